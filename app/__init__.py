@@ -1,0 +1,1 @@
+"""The program: puts the drivers and the reconstruction together."""

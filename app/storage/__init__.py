@@ -1,0 +1,1 @@
+"""Runs on disk, image import and saved results."""

@@ -1,0 +1,1 @@
+"""The reconstruction process and its shared memory."""

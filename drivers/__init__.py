@@ -1,0 +1,1 @@
+"""Hardware. Knows nothing of reconstruction or Qt."""

@@ -1,0 +1,1 @@
+"""Z stages, and the limits that guard them."""

@@ -1,0 +1,22 @@
+"""Arrays in, arrays out. Importing this package does not import torch; using it does."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .holograms import Holograms as Holograms
+    from .holography.refocuser import Refocuser as Refocuser
+    from .optics import Optics as Optics
+
+_HOMES = {
+    "Holograms": ".holograms",
+    "Optics": ".optics",
+    "Refocuser": ".holography.refocuser",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

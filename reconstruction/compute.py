@@ -1,0 +1,35 @@
+"""Where tensors live."""
+
+import warnings
+
+import numpy as np
+import torch
+
+
+def choose_device(name: str | torch.device = "auto") -> torch.device:
+    """`auto` is the first CUDA card if there is one, and otherwise the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise ValueError(f"unknown device {name!r}; use auto, cpu, cuda or cuda:N") from None
+    if device.type not in ("cpu", "cuda", "meta"):
+        raise ValueError(f"device {name!r} is not supported; use auto, cpu, cuda or cuda:N")
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise ValueError(f"device {name!r} is not available to this build of torch")
+    return device
+
+
+def describe_device(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"CPU, {torch.get_num_threads()} threads"
+
+
+def upload(pixels: np.ndarray, device: torch.device) -> torch.Tensor:
+    """The array on `device` in its own type. On the CPU it shares memory: do not write to it."""
+    if not pixels.dtype.isnative or min(pixels.strides) < 0:
+        pixels = pixels.astype(np.float32)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # frames are read-only
+        return torch.from_numpy(pixels).to(device)

@@ -1,0 +1,117 @@
+"""`fft.filter_even` for the CPU, in cache-sized blocks on every core.
+
+A response that is even in both frequencies scales sines and cosines alike, so real transforms
+suffice. The image crosses main memory three times: along rows; down columns, where it is
+transformed, scaled and transformed back; and along rows again.
+"""
+
+import weakref
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import torch
+
+from . import fft
+
+_BLOCK_PIXELS = (66_000, 264_000)  # enough to hide the cost of a call; few enough to stay in cache
+_helpers = ThreadPoolExecutor(256, thread_name_prefix="filter")
+
+
+class CpuFilter:
+    """Applies a pair of responses to images of one size, one call at a time."""
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self.shape = height, width = shape
+        # A spare column on the left pairs each cosine with its sine: 0, c0, c1, s1, c2, s2, ...
+        self._paired = fft.staggered_zeros((2, height, 2 * (width // 2 + 1)), np.float32)
+        self._responses = torch.empty(2, width // 2 + 1, height // 2 + 1, dtype=torch.complex64)
+        self._dropped: deque[np.ndarray] = deque(maxlen=1)
+        cores, pixels = torch.get_num_threads(), height * width
+        block = min(max(pixels // (4 * cores), _BLOCK_PIXELS[0]), _BLOCK_PIXELS[1])
+        threads = range(min(cores, -(-pixels // block)))
+        # Narrow blocks of columns would waste most of each read from memory.
+        rows, columns = (max(block // n // 16, 1) * 16 for n in (width, min(height, 2048)))
+        self._rows = [fft.staggered_zeros((2, rows, width), np.float32) for _ in threads]
+        self._columns = [fft.staggered_zeros((3, columns, height), np.float32) for _ in threads]
+
+    def set_responses(self, quadrant: torch.Tensor) -> None:
+        """`quadrant` is (2, fy >= 0, fx >= 0), and is overwritten."""
+        scaled = quadrant.mT.div_(self.shape[0] * self.shape[1])
+        # Writing each value twice gives the same order of cosines and sines down the columns.
+        torch.complex(scaled, scaled, out=self._responses)
+
+    def apply(
+        self, image: np.ndarray, right: np.ndarray, below: np.ndarray, *, magnitude: bool
+    ) -> np.ndarray:
+        """Filter `image`, extended by two strips, and crop the strips off again.
+
+        Returns the two planes or, with `magnitude`, their hypotenuse.
+        """
+        height, width = image.shape
+        planes = self._paired[..., 1 : self.shape[1] + 1]
+        responses = self._responses.numpy().view(np.float32)[..., 1 : self.shape[0] + 1]
+        result = self._new_result(image.shape if magnitude else (2, *image.shape))
+
+        def along_rows(rows: slice, scratch: np.ndarray) -> None:
+            block, inside = scratch[0], len(image[rows])
+            block[:inside, :width], block[:inside, width:] = image[rows], right[rows]
+            block[inside:] = below[max(rows.start - height, 0) : max(rows.stop - height, 0)]
+            fft.real_lines(block, planes[0, rows], forward=True)
+
+        def down_columns(columns: slice, scratch: np.ndarray) -> None:
+            lines, spectrum, product = scratch
+            cv2.transpose(self._paired[0, :, columns], lines)
+            fft.real_lines(lines, spectrum, forward=True)
+            for plane, response in zip(self._paired, responses, strict=True):
+                response = response[columns.start // 2 : columns.stop // 2]
+                for kind in (0, 1):  # cosines, then sines
+                    cv2.multiply(spectrum[kind::2], response, product[kind::2])
+                fft.real_lines(product, lines, forward=False)
+                cv2.transpose(lines, plane[:, columns])
+
+        def back_along_rows(rows: slice, scratch: np.ndarray) -> None:
+            for plane, block in zip(planes, scratch, strict=True):
+                fft.real_lines(plane[rows], block, forward=False)
+            if magnitude:
+                cv2.magnitude(scratch[0, :, :width], scratch[1, :, :width], result[rows])
+            else:
+                result[:, rows] = scratch[..., :width]
+
+        _in_blocks(along_rows, self.shape[0], self._rows)
+        _in_blocks(down_columns, self._paired.shape[2], self._columns)
+        _in_blocks(back_along_rows, height, self._rows)
+        return result
+
+    def _new_result(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Reuses the memory of a result that the caller has dropped: fresh pages are slow."""
+        memory = self._dropped.pop() if self._dropped else None
+        if memory is None or memory.shape != shape:
+            memory = np.empty(shape, np.float32)
+        # Through a memoryview, so that every view the caller takes keeps `lease` alive.
+        lease = np.asarray(memory.data)
+        weakref.finalize(lease, self._dropped.append, memory)
+        return lease
+
+
+def _in_blocks(
+    work: Callable[[slice, np.ndarray], None], count: int, scratches: list[np.ndarray]
+) -> None:
+    """Share `count` lines among as many threads as there are scratch blocks."""
+    size = scratches[0].shape[1]
+    starts = iter(range(0, count, size))
+
+    def drain(scratch: np.ndarray) -> None:
+        for start in starts:
+            stop = min(start + size, count)
+            work(slice(start, stop), scratch[:, : stop - start])
+
+    helpers = [_helpers.submit(drain, scratch) for scratch in scratches[1:]]
+    try:
+        drain(scratches[0])
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()

@@ -1,0 +1,68 @@
+"""The FFT: ducc0 on the CPU where it is installed, and torch everywhere else."""
+
+import math
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+
+ducc: Any
+try:
+    from ducc0 import fft as ducc
+except ImportError:
+    ducc = None
+
+_CACHE_LINE = 64
+_HAS_IPP = cv2.ipp.useIPP()
+_CV_SERIAL = 65536  # OpenCV starts threads of its own for more values than this
+
+
+def uses_ducc(device: torch.device) -> bool:
+    return ducc is not None and device.type == "cpu"
+
+
+def fast_size(least: int) -> int:
+    """The smallest multiple of 8 from `least` on that has no prime factor above 5."""
+    eighths = -(-least // 8)
+    while pow(30, eighths.bit_length(), eighths):
+        eighths += 1
+    return 8 * eighths
+
+
+def staggered_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Zeros whose rows are an odd number of cache lines apart.
+
+    Rows a power of two apart fall into one cache set, which slows column transforms severalfold.
+    """
+    itemsize = np.dtype(dtype).itemsize
+    per_line = _CACHE_LINE // itemsize
+    stride = (-(-shape[-1] // per_line) | 1) * per_line
+    count = math.prod(shape[:-1]) * stride
+    memory: np.ndarray = np.zeros(count + per_line, dtype)
+    start = -memory.ctypes.data % _CACHE_LINE // itemsize
+    return memory[start : start + count].reshape(*shape[:-1], stride)[..., : shape[-1]]
+
+
+def real_lines(lines: np.ndarray, out: np.ndarray, *, forward: bool) -> None:
+    """Unscaled transforms of float32 rows on one thread, packed as r0, r1, i1, r2, i2, ..."""
+    count, length = lines.shape
+    if _HAS_IPP and length.bit_count() == 1:  # a quarter faster than ducc0, at these lengths only
+        flags, step = cv2.DFT_ROWS | (0 if forward else cv2.DFT_INVERSE), -(-_CV_SERIAL // length)
+        for row in range(0, count, step):
+            cv2.dft(lines[row : row + step], out[row : row + step], flags)
+    else:
+        ducc.r2r_fftpack(lines, (1,), real2hermitian=forward, forward=forward, out=out)
+
+
+def filter_even(image: torch.Tensor, quadrant: torch.Tensor) -> torch.Tensor:
+    """Filter a real image by responses that are real and even in both frequencies.
+
+    `quadrant` is (response, fy >= 0, fx >= 0). The result is (response, y, x).
+    """
+    height, width = image.shape
+    whole = torch.cat([quadrant, quadrant[:, 1 : (height + 1) // 2].flip(1)], dim=1)
+    # torch 2.13 misapplies the default scaling at 2048 x 2048, so scale on the way in.
+    spectrum = torch.fft.rfft2(image / (height * width))
+    planes: torch.Tensor = torch.fft.irfft2(spectrum * whole, s=(height, width), norm="forward")
+    return planes

@@ -1,0 +1,119 @@
+"""Angular-spectrum refocusing of single frames, built for video rates."""
+
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from .. import fft
+from ..compute import choose_device, upload
+from ..cpu_filter import CpuFilter
+from ..optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
+from .padding import pad, pad_strips
+from .propagation import Propagator, padded_shape
+
+
+class Refocuser:
+    """U = F⁻¹[F[I] · H(−z)] for frames I of one shape, in the frames' own units.
+
+    Build it once and call it for each frame; assign to `distance_um` to refocus. With `pad=False`
+    the frame is taken as periodic, which is faster but wraps fringes around the edges.
+    """
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        *,
+        wavelength_um: float,
+        pitch_um: float,
+        distance_um: float,
+        medium_index: float = 1.0,
+        pad: bool = True,
+        device: str | torch.device = "auto",
+    ) -> None:
+        if len(shape) != 2 or min(shape) < 1:
+            raise ValueError(f"a frame has a height and a width, not the shape {tuple(shape)}")
+        self.shape = int(shape[0]), int(shape[1])
+        if self.shape[0] * self.shape[1] > MAX_FRAME_PIXELS:
+            raise ValueError(f"{self.shape} is over the limit of {MAX_FRAME_PIXELS:,} pixels")
+        self.optics = Optics(
+            wavelength_um=wavelength_um, pitch_um=pitch_um, medium_index=medium_index
+        )
+        self.device = choose_device(device)
+        self._pad = pad
+        self._lock = threading.RLock()
+        self._grid = (0, 0)
+        self._cpu_filter: CpuFilter | None = None
+        self.distance_um = distance_um
+
+    @property
+    def distance_um(self) -> float:
+        """From the sample to the sensor."""
+        return self._distance_um
+
+    @distance_um.setter
+    def distance_um(self, distance_um: float) -> None:
+        if not abs(distance_um) <= MAX_DISTANCE_UM:
+            raise ValueError(f"{distance_um} µm is not a distance within {MAX_DISTANCE_UM / 1e6:g} m")
+        grid = padded_shape(self.shape, self.optics, distance_um) if self._pad else self.shape
+        with self._lock:
+            if grid != self._grid:
+                frame_shape = self.shape if self._pad else None
+                self._propagator = Propagator(grid, self.optics, self.device, frame_shape)
+                self._cpu_filter = CpuFilter(grid) if fft.uses_ducc(self.device) else None
+                self._grid = grid
+            quadrant = self._propagator.quadrant(-distance_um)
+            if self._cpu_filter:
+                self._cpu_filter.set_responses(quadrant)
+            else:
+                self._quadrant = quadrant.contiguous()
+            self._distance_um = float(distance_um)
+
+    def amplitude(self, frame: np.ndarray) -> np.ndarray:
+        """|U| as float32."""
+        with self._lock:
+            image = self._checked(frame)
+            if self._cpu_filter:
+                return _finite(self._filter_on_cpu(self._cpu_filter, image, magnitude=True))
+            return _finite(torch.hypot(*self.planes(image)).cpu().numpy())
+
+    def phase(self, frame: np.ndarray) -> np.ndarray:
+        """arg U in radians as float32: larger for a longer optical path."""
+        with self._lock:
+            real, imaginary = self.planes(self._checked(frame))
+            return _finite(torch.atan2(imaginary, real).cpu().numpy())
+
+    def field(self, frame: np.ndarray) -> np.ndarray:
+        """U as complex64."""
+        with self._lock:
+            return _finite(torch.complex(*self.planes(self._checked(frame))).cpu().numpy())
+
+    def planes(self, image: torch.Tensor) -> torch.Tensor:
+        """The real and imaginary parts of U for an image that is already on the device."""
+        if self._cpu_filter:
+            return torch.from_numpy(self._filter_on_cpu(self._cpu_filter, image, magnitude=False))
+        planes = fft.filter_even(pad(image, self._grid), self._quadrant)
+        return planes[:, : self.shape[0], : self.shape[1]]
+
+    def _filter_on_cpu(self, cpu: CpuFilter, image: torch.Tensor, *, magnitude: bool) -> np.ndarray:
+        if self._pad:
+            right, below = (strip.numpy() for strip in pad_strips(image, self._grid))
+        else:
+            right, below = np.empty((self.shape[0], 0)), np.empty((0, self.shape[1]))
+        return cpu.apply(image.numpy(), right, below, magnitude=magnitude)
+
+    def _checked(self, frame: np.ndarray) -> torch.Tensor:
+        frame = np.asarray(frame)
+        if frame.shape != self.shape:
+            raise ValueError(f"the frame's shape is {frame.shape}, not {self.shape}")
+        if frame.dtype.kind not in "uif":
+            raise ValueError(f"a hologram holds real numbers, not {frame.dtype}")
+        return upload(frame, self.device)
+
+
+def _finite(result: np.ndarray) -> np.ndarray:
+    # One bad pixel spoils every output pixel, so looking at one is enough.
+    if not np.isfinite(result[0, 0]):
+        raise ValueError("the frame holds NaN or infinite values")
+    return result
