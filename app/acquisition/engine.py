@@ -1,0 +1,244 @@
+"""Runs a plan on a bench."""
+
+import logging
+import math
+import shutil
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import count, pairwise
+from pathlib import Path
+from typing import Literal, Self
+
+from unlensed.drivers.camera.protocol import Frame
+from unlensed.drivers.device import Cancelled, DeviceError
+
+from ..bench import Bench
+from ..fields import explain
+from ..storage.files import checked_new, nearest_existing
+from ..storage.run import Manifest, Status, read_manifest
+from ..storage.run_writer import RunWriter
+from .plan import Plan
+from .writer_thread import WriterThread
+
+State = Literal["checking", "moving", "exposing", "exposed", "waiting", "writing"]
+_SPARE_BYTES = 20 * 2**20
+_FILE_OVERHEAD_BYTES = 8192
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Progress:
+    state: State
+    done: int
+    total: int
+    frame: Frame | None = None
+    """In the state `exposed`: the new frame, with its place in its stack and its measured z."""
+    height: int = 0
+    z_um: float | None = None
+
+
+class Acquisition:
+    """`run` blocks, and `cancel` may be called from any thread.
+
+    Whatever ends it, the stage halts, the light is as it was, every exposed frame is written, and
+    `run.json` tells how it ended. A plan that is refused leaves nothing on disk.
+    """
+
+    def __init__(
+        self,
+        bench: Bench,
+        plan: Plan,
+        folder: str | Path,
+        on_progress: Callable[[Progress], None] = lambda progress: None,
+    ) -> None:
+        self._bench, self.plan, self.folder, self._on_progress = bench, plan, Path(folder), on_progress
+        self._cancel = threading.Event()
+        self._earlier: Manifest | None = None
+        self._done = 0
+
+    @classmethod
+    def resuming(
+        cls,
+        bench: Bench,
+        folder: str | Path,
+        on_progress: Callable[[Progress], None] = lambda progress: None,
+    ) -> Self:
+        """The stacks that an interrupted run still lacks, at its heights and camera settings."""
+        earlier = read_manifest(Path(folder))
+        if earlier.status in ("complete", "recording") or earlier.plan.burst:
+            what = "a burst" if earlier.plan.burst else earlier.status
+            raise ValueError(f"{folder} is {what}, so it cannot be resumed")
+        if (earlier.bench.optics, earlier.camera) != (bench.profile.optics, bench.camera.info.name):
+            raise ValueError(f"{folder} was recorded with another camera or other optics")
+        acquisition = cls(bench, earlier.plan, folder, on_progress)
+        acquisition._earlier = earlier
+        return acquisition
+
+    def cancel(self) -> None:
+        self._cancel.set()
+        if self._bench.stage:
+            with suppress(DeviceError):
+                self._bench.stage.stop()
+
+    def run(self) -> Manifest:
+        """Raises `Cancelled`, or the error that made it fail."""
+        bench = self._bench
+        with ExitStack() as held:
+            held.enter_context(bench.camera.reserved())
+            if bench.stage:
+                held.enter_context(bench.stage.reserved())
+            writer = self._begin()
+            self._queue = WriterThread(writer)
+            try:
+                with bench.lit(True):
+                    (self._burst if self.plan.burst else self._stacks)(writer.manifest)
+                self._report("writing")
+                self._queue.drain()
+                self._queue.check()
+            except BaseException as error:
+                self._end_early(writer, error)
+                raise
+            writer.close("complete")
+            return writer.manifest
+
+    def _begin(self) -> RunWriter:
+        bench, plan, earlier = self._bench, self.plan, self._earlier
+        self._enter("checking")
+        folder = self.folder.absolute() if earlier else checked_new(self.folder)
+        heights_um: tuple[float, ...] = ()
+        if plan.moves:
+            if not bench.stage:
+                raise ValueError("this bench has no stage, so it can record only one height")
+            if earlier:
+                heights_um = earlier.heights_um
+            else:
+                heights_um = plan.heights_um(bench.stage.refresh().z_um, bench.stage.limits.sign)
+            bench.stage.check_stack(heights_um)
+        if earlier:
+            self._done = len(earlier.whole_stacks()) * plan.stack_size
+            if earlier.layout:
+                bench.camera.configure(earlier.layout.capture)
+        self._check_space(folder)
+        if earlier:
+            return RunWriter.reopen(folder, earlier)
+        manifest = Manifest(
+            id=uuid.uuid4(),
+            status="recording",
+            software_version=version("unlensed"),
+            bench=bench.profile,
+            camera=bench.camera.info.name,
+            plan=plan,
+            heights_um=heights_um,
+        )
+        return RunWriter.create(folder, manifest, bench.references)
+
+    def _check_space(self, folder: Path) -> None:
+        camera = self._bench.camera
+        sample, region = camera.latest, camera.capture.region
+        if sample and (sample.capture == camera.capture or not region):
+            values, value_bytes = sample.pixels.size, sample.pixels.itemsize
+        else:
+            name = camera.capture.pixel_format or ""
+            values = region.width * region.height if region else 0
+            values *= 3 if "RGB" in name or "BGR" in name else 1
+            value_bytes = 1 if name.endswith("8") else 2
+        frame_bytes = values * (4 if self.plan.average > 1 else value_bytes) + _FILE_OVERHEAD_BYTES
+        needed = (self.plan.frame_count - self._done) * frame_bytes + _SPARE_BYTES
+        needed += sum(frame.pixels.nbytes for frame in self._bench.references.values())
+        if needed > (free := shutil.disk_usage(nearest_existing(folder)).free):
+            raise OSError(f"the run needs {needed / 1e9:.3g} GB, and the disk has {free / 1e9:.3g} GB")
+
+    def _stacks(self, manifest: Manifest) -> None:
+        plan = self.plan
+        first = manifest.frames[-1].time_point + 1 if manifest.frames else 0
+        due = time.monotonic()
+        for time_point in range(first, first + plan.time_points - self._done // plan.stack_size):
+            if due > time.monotonic():
+                self._wait_in_the_dark(due)
+            # A late stack shifts the later ones; catching up would crowd them together.
+            due = max(due, time.monotonic() - 1) + plan.interval_s
+            for height, z_um in enumerate(manifest.heights_um or (None,)):
+                measured_um = self._go(z_um, manifest.heights_um)
+                self._enter("exposing")
+                frame = self._bench.camera.snap(self._cancel, plan.average)
+                if z_um is not None:
+                    self._check_stage_stayed(measured_um)
+                self._keep(frame, time_point, height, z_um, measured_um)
+
+    def _burst(self, manifest: Manifest) -> None:
+        z_um = manifest.heights_um[0] if manifest.heights_um else None
+        measured_um, time_points = self._go(z_um, manifest.heights_um), count()
+        self._enter("exposing")
+        self._bench.camera.burst(
+            self.plan.burst,
+            lambda frame: self._keep(frame, next(time_points), 0, z_um, measured_um),
+            self._cancel,
+        )
+
+    def _go(self, z_um: float | None, heights_um: tuple[float, ...]) -> float | None:
+        """The measured z, if it can be trusted."""
+        if not (stage := self._bench.stage):
+            return None
+        if z_um is None:
+            state = stage.refresh()
+            return None if state.doubt else state.z_um
+        self._enter("moving")
+        # Nearer to its own height than to the next, however loose the tolerance is.
+        finest_um = min((abs(b - a) for a, b in pairwise(heights_um)), default=math.inf)
+        return stage.approach(z_um, within_um=finest_um / 2)
+
+    def _check_stage_stayed(self, measured_um: float | None) -> None:
+        stage = self._bench.stage
+        assert stage and measured_um is not None
+        if abs(stage.trusted_z_um() - measured_um) > stage.tolerance_um:
+            raise DeviceError("the stage moved during the exposure")
+
+    def _keep(
+        self, frame: Frame, time_point: int, height: int, z_um: float | None, measured_um: float | None
+    ) -> None:
+        self._queue.put(frame, time_point, z_um, measured_um, wait=not self.plan.burst)
+        self._done += 1
+        total = self.plan.frame_count
+        self._on_progress(Progress("exposed", self._done, total, frame, height, measured_um))
+
+    def _wait_in_the_dark(self, due: float) -> None:
+        self._bench.switch_light(False)
+        self._enter("waiting")
+        while (left_s := due - time.monotonic()) > 0:
+            self._cancel.wait(min(left_s, 0.1))
+            self._check_going()
+        self._bench.switch_light(True)
+
+    def _enter(self, state: State) -> None:
+        self._report(state)
+        self._check_going(writing=state != "checking")
+
+    def _report(self, state: State) -> None:
+        self._on_progress(Progress(state, self._done, self.plan.frame_count))
+
+    def _check_going(self, *, writing: bool = True) -> None:
+        if self._cancel.is_set():
+            raise Cancelled("the recording was cancelled")
+        if self._bench.stage:
+            self._bench.stage.wait(0)
+        if writing:
+            self._queue.check()
+
+    def _end_early(self, writer: RunWriter, error: BaseException) -> None:
+        self.cancel()  # halts the stage, and ends an exposure that Ctrl-C left going
+        self._queue.drain()
+        status: Status = "aborted" if isinstance(error, Cancelled | KeyboardInterrupt) else "failed"
+        message = "interrupted" if isinstance(error, KeyboardInterrupt) else explain(error)
+        try:
+            self._queue.check()
+        except Exception as lost:
+            status, message = "failed", explain(lost)
+        try:
+            writer.close(status, message)
+        except OSError as close_error:
+            _log.warning("Could not store the run's status: %s", explain(close_error))

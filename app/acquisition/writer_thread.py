@@ -1,0 +1,58 @@
+"""The bounded queue between the camera and the disk."""
+
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from unlensed.drivers.camera.protocol import Frame
+
+from ..fields import explain
+from ..storage.run_writer import RunWriter
+
+QUEUE_BYTES = 2**30
+_QUEUE_FRAMES = 20_000
+
+
+class WriterThread:
+    """A frame that has been put is written, or an error says why not."""
+
+    def __init__(self, writer: RunWriter) -> None:
+        self._writer = writer
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="writer")
+        self._queued: deque[Future[None]] = deque()
+        self._failure: Exception | None = None
+
+    def put(
+        self,
+        frame: Frame,
+        time_point: int,
+        z_commanded_um: float | None,
+        z_measured_um: float | None,
+        *,
+        wait: bool,
+    ) -> None:
+        room = min(max(QUEUE_BYTES // frame.pixels.nbytes, 2), _QUEUE_FRAMES)
+        while self._queued and (self._queued[0].done() or (wait and len(self._queued) >= room)):
+            self._queued.popleft().result()
+        self.check()
+        if len(self._queued) >= room:
+            raise OSError("the disk cannot keep up with the camera; lower the rate or the region")
+        place = time_point, z_commanded_um, z_measured_um
+        self._queued.append(self._thread.submit(self._write, frame, *place))
+
+    def check(self) -> None:
+        if isinstance(self._failure, OSError):
+            raise OSError(
+                f"cannot write to {self._writer.folder}; is the disk full? ({explain(self._failure)})"
+            ) from self._failure
+        if self._failure:
+            raise self._failure
+
+    def drain(self) -> None:
+        self._thread.shutdown()
+
+    def _write(self, frame: Frame, time_point: int, *z_um: float | None) -> None:
+        if not self._failure:  # going on after a failure would leave a hole in the run
+            try:
+                self._writer.add(frame, time_point, *z_um)
+            except Exception as error:
+                self._failure = error

@@ -1,0 +1,110 @@
+"""A connected bench."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import wait
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any, Self
+
+from unlensed.drivers.camera.protocol import Frame
+from unlensed.drivers.device import Ask, Cancelled, DeviceError, Surroundings
+from unlensed.drivers.light.protocol import Light
+from unlensed.drivers.owner import Owner
+from unlensed.drivers.registry import Kind, driver_class
+from unlensed.drivers.stage.guard import GuardedStage
+
+from .acquisition.camera_thread import CameraThread
+from .acquisition.references import REFERENCE_EXPOSURES, ReferenceKind
+from .profile import Device, Profile
+
+_log = logging.getLogger(__name__)
+
+
+class Bench:
+    """Opens every device of a profile, or none. Connecting moves nothing and switches nothing.
+
+    `ask` puts a request to the operator, such as to turn a manual stage.
+    """
+
+    def __init__(self, profile: Profile, ask: Ask | None = None) -> None:
+        self.profile, self._ask = profile, ask
+        self.references: dict[ReferenceKind, Frame] = {}
+        self.stage: GuardedStage | None = None
+        self.light: Owner[Light] | None = None
+        optics = profile.optics
+        surroundings = Surroundings(
+            optics.wavelength_um, optics.pitch_um, optics.medium_index, profile.distance_at, ask
+        )
+
+        def opener(kind: Kind, device: Device) -> Callable[[], Any]:
+            return partial(driver_class(kind, device.driver), device.settings(kind), surroundings)
+
+        with ExitStack() as opened:
+            self.camera = CameraThread(opener("camera", profile.camera), profile.capture)
+            opened.callback(_close_quietly, self.camera.close)
+            if profile.light:
+                self.light = Owner("light", opener("light", profile.light))
+                opened.callback(_close_quietly, self.light.close)
+            if profile.stage and profile.limits:  # last, so that closing halts it first
+                self.stage = GuardedStage(opener("stage", profile.stage), profile.limits)
+                opened.callback(_close_quietly, self.stage.close)
+            self._opened = opened.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._opened.close()
+
+    @contextmanager
+    def lit(self, on: bool) -> Iterator[None]:
+        """The light in one state for a while, and then as it was. Nothing, if there is none."""
+        was_on = self.light.call(lambda light: light.is_on()) if self.light else on
+        try:
+            self.switch_light(on)
+            yield
+        finally:
+            self.switch_light(was_on)
+
+    def switch_light(self, on: bool) -> None:
+        if self.light:
+            self.light.call(lambda light: light.switch(on))
+
+    def take_reference(self, kind: ReferenceKind, cancel: threading.Event | None = None) -> Frame:
+        """Average a dark or a background frame. Later runs store it."""
+        requests = None
+        if kind == "background":
+            requests = "Take the sample out of the light.", "Put the sample back."
+        elif not self.light:
+            requests = "Block the light.", "Unblock the light."
+        with self.camera.reserved():
+            if requests:
+                self._request(requests[0], cancel)
+            with self.lit(kind == "background"):
+                self.references[kind] = self.camera.snap(cancel, REFERENCE_EXPOSURES)
+            if requests:
+                self._request(requests[1], cancel)
+        return self.references[kind]
+
+    def _request(self, text: str, cancel: threading.Event | None) -> None:
+        """With no operator to ask, the caller is taken to have seen to it."""
+        if self._ask:
+            answer = self._ask(text)
+            while not (wait([answer], 0.05).done or answer.cancelled()):
+                if cancel and cancel.is_set():
+                    answer.cancel()
+            if answer.cancelled() or not answer.result():
+                raise Cancelled("the operator declined")
+
+
+def _close_quietly(close: Callable[[], None]) -> None:
+    """An unplugged device must not keep the others open."""
+    try:
+        close()
+    except DeviceError as error:
+        _log.warning("While disconnecting: %s", error)

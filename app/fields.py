@@ -1,0 +1,136 @@
+"""Settings models as users see them. Profiles, command options and forms all derive from this."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+
+from .quantities import NUMBER, Quantity, split_name
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class UserField:
+    name: str
+    """In Python, such as `pitch_um`."""
+    key: str
+    """As typed, such as `pitch`."""
+    kind: Any
+    """The type, less any `| None`."""
+    quantity: Quantity | None
+    required: bool
+    default: Any
+    help: str
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return get_args(self.kind) if get_origin(self.kind) is Literal else ()
+
+    @property
+    def is_list(self) -> bool:
+        return get_origin(self.kind) is tuple
+
+    def parse(self, typed: Any) -> Any:
+        if self.quantity and self.is_list:
+            return self.quantity.parse_list(typed)
+        if self.quantity:
+            return self.quantity.parse(typed)
+        if not isinstance(typed, str):
+            return typed
+        if self.kind is float:
+            return NUMBER.parse(typed)
+        if self.kind is Path:
+            if not typed.isprintable():
+                raise ValueError("a backslash was read as an escape; put the path in 'single quotes'")
+            return Path(typed.strip()).expanduser()
+        spellings = {choice.lower(): choice for choice in self.choices}
+        return spellings.get(typed.strip().lower(), typed.strip())
+
+    def format(self, value: Any) -> Any:
+        """The inverse of `parse`, for a value as JSON holds it."""
+        if self.quantity and self.is_list:
+            return ", ".join(map(self.quantity.format, value))
+        return self.quantity.format(value) if self.quantity else value
+
+
+def user_fields(model: type[BaseModel]) -> list[UserField]:
+    found = []
+    for name, info in model.model_fields.items():
+        kind = info.annotation
+        if get_origin(kind) in (Union, UnionType):
+            kinds = [each for each in get_args(kind) if each is not NoneType]
+            kind = kinds[0] if len(kinds) == 1 else kind
+        key, quantity = split_name(name)
+        default = None if info.is_required() else info.default
+        found.append(
+            UserField(name, key, kind, quantity, info.is_required(), default, info.description or "")
+        )
+    return found
+
+
+def from_user(model: type[_Model], typed: Mapping[str, Any]) -> _Model:
+    """Raises a one-line `ValueError` that names the key."""
+    fields = {field.key: field for field in user_fields(model)}
+    values: dict[str, Any] = {}
+    for spelled, value in typed.items():
+        key = plain_key(spelled)
+        if key not in fields and key not in model.model_fields:
+            raise ValueError(unknown_key(spelled, list(fields)))
+        name = fields[key].name if key in fields else key
+        if name in values:
+            raise ValueError(f"{spelled} is given twice")
+        try:
+            # A name that ends in its unit, as in Python, takes a bare number.
+            values[name] = fields[key].parse(value) if key in fields else value
+        except ValueError as error:
+            raise ValueError(f"{key}: {error}") from None
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise ValueError(explain(error)) from None
+
+
+def to_user(settings: BaseModel) -> dict[str, Any]:
+    """The values that were set, spelled as `from_user` reads them."""
+    values = settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    fields = user_fields(type(settings))
+    return {field.key: field.format(values[field.name]) for field in fields if field.name in values}
+
+
+def plain_key(spelled: str) -> str:
+    return spelled.strip().lower().replace("-", "_").replace(" ", "_")
+
+
+def unknown_key(spelled: str, known: list[str]) -> str:
+    if close := difflib.get_close_matches(plain_key(spelled), known, 1):
+        return f"unknown key {spelled!r}; did you mean {close[0]!r}?"
+    return f"unknown key {spelled!r}; the keys here are {', '.join(known) or 'none'}"
+
+
+def explain(error: BaseException) -> str:
+    """Any error as one line for a user."""
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        where = ".".join(split_name(part)[0] for part in first["loc"] if isinstance(part, str))
+        if first["type"] == "missing":
+            return f"{where} is missing"
+        message = first["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        return f"{where}: {message}" if where else message
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if is_out_of_memory(error):
+        return "ran out of memory; use a smaller region or fewer frames"
+    return " ".join(str(error).split()) or type(error).__name__
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch raises plain `RuntimeError`s for this."""
+    words = ("out of memory", "can't allocate memory", "not enough memory")
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError) and any(each in str(error) for each in words)
+    )

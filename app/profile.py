@@ -1,0 +1,69 @@
+"""A bench profile: which devices a bench has, and its geometry."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from unlensed.drivers.camera.protocol import Capture
+from unlensed.drivers.device import Settings
+from unlensed.drivers.registry import Kind, driver_class
+from unlensed.drivers.stage.limits import Limits
+from unlensed.reconstruction.optics import Optics
+
+
+class BenchOptics(Optics):
+    distance_at_zero_um: float = Field(
+        description="From the sample to the sensor when the stage is at z = 0, or has none"
+    )
+
+    @property
+    def plain(self) -> Optics:
+        return Optics(**self.model_dump(include=set(Optics.model_fields)))
+
+
+class Device(Settings):
+    """The options stay plain data, so that a run opens where its driver is not installed."""
+
+    driver: str
+    options: dict[str, Any] = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, driver: str, settings: BaseModel) -> Self:
+        return cls(driver=driver, options=settings.model_dump(mode="json", exclude_unset=True))
+
+    def settings(self, kind: Kind) -> BaseModel:
+        model: type[BaseModel] = driver_class(kind, self.driver).Settings
+        return model.model_validate(self.options)
+
+
+class Profile(Settings):
+    name: str = "Bench"
+    optics: BenchOptics
+    camera: Device
+    capture: Capture = Capture()
+    stage: Device | None = None
+    limits: Limits | None = None
+    light: Device | None = None
+
+    @model_validator(mode="after")
+    def _check_clearance(self) -> Self:
+        if self.stage and not self.limits:
+            raise ValueError('a stage needs [limits], with at least away = "+z" or "-z"')
+        ends_um = (self.limits.min_um, self.limits.max_um) if self.stage and self.limits else (0.0,)
+        for z_um in ends_um:
+            if z_um is not None and self.distance_at(z_um) <= 0:
+                raise ValueError(
+                    f"at z = {z_um:g} µm the sample would touch the sensor; "
+                    "check min, max, away and distance_at_zero"
+                )
+        return self
+
+    @property
+    def simulated(self) -> bool:
+        """Whether its frames or its heights are made up."""
+        return any(device and device.driver == "simulated" for device in (self.camera, self.stage))
+
+    def distance_at(self, z_um: float | None) -> float:
+        """From the sample to the sensor."""
+        sign = self.limits.sign if self.limits else 1
+        return self.optics.distance_at_zero_um + sign * (z_um or 0)

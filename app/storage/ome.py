@@ -1,0 +1,97 @@
+"""OME-XML for a run's frames. Built directly, as ome-types takes seconds for a long run."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from uuid import uuid5
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import numpy as np
+import tifffile
+
+from .run import FrameRecord, Manifest
+
+COMPANION = "run.companion.ome"
+_NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_TYPES = {"float32": "float", "float64": "double"}
+
+
+def companion_xml(manifest: Manifest) -> str:
+    """The frames as one image. Readers show a missing frame as black, so only whole stacks go in."""
+    return _xml(manifest, manifest.whole_stacks() or manifest.stacks()[:1], COMPANION)
+
+
+def write_frame(path: Path, pixels: np.ndarray, manifest: Manifest, record: FrameRecord) -> None:
+    """With metadata of its own, so that the file also opens alone."""
+    tifffile.imwrite(
+        path,
+        pixels,
+        photometric="rgb" if pixels.ndim == 3 else "minisblack",
+        description=_xml(manifest, [[record]], record.file),
+        metadata=None,
+        ome=False,
+    )
+
+
+def write_image(path: Path, pixels: np.ndarray, pitch_um: float, axes: str = "YX", **more: object) -> None:
+    """A standalone OME-TIFF with its pixel size."""
+    metadata = {"axes": axes, "PhysicalSizeX": pitch_um, "PhysicalSizeY": pitch_um, **more}
+    photometric = "rgb" if axes.endswith("S") else "minisblack"
+    tifffile.imwrite(path, pixels, photometric=photometric, metadata=metadata, ome=True)
+
+
+def _xml(manifest: Manifest, stacks: Sequence[Sequence[FrameRecord]], file: str) -> str:
+    layout, plan, first = manifest.layout, manifest.plan, stacks[0][0]
+    assert layout
+    samples = layout.shape[2] if len(layout.shape) == 3 else 1
+    root = Element("OME", xmlns=_NAMESPACE, UUID=uuid5(manifest.id, file).urn)
+    root.set("Creator", f"Unlensed {manifest.software_version}")
+    name = plan.sample or ("Simulated run" if manifest.bench.simulated else "Run")
+    image = _add(root, "Image", ID="Image:0", Name=_NOT_IN_XML.sub(" ", name))
+    _add(image, "AcquisitionDate").text = first.time.isoformat(timespec="milliseconds")
+    if plan.notes and file == COMPANION:
+        _add(image, "Description").text = _NOT_IN_XML.sub(" ", plan.notes)
+    steps_um = np.abs(np.diff(manifest.heights_um))
+    even = len(stacks[0]) > 1 and np.allclose(steps_um, steps_um[0])
+    pixels = _add(
+        image,
+        "Pixels",
+        ID="Pixels:0",
+        DimensionOrder="XYCZT",
+        Type=_TYPES.get(layout.dtype, layout.dtype),
+        Interleaved="true" if samples > 1 else None,
+        SizeX=layout.shape[1],
+        SizeY=layout.shape[0],
+        SizeC=samples,
+        SizeZ=len(stacks[0]),
+        SizeT=len(stacks),
+        PhysicalSizeX=manifest.pitch_um,
+        PhysicalSizeY=manifest.pitch_um,
+        PhysicalSizeZ=round(steps_um[0], 6) if even else None,
+    )
+    _add(pixels, "Channel", ID="Channel:0:0", SamplesPerPixel=samples)
+    planes = [(t, z, frame) for t, stack in enumerate(stacks) for z, frame in enumerate(stack)]
+    for t, z, frame in planes:
+        data = _add(pixels, "TiffData", FirstC=0, FirstZ=z, FirstT=t, IFD=0, PlaneCount=1)
+        if file == COMPANION:
+            _add(data, "UUID", FileName=frame.file).text = uuid5(manifest.id, frame.file).urn
+    for t, z, frame in planes:
+        _add(
+            pixels,
+            "Plane",
+            TheC=0,
+            TheZ=z,
+            TheT=t,
+            DeltaT=(frame.time - first.time).total_seconds(),
+            ExposureTime=frame.exposure_s,
+            PositionZ=frame.z_measured_um,
+            PositionZUnit=None if frame.z_measured_um is None else "µm",
+        )
+    # TIFF text is ASCII, so anything else becomes a character reference.
+    return '<?xml version="1.0" encoding="UTF-8"?>' + tostring(root, "us-ascii").decode()
+
+
+def _add(parent: Element, tag: str, **attributes: object) -> Element:
+    given = {name: str(value) for name, value in attributes.items() if value is not None}
+    return SubElement(parent, tag, given)

@@ -1,0 +1,117 @@
+"""A run on disk: what `run.json` holds, and reading it."""
+
+import json
+from contextlib import suppress
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+from typing import Literal
+from uuid import UUID
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from unlensed.drivers.camera.protocol import Capture
+
+from ..acquisition.plan import Plan
+from ..acquisition.references import ReferenceKind
+from ..fields import explain
+from ..profile import Profile
+
+FORMAT_VERSION = 1
+MANIFEST, JOURNAL, LOCK = "run.json", "journal.jsonl", ".lock"
+Status = Literal["recording", "complete", "aborted", "failed"]
+_FILE_NAME = r"^[\w-][\w.-]*$"
+
+
+class FrameRecord(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    file: str = Field(pattern=_FILE_NAME)
+    time_point: int
+    z_commanded_um: float | None
+    z_measured_um: float | None
+    time: datetime
+    exposure_s: float | None
+    gain_db: float | None
+    camera_frame: int
+
+
+class ReferenceRecord(BaseModel):
+    file: str = Field(pattern=_FILE_NAME)
+    capture: Capture
+
+
+class Layout(BaseModel):
+    """What all frames of a run share."""
+
+    capture: Capture
+    shape: tuple[int, ...]
+    dtype: str
+    full_scale: float | None
+    bayer: str | None
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    id: UUID
+    status: Status
+    message: str = ""
+    software_version: str
+    bench: Profile
+    camera: str
+    plan: Plan
+    heights_um: tuple[float, ...]
+    """The plan's heights as stage z. Empty if the stage was not to move."""
+    layout: Layout | None = None
+    references: dict[ReferenceKind, ReferenceRecord] = Field(default_factory=dict)
+    frames: list[FrameRecord] = Field(default_factory=list)
+
+    def stacks(self) -> list[list[FrameRecord]]:
+        return [list(stack) for _, stack in groupby(self.frames, lambda frame: frame.time_point)]
+
+    def whole_stacks(self) -> list[list[FrameRecord]]:
+        return [stack for stack in self.stacks() if len(stack) == self.plan.stack_size]
+
+    @property
+    def pitch_um(self) -> float:
+        return self.bench.optics.pitch_um * (self.layout.capture.binning if self.layout else 1)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """With every finished frame, even if the program that recorded it was killed."""
+    # The journal first: a recorder that ends in between has put its frames in the manifest.
+    journal: list[bytes] = []
+    with suppress(FileNotFoundError):
+        journal = (folder / JOURNAL).read_bytes().splitlines()
+    try:
+        values = json.loads((folder / MANIFEST).read_text("utf-8-sig"))
+        if isinstance(values, dict) and values.get("format_version") != FORMAT_VERSION:
+            raise ValueError(f"format_version {values.get('format_version')} needs a newer Unlensed")
+        manifest = Manifest.model_validate(values)
+    except FileNotFoundError:
+        raise ValueError(f"{folder} is not a run: it has no {MANIFEST}") from None
+    except ValueError as error:
+        raise ValueError(f"cannot read {folder / MANIFEST}: {explain(error)}") from None
+    listed = {frame.file for frame in manifest.frames}
+    for line in journal:
+        with suppress(ValidationError):  # the last line may be cut short
+            frame = FrameRecord.model_validate_json(line)
+            # A frame is journalled just before its file appears.
+            if frame.file not in listed and (folder / frame.file).exists():
+                manifest.frames.append(frame)
+    if manifest.status == "recording" and not _is_being_recorded(folder):
+        manifest.status, manifest.message = "failed", "the recording program ended unexpectedly"
+    return manifest
+
+
+def _is_being_recorded(folder: Path) -> bool:
+    if not (folder / LOCK).exists():
+        return False
+    try:
+        with FileLock(folder / LOCK, timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # a read-only copy
+        return False

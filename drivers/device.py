@@ -1,0 +1,65 @@
+"""What all drivers share."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+
+from pydantic import BaseModel, ConfigDict
+
+
+class DeviceError(RuntimeError):
+    """A device failed or refused. The message is for the user."""
+
+
+class Cancelled(Exception):
+    """The user stopped what was going on."""
+
+
+class Settings(BaseModel):
+    """Validated, frozen options. A name ends in its unit."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+Ask = Callable[[str], "Future[bool]"]
+
+
+@dataclass
+class Surroundings:
+    """The rest of the bench, as a driver may need it."""
+
+    wavelength_um: float
+    pitch_um: float
+    medium_index: float
+    distance_at: Callable[[float], float]
+    """From stage z to the distance between sample and sensor."""
+    ask: Ask | None = None
+    """Puts a request to the operator. The answer is whether it was carried out."""
+    true_z_um: Callable[[], float] = lambda: 0.0
+    """The simulated stage sets this and the simulated camera reads it."""
+    brightness: float = 1.0
+    """The simulated light sets this and the simulated camera reads it."""
+
+
+@contextmanager
+def failing_as(message: str, *errors: type[BaseException]) -> Iterator[None]:
+    """Turn a library's errors into a one-line `DeviceError`. Also a decorator."""
+    try:
+        yield
+    except DeviceError:
+        raise
+    except errors as error:
+        raise DeviceError(f"{message}: {' '.join(str(error).split())}") from error
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise DeviceError(
+            f"this driver needs the '{extra}' extra: run pip install \".[{extra}]\" "
+            f"in the Unlensed folder ({error})"
+        ) from error

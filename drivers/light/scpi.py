@@ -1,0 +1,78 @@
+"""An LED driver, laser or power supply that speaks SCPI over VISA."""
+
+from typing import Annotated, Any
+
+import pyvisa
+from pydantic import Field
+
+from .. import device
+from ..device import DeviceError, Surroundings, failing_as
+
+_Command = Annotated[str, Field(pattern=r"^[ -~]*$")]
+_light_errors = failing_as("the light source failed", pyvisa.Error, OSError, ValueError)
+
+
+class ScpiLight:
+    class Settings(device.Settings):
+        resource: str = Field(description="VISA address, such as ASRL3::INSTR")
+        visa_library: str = Field("", description="For pyvisa; @py is the built-in one")
+        channel: int | None = Field(None, ge=0, description="For sources with several")
+        level: float | None = Field(None, ge=0, description="Set on connecting, in the source's unit")
+        max_level: float | None = Field(None, ge=0, description="Higher levels are refused")
+        on_command: _Command = "OUTP ON"
+        off_command: _Command = "OUTP OFF"
+        state_query: _Command = "OUTP?"
+        level_command: _Command = "SOUR:CURR {level}"
+        channel_command: _Command = "INST:NSEL {channel}"
+        error_query: _Command = Field("SYST:ERR?", description="Empty if there is none")
+
+    @_light_errors
+    def __init__(self, settings: Settings, surroundings: Surroundings) -> None:
+        self._settings = settings
+        self._instrument: Any = pyvisa.ResourceManager(settings.visa_library).open_resource(
+            settings.resource, read_termination="\n", write_termination="\n", timeout=2000
+        )
+        try:
+            self._instrument.write("*CLS")
+            if settings.channel is not None:
+                self._send(settings.channel_command)
+            if settings.level is not None:
+                self.set_level(settings.level)
+            self.is_on()
+        except BaseException:
+            self.close()
+            raise
+
+    @_light_errors
+    def is_on(self) -> bool:
+        state = self._instrument.query(self._filled(self._settings.state_query)).strip().upper()
+        if state not in ("0", "1", "OFF", "ON"):
+            raise DeviceError(f"the light source gave its state as {state!r}")
+        return state in ("1", "ON")
+
+    def switch(self, on: bool) -> None:
+        self._send(self._settings.on_command if on else self._settings.off_command)
+        if self.is_on() != on:
+            raise DeviceError(f"the light did not switch {'on' if on else 'off'}; check its interlock")
+
+    def set_level(self, level: float) -> None:
+        most = self._settings.max_level
+        if not 0 <= level <= (1e9 if most is None else most):
+            raise DeviceError(f"the level {level:g} is negative or above the profile's max_level")
+        self._send(self._settings.level_command.replace("{level}", f"{level:g}"))
+
+    @_light_errors
+    def close(self) -> None:
+        self._instrument.close()
+
+    @_light_errors
+    def _send(self, command: str) -> None:
+        """SCPI refuses silently, so ask."""
+        self._instrument.write(self._filled(command))
+        if self._settings.error_query:
+            error = self._instrument.query(self._settings.error_query).strip()
+            if error.split(",")[0].lstrip("+") != "0":
+                raise DeviceError(f"the light source refused {command!r}: {error}")
+
+    def _filled(self, command: str) -> str:
+        return command.replace("{channel}", str(self._settings.channel))

@@ -1,0 +1,27 @@
+"""The simulated laser."""
+
+from .. import device
+from ..device import DeviceError, Surroundings
+
+
+class SimulatedLight:
+    Settings = device.Settings
+
+    def __init__(self, settings: device.Settings, surroundings: Surroundings) -> None:
+        self._surroundings, self._on, self._level = surroundings, True, 1.0
+
+    def is_on(self) -> bool:
+        return self._on
+
+    def switch(self, on: bool) -> None:
+        self._on = on
+        self._surroundings.brightness = self._level * on
+
+    def set_level(self, level: float) -> None:
+        if not 0 <= level <= 10:
+            raise DeviceError(f"the simulated light takes levels from 0 to 10, not {level:g}")
+        self._level = level
+        self.switch(self._on)
+
+    def close(self) -> None:
+        """Nothing is held open."""

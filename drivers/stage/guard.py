@@ -1,0 +1,249 @@
+"""The only way to move a stage, so that no caller can drive the sample into the sensor."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from ..device import Cancelled, DeviceError
+from ..owner import Owner
+from .limits import Limits, MoveRefused, check_step
+from .protocol import Redefinable, Stage, StageStatus, ZeroLost
+
+_POLL_S = 0.002
+_HOMING_S = 300.0
+_BRAKING_S = 5.0
+_CONFIRM_WITHIN_UM = 10.0
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class StageState:
+    z_um: float
+    moving: bool
+    doubt: str | None
+    """Why the position cannot be trusted. While there is one, the limits are void."""
+
+
+class GuardedStage:
+    """Moves block their caller. `stop` and `state` may be used from any thread at any time."""
+
+    def __init__(self, open_stage: Callable[[], Stage], limits: Limits) -> None:
+        self.limits = limits
+        self._owner = Owner("stage", open_stage)
+        self._turn, self._depth = threading.RLock(), 0
+        self._stopped = threading.Event()
+        self._last = StageStatus(0.0, moving=False)
+        self._offset_um, self._commanded, self._slack_taken_up = 0.0, False, False
+        try:
+            self.info = self._owner.call(lambda stage: stage.info)
+            self._doubt = None if self.info.simulated else "the stage has just been connected"
+            with suppress(ZeroLost):
+                self.refresh()
+        except BaseException:
+            self._owner.close()
+            raise
+
+    @property
+    def state(self) -> StageState:
+        """As last read, without asking the controller."""
+        last = self._last
+        return StageState(round(last.position_um + self._offset_um, 6), last.moving, self._doubt)
+
+    def refresh(self) -> StageState:
+        self._owner.call(self._read)
+        return self.state
+
+    def check_stack(self, heights_um: Sequence[float]) -> None:
+        """Refuse a whole stack before its first move."""
+        self.limits.check_stack(heights_um, self.info.step_um)
+        self.trusted_z_um()
+
+    def trusted_z_um(self) -> float:
+        state = self.refresh()
+        if state.doubt:
+            raise MoveRefused(f"{state.doubt}; home it or confirm its position first")
+        return state.z_um
+
+    def move_to(self, z_um: float, *, within_um: float = math.inf) -> float:
+        """Returns the measured z once the stage has settled."""
+        with self.reserved():
+            self.limits.check(z_um)
+            start_um = self.trusted_z_um()
+            self._slack_taken_up = False
+            with self._motion(lambda stage: stage.start_move(z_um - self._offset_um)):
+                self._follow(self.info.stall_s, from_um=start_um)
+                self.wait(self.limits.settle_s)
+                if doubt := self.refresh().doubt:
+                    raise ZeroLost(doubt)
+                measured_um = self.state.z_um
+                if abs(measured_um - z_um) > min(self.tolerance_um, within_um):
+                    raise DeviceError(
+                        f"the stage stopped at {measured_um:g} µm instead of {z_um:g} µm; it is "
+                        "blocked, at a limit switch, or cannot make so fine a step"
+                    )
+            return measured_um
+
+    def jog(self, step_um: float) -> float:
+        with self.reserved():
+            check_step(step_um, self.info.step_um)
+            return self.move_to(self.trusted_z_um() + step_um, within_um=abs(step_um) / 2)
+
+    def approach(self, z_um: float, *, within_um: float = math.inf) -> float:
+        """Arrive from the sensor's side, so that backlash is the same at every height."""
+        with self.reserved():
+            self.limits.check(z_um)
+            ahead_um = self.limits.sign * (z_um - self.trusted_z_um())
+            if ahead_um < (-self.tolerance_um if self._slack_taken_up else self.limits.backlash_um):
+                self.move_to(self.limits.run_up_um(z_um))
+            measured_um = self.move_to(z_um, within_um=within_um)
+            self._slack_taken_up = True
+            return measured_um
+
+    def home(self, *, goes_away_from_sensor: bool) -> None:
+        """The one move that no limit guards, so the caller must vouch for its direction."""
+        if not goes_away_from_sensor:
+            raise MoveRefused("homing needs the user's word that it goes away from the sensor")
+        with self.reserved():
+            with suppress(ZeroLost):
+                self.refresh()
+            self._doubt, self._slack_taken_up = "homing did not finish", False
+            with self._motion(lambda stage: stage.start_home()):
+                self._follow(_HOMING_S)
+            self._offset_um, self._doubt = 0.0, None
+
+    def confirm_position(self, z_um: float) -> None:
+        """Take the user's word that the stage is at `z_um`, as the limits count it."""
+
+        def confirm(stage: Stage) -> None:
+            with suppress(ZeroLost):
+                self._read(stage)
+            stage.unlock()
+            if isinstance(stage, Redefinable):
+                stage.redefine(z_um)
+            self._last = status = stage.status()
+            if status.moving:
+                raise MoveRefused("the stage is moving")
+            if status.homed and abs(status.position_um - z_um) > _CONFIRM_WITHIN_UM:
+                raise MoveRefused(
+                    f"the controller is homed and reads {status.position_um:g} µm, not {z_um:g} µm"
+                )
+            self._offset_um = 0.0 if status.homed else z_um - status.position_um
+            self._doubt = None
+
+        if not math.isfinite(z_um):
+            raise MoveRefused(f"{z_um} is not a position")
+        with self.reserved():
+            self._owner.call(confirm)
+
+    def stop(self) -> Future[None]:
+        """Halt at once. Whoever holds the stage gets `Cancelled`, now or at their next move."""
+        self._stopped.set()
+        return self._owner.submit(self._halt)
+
+    def wait(self, seconds: float) -> None:
+        if self._stopped.wait(seconds):
+            raise Cancelled("the stage was stopped")
+
+    @contextmanager
+    def reserved(self) -> Iterator[None]:
+        """Keep other threads from moving the stage."""
+        if not self._turn.acquire(blocking=False):
+            raise MoveRefused("the stage is busy")
+        if not self._depth:
+            self._stopped.clear()
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+            self._turn.release()
+
+    def close(self) -> None:
+        with suppress(DeviceError):
+            self.stop().result()
+        self._owner.close()
+
+    @property
+    def tolerance_um(self) -> float:
+        return self.limits.tolerance_um + self.info.step_um / 2
+
+    @contextmanager
+    def _motion(self, command: Callable[[Stage], None]) -> Iterator[None]:
+        """However the block is left early, Ctrl-C included, the stage halts."""
+
+        def unless_stopped(stage: Stage) -> None:
+            self.wait(0)  # on the stage's own thread, so that no stop slips in before the command
+            self._commanded = True
+            command(stage)
+
+        try:
+            self._owner.call(unless_stopped)
+            self.wait(self.info.lag_s)
+            yield
+        except BaseException as error:
+            if isinstance(error, DeviceError):
+                self._doubt = self._doubt or "the last move failed"
+            elif isinstance(error, Cancelled) and math.isinf(self.info.stall_s):
+                self._doubt = "the stage was left between two heights"
+            try:
+                self.stop().result()
+            except DeviceError as halt_error:
+                _log.warning("Could not halt the stage: %s", halt_error)
+            raise
+        finally:
+            self._commanded = False
+
+    def _follow(self, stall_s: float, from_um: float | None = None) -> None:
+        """Until the move ends. With `from_um`, it must keep its zero and stay within the limits."""
+        place_um, since = self.state.z_um, time.monotonic()
+        while True:
+            state = self.refresh()
+            self.wait(0)
+            if from_um is not None:
+                if state.doubt:
+                    raise ZeroLost(state.doubt)
+                allowed_um = self.limits.overrun_um(from_um) + self.tolerance_um
+                if self.limits.overrun_um(state.z_um) > allowed_um:
+                    raise DeviceError(f"the stage ran past its limits, to {state.z_um:g} µm")
+            if not state.moving:
+                return
+            if abs(state.z_um - place_um) > self.limits.tolerance_um / 2:
+                place_um, since = state.z_um, time.monotonic()
+            elif time.monotonic() - since > stall_s:
+                raise DeviceError(f"the stage stalled at {state.z_um:g} µm")
+            self.wait(_POLL_S)
+
+    def _read(self, stage: Stage) -> None:
+        try:
+            status = stage.status()
+        except DeviceError as error:
+            self._doubt = str(error) if isinstance(error, ZeroLost) else "contact was lost"
+            raise
+        last, self._last = self._last, status
+        # A controller that cannot report a reset still restarts its count from zero.
+        jumped = abs(status.position_um - last.position_um) > self.tolerance_um
+        at_rest = not (self._commanded or last.moving or status.homed)
+        if (last.homed and not status.homed) or (at_rest and jumped and status.position_um == 0):
+            self._doubt = self._doubt or "the controller was reset"
+        if jumped and not self._commanded:
+            self._slack_taken_up = False
+
+    def _halt(self, stage: Stage) -> None:
+        try:
+            stage.halt()
+        except DeviceError:
+            self._doubt = self._doubt or "the stage did not stop cleanly"
+            raise
+        time.sleep(self.info.lag_s)
+        deadline = time.monotonic() + _BRAKING_S
+        self._read(stage)
+        while self._last.moving:
+            if time.monotonic() > deadline:
+                raise DeviceError("the stage does not stop; switch it off")
+            time.sleep(_POLL_S)
+            self._read(stage)

@@ -1,0 +1,58 @@
+"""What a stage driver provides. Callers use it through `guard.GuardedStage`."""
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from ..device import DeviceError
+
+
+@dataclass(frozen=True)
+class StageInfo:
+    name: str
+    step_um: float = 0.0
+    """The smallest step, or 0 if the controller does not say."""
+    lag_s: float = 0.0
+    """How long after a command the status may still describe the time before it."""
+    stall_s: float = 3.0
+    """How long a move may go on with no change of position."""
+    simulated: bool = False
+
+
+@dataclass(frozen=True)
+class StageStatus:
+    position_um: float
+    moving: bool
+    homed: bool = False
+    """The controller itself knows its position to be absolute."""
+
+
+class ZeroLost(DeviceError):
+    """The controller was reset, or has given up on its position."""
+
+
+class Stage(Protocol):
+    """Used from one thread only. No call waits for a move to end, so `halt` can always follow."""
+
+    @property
+    def info(self) -> StageInfo: ...
+
+    def status(self) -> StageStatus: ...
+
+    def start_move(self, z_um: float) -> None: ...
+
+    def start_home(self) -> None: ...
+
+    def halt(self) -> None:
+        """Send the stop before waiting for anything."""
+
+    def unlock(self) -> None:
+        """Allow moves without homing, now that the user has confirmed the position; or refuse."""
+
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class Redefinable(Protocol):
+    """A stage with no reading of its own, which takes the user's word for where it is."""
+
+    def redefine(self, z_um: float) -> None: ...
