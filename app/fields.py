@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
+from .errors import explain
 from .quantities import NUMBER, Quantity, split_name
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -110,27 +111,3 @@ def unknown_key(spelled: str, known: list[str]) -> str:
     if close := difflib.get_close_matches(plain_key(spelled), known, 1):
         return f"unknown key {spelled!r}; did you mean {close[0]!r}?"
     return f"unknown key {spelled!r}; the keys here are {', '.join(known) or 'none'}"
-
-
-def explain(error: BaseException) -> str:
-    """Any error as one line for a user."""
-    if isinstance(error, ValidationError):
-        first = error.errors()[0]
-        where = ".".join(split_name(part)[0] for part in first["loc"] if isinstance(part, str))
-        if first["type"] == "missing":
-            return f"{where} is missing"
-        message = first["msg"].removeprefix("Value error, ").replace("Input should", "must")
-        return f"{where}: {message}" if where else message
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    if is_out_of_memory(error):
-        return "ran out of memory; use a smaller region or fewer frames"
-    return " ".join(str(error).split()) or type(error).__name__
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """torch raises plain `RuntimeError`s for this."""
-    words = ("out of memory", "can't allocate memory", "not enough memory")
-    return isinstance(error, MemoryError) or (
-        isinstance(error, RuntimeError) and any(each in str(error) for each in words)
-    )

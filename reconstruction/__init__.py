@@ -5,13 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .holograms import Holograms as Holograms
+    from .holography.focus import autofocus as autofocus
     from .holography.refocuser import Refocuser as Refocuser
+    from .methods import reconstruct as reconstruct
     from .optics import Optics as Optics
 
 _HOMES = {
     "Holograms": ".holograms",
     "Optics": ".optics",
     "Refocuser": ".holography.refocuser",
+    "autofocus": ".holography.focus",
+    "reconstruct": ".methods",
 }
 __all__ = list(_HOMES)
 

@@ -5,6 +5,8 @@ import warnings
 import numpy as np
 import torch
 
+_BLOCK_PIXELS = 300_000
+
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
     """`auto` is the first CUDA card if there is one, and otherwise the CPU."""
@@ -33,3 +35,17 @@ def upload(pixels: np.ndarray, device: torch.device) -> torch.Tensor:
         pixels = pixels.astype(np.float32)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # frames are read-only
         return torch.from_numpy(pixels).to(device)
+
+
+def zeros(shape: tuple[int, ...], device: torch.device) -> torch.Tensor:
+    """float32. NumPy asks the system for huge pages, which are several times faster to fill."""
+    if device.type == "cpu":
+        return torch.from_numpy(np.zeros(shape, np.float32))
+    return torch.zeros(shape, device=device)
+
+
+def row_blocks(image: torch.Tensor) -> list[slice]:
+    """Runs of rows small enough for a chain of operations to stay in a CPU's cache."""
+    height, width = image.shape[-2:]
+    step = max(_BLOCK_PIXELS // width, 1) if image.device.type == "cpu" else height
+    return [slice(start, min(start + step, height)) for start in range(0, height, step)]

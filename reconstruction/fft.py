@@ -44,6 +44,32 @@ def staggered_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     return memory[start : start + count].reshape(*shape[:-1], stride)[..., : shape[-1]]
 
 
+def fft2_(field: torch.Tensor) -> torch.Tensor:
+    """The unitary transform of a complex tensor's last two axes, in place."""
+    return _complex_in_place(field, forward=True)
+
+
+def ifft2_(spectrum: torch.Tensor) -> torch.Tensor:
+    return _complex_in_place(spectrum, forward=False)
+
+
+def _complex_in_place(data: torch.Tensor, *, forward: bool) -> torch.Tensor:
+    if uses_ducc(data.device):
+        array, threads = data.numpy(), torch.get_num_threads()
+        ducc.c2c(array, (-2, -1), forward, inorm=1, out=array, nthreads=threads)
+        return data
+    # Unscaled in both directions, for the reason given in `filter_even`.
+    result = torch.fft.fft2(data) if forward else torch.fft.ifft2(data, norm="forward")
+    return torch.mul(result, (data.shape[-2] * data.shape[-1]) ** -0.5, out=data)
+
+
+def complex_zeros(shape: tuple[int, int], device: torch.device) -> torch.Tensor:
+    """Laid out for fast transforms in place."""
+    if uses_ducc(device):
+        return torch.from_numpy(staggered_zeros(shape, np.complex64))
+    return torch.zeros(shape, dtype=torch.complex64, device=device)
+
+
 def real_lines(lines: np.ndarray, out: np.ndarray, *, forward: bool) -> None:
     """Unscaled transforms of float32 rows on one thread, packed as r0, r1, i1, r2, i2, ..."""
     count, length = lines.shape

@@ -40,6 +40,13 @@ class Optics(BaseModel):
         finest_um = max(self.pitch_um, self.medium_wavelength_um / 2)
         return 2 * finest_um**2 / self.medium_wavelength_um
 
+    def phase_feature_um(self, span_um: float) -> float:
+        """The widest feature whose phase a stack of this span measures; it grows as √span.
+
+        Wider ones change by under 0.15 rad from the first height to the last.
+        """
+        return math.sqrt(math.pi * self.medium_wavelength_um * span_um / 0.15) / 2
+
     def binned(self, factor: int) -> "Optics":
         return self.model_copy(update={"pitch_um": self.pitch_um * factor})
 

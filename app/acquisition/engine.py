@@ -18,7 +18,7 @@ from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.device import Cancelled, DeviceError
 
 from ..bench import Bench
-from ..fields import explain
+from ..errors import explain
 from ..storage.files import checked_new, nearest_existing
 from ..storage.run import Manifest, Status, read_manifest
 from ..storage.run_writer import RunWriter

@@ -12,6 +12,7 @@ from .camera_thread import CameraThread
 
 _TARGET_FILL = 0.8
 _BRIGHTEST_QUANTILE = 0.9999  # leaves out hot pixels
+_SATURATED = 0.995  # 12 bits sent in 16 stop a little short of full scale
 _LONGEST_S = 2.0
 
 
@@ -21,9 +22,10 @@ def sample_pixels(pixels: np.ndarray, most: int = 60_000) -> np.ndarray:
     return pixels[::stride, ::stride].ravel()
 
 
-def saturation_level(full_scale: float) -> float:
-    """A little under full scale, as 12 bits sent in 16 stop short of it."""
-    return full_scale * 0.995
+def saturated_share(pixels: np.ndarray, full_scale: float) -> float:
+    """Zero if there are no more than a sensor's hot pixels."""
+    share = float(np.mean(sample_pixels(pixels) >= _SATURATED * full_scale))
+    return share if share > 1 - _BRIGHTEST_QUANTILE else 0.0
 
 
 def auto_expose(camera: CameraThread, cancel: threading.Event | None = None) -> Capture:
@@ -39,7 +41,7 @@ def auto_expose(camera: CameraThread, cancel: threading.Event | None = None) -> 
                 fill, exposure_s = _fill(camera.snap(cancel)), camera.capture.exposure_s
                 if abs(fill - _TARGET_FILL) < 0.05:
                     return camera.capture
-                factor = 0.25 if fill >= saturation_level(1) else _TARGET_FILL / max(fill, 0.05)
+                factor = 0.25 if fill >= _SATURATED else _TARGET_FILL / max(fill, 0.05)
                 camera.adjust(exposure_s=min(max(exposure_s * factor, shortest_s), longest_s))
                 if camera.capture.exposure_s == exposure_s:
                     break

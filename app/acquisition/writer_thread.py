@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from unlensed.drivers.camera.protocol import Frame
 
-from ..fields import explain
+from ..errors import explain
 from ..storage.run_writer import RunWriter
 
 QUEUE_BYTES = 2**30

@@ -1,7 +1,7 @@
-"""OME-XML for a run's frames. Built directly, as ome-types takes seconds for a long run."""
+"""OME-TIFF. A run's XML is built directly, as ome-types takes seconds for a long run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from uuid import uuid5
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -34,11 +34,34 @@ def write_frame(path: Path, pixels: np.ndarray, manifest: Manifest, record: Fram
     )
 
 
-def write_image(path: Path, pixels: np.ndarray, pitch_um: float, axes: str = "YX", **more: object) -> None:
+def write_image(path: Path, pixels: np.ndarray, pitch_um: float) -> None:
     """A standalone OME-TIFF with its pixel size."""
-    metadata = {"axes": axes, "PhysicalSizeX": pitch_um, "PhysicalSizeY": pitch_um, **more}
-    photometric = "rgb" if axes.endswith("S") else "minisblack"
+    metadata = {"axes": "YXS"[: pixels.ndim], "PhysicalSizeX": pitch_um, "PhysicalSizeY": pitch_um}
+    photometric = "rgb" if pixels.ndim == 3 else "minisblack"
     tifffile.imwrite(path, pixels, photometric=photometric, metadata=metadata, ome=True)
+
+
+def write_stack(
+    path: Path,
+    images: Iterator[np.ndarray],
+    channels: Sequence[str],
+    shape: tuple[int, int],
+    pitch_um: float,
+    z_um: Sequence[float],
+) -> None:
+    """Evenly spaced float32 planes, written as they come: each channel of the first z, and so on."""
+    positions_um = np.repeat(z_um, len(channels)).tolist()
+    metadata = {
+        "axes": "ZCYX",
+        "PhysicalSizeX": pitch_um,
+        "PhysicalSizeY": pitch_um,
+        "PhysicalSizeZ": z_um[1] - z_um[0],
+        "Channel": {"Name": list(channels)},
+        "Plane": {"PositionZ": positions_um, "PositionZUnit": ["µm"] * len(positions_um)},
+    }
+    whole = len(z_um), len(channels), *shape
+    with tifffile.TiffWriter(path, bigtiff=True, ome=True) as tiff:
+        tiff.write(images, shape=whole, dtype="float32", photometric="minisblack", metadata=metadata)
 
 
 def _xml(manifest: Manifest, stacks: Sequence[Sequence[FrameRecord]], file: str) -> str:

@@ -17,7 +17,8 @@ from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.registry import Kind, driver_class
 from unlensed.drivers.stage.limits import Limits
 
-from ..fields import explain, from_user, plain_key, to_user, unknown_key
+from ..errors import explain
+from ..fields import from_user, plain_key, to_user, unknown_key
 from ..profile import BenchOptics, Device, Profile
 from .files import replace_text
 

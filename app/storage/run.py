@@ -15,7 +15,7 @@ from unlensed.drivers.camera.protocol import Capture
 
 from ..acquisition.plan import Plan
 from ..acquisition.references import ReferenceKind
-from ..fields import explain
+from ..errors import explain
 from ..profile import Profile
 
 FORMAT_VERSION = 1

@@ -62,7 +62,7 @@ class RunWriter:
             record = ReferenceRecord(file=f"{kind}.ome.tif", capture=frame.capture)
             pitch_um = manifest.bench.optics.pitch_um * frame.capture.binning
             with appearing_whole(folder / record.file) as part:
-                ome.write_image(part, frame.pixels, pitch_um, "YXS"[: frame.pixels.ndim])
+                ome.write_image(part, frame.pixels, pitch_um)
             manifest.references[kind] = record
         writer._begin()
         return writer

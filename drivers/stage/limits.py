@@ -33,11 +33,15 @@ class Limits(Settings):
     def sign(self) -> int:
         return 1 if self.away == "+z" else -1
 
-    def overrun_um(self, z_um: float) -> float:
-        """How far beyond the limits `z_um` is."""
+    def check_set(self) -> tuple[float, float]:
         if self.min_um is None or self.max_um is None:
             raise MoveRefused("the stage has no limits yet; set its min and max in the bench set-up")
-        return abs(z_um - min(max(z_um, self.min_um), self.max_um))
+        return self.min_um, self.max_um
+
+    def overrun_um(self, z_um: float) -> float:
+        """How far beyond the limits `z_um` is."""
+        low_um, high_um = self.check_set()
+        return abs(z_um - min(max(z_um, low_um), high_um))
 
     def check(self, z_um: float, what: str = "z") -> None:
         if not self.overrun_um(z_um) <= _ROUNDING_UM:

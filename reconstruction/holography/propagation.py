@@ -19,6 +19,17 @@ def padded_shape(shape: tuple[int, int], optics: Optics, distance_um: float) -> 
     return height, width
 
 
+def frequencies(shape: tuple[int, int], optics: Optics, device: torch.device) -> list[torch.Tensor]:
+    """fy and fx of an FFT grid, in cycles a micrometre."""
+    return [torch.fft.fftfreq(n, optics.pitch_um, dtype=torch.float64, device=device) for n in shape]
+
+
+def turns_per_um(squared_frequency: torch.Tensor, optics: Optics) -> torch.Tensor:
+    """√(1/λ² − f²) − 1/λ, which is −1/λ for evanescent waves. Needs double precision."""
+    wavenumber = 1 / optics.medium_wavelength_um
+    return (wavenumber**2 - squared_frequency).clamp_(min=0).sqrt_().sub_(wavenumber)
+
+
 class Propagator:
     """H(z) = exp(i 2π z (√(1/λ² − f²) − 1/λ)) on the frequencies fy, fx ≥ 0 of an FFT grid.
 
@@ -43,10 +54,7 @@ class Propagator:
     @cached_property
     def turns_per_um(self) -> torch.Tensor:
         """In double precision, as z times this runs to thousands. Stored column by column."""
-        wavenumber = 1 / self.optics.medium_wavelength_um
-        axial_squared = (wavenumber**2 - self._fx**2)[:, None] - self._fy**2
-        turns: torch.Tensor = axial_squared.clamp_(min=0).sqrt_().sub_(wavenumber).mT
-        return turns
+        return turns_per_um(self._fx[:, None] ** 2 + self._fy**2, self.optics).mT
 
     def quadrant(self, distance_um: float) -> torch.Tensor:
         """The real and imaginary parts of H(distance_um), as float32 (2, fy, fx)."""
@@ -56,6 +64,21 @@ class Propagator:
         torch.sin(angle, out=parts[1])
         passed = self._passband(abs(distance_um))
         return parts.mT if passed is None else parts.mT.mul_(passed)
+
+    def transfer(self, distance_um: float, shift_um: tuple[float, float] = (0, 0)) -> torch.Tensor:
+        """H on the whole grid as complex64, followed by a shift (down, right)."""
+        quadrant = torch.complex(*self.quadrant(distance_um).contiguous())
+        whole = fft.complex_zeros(self.shape, quadrant.device)
+        (fy, fx), (height, width) = frequencies(self.shape, self.optics, whole.device), self.shape
+        down, right = (
+            torch.exp(-2j * math.pi * shift * f).to(whole.dtype)
+            for shift, f in zip(shift_um, (fy, fx), strict=True)
+        )
+        rows, columns = quadrant.shape
+        torch.mul(quadrant, right[:columns], out=whole[:rows, :columns])
+        torch.mul(quadrant[:, 1 : (width + 1) // 2].flip(1), right[columns:], out=whole[:rows, columns:])
+        whole[rows:] = whole[1 : (height + 1) // 2].flip(0)
+        return whole.mul_(down[:, None])
 
     def _passband(self, distance_um: float) -> torch.Tensor | None:
         """Which waves propagate and stay on the grid; None if all do."""

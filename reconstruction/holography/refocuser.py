@@ -44,6 +44,7 @@ class Refocuser:
         self._pad = pad
         self._lock = threading.RLock()
         self._grid = (0, 0)
+        self._prepared_um: float | None = None
         self._cpu_filter: CpuFilter | None = None
         self.distance_um = distance_um
 
@@ -56,24 +57,13 @@ class Refocuser:
     def distance_um(self, distance_um: float) -> None:
         if not abs(distance_um) <= MAX_DISTANCE_UM:
             raise ValueError(f"{distance_um} µm is not a distance within {MAX_DISTANCE_UM / 1e6:g} m")
-        grid = padded_shape(self.shape, self.optics, distance_um) if self._pad else self.shape
-        with self._lock:
-            if grid != self._grid:
-                frame_shape = self.shape if self._pad else None
-                self._propagator = Propagator(grid, self.optics, self.device, frame_shape)
-                self._cpu_filter = CpuFilter(grid) if fft.uses_ducc(self.device) else None
-                self._grid = grid
-            quadrant = self._propagator.quadrant(-distance_um)
-            if self._cpu_filter:
-                self._cpu_filter.set_responses(quadrant)
-            else:
-                self._quadrant = quadrant.contiguous()
-            self._distance_um = float(distance_um)
+        self._distance_um = float(distance_um)
 
     def amplitude(self, frame: np.ndarray) -> np.ndarray:
         """|U| as float32."""
         with self._lock:
             image = self._checked(frame)
+            self._prepare()
             if self._cpu_filter:
                 return _finite(self._filter_on_cpu(self._cpu_filter, image, magnitude=True))
             return _finite(torch.hypot(*self.planes(image)).cpu().numpy())
@@ -91,10 +81,27 @@ class Refocuser:
 
     def planes(self, image: torch.Tensor) -> torch.Tensor:
         """The real and imaginary parts of U for an image that is already on the device."""
+        self._prepare()
         if self._cpu_filter:
             return torch.from_numpy(self._filter_on_cpu(self._cpu_filter, image, magnitude=False))
         planes = fft.filter_even(pad(image, self._grid), self._quadrant)
         return planes[:, : self.shape[0], : self.shape[1]]
+
+    def _prepare(self) -> None:
+        if (distance_um := self._distance_um) == self._prepared_um:
+            return
+        grid = padded_shape(self.shape, self.optics, distance_um) if self._pad else self.shape
+        if grid != self._grid:
+            frame_shape = self.shape if self._pad else None
+            self._propagator = Propagator(grid, self.optics, self.device, frame_shape)
+            self._cpu_filter = CpuFilter(grid) if fft.uses_ducc(self.device) else None
+            self._grid = grid
+        quadrant = self._propagator.quadrant(-distance_um)
+        if self._cpu_filter:
+            self._cpu_filter.set_responses(quadrant)
+        else:
+            self._quadrant = quadrant.contiguous()
+        self._prepared_um = distance_um
 
     def _filter_on_cpu(self, cpu: CpuFilter, image: torch.Tensor, *, magnitude: bool) -> np.ndarray:
         if self._pad:

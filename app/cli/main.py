@@ -1,0 +1,76 @@
+"""`unlensed`. Commands are imported only when they run, so that help is instant."""
+
+import io
+import logging
+import signal
+import sys
+from pkgutil import resolve_name
+from typing import NoReturn
+
+import click
+
+_COMMANDS = {
+    "devices": "List cameras and ports, and say what is missing.",
+    "record": "Record a stack, a time-lapse or a burst.",
+    "focus": "Find the distance from the sample to the sensor.",
+    "reconstruct": "Reconstruct a run or image files.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return resolve_name(f"{__package__}.{cmd_name}:command") if cmd_name in _COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+
+@click.group(
+    "unlensed",
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option("--bench", metavar="PROFILE", help="The window's bench: a file, or simulated.")
+@click.version_option(package_name="unlensed")
+@click.pass_context
+def unlensed(context: click.Context, bench: str | None) -> None:
+    """Run a lensless-imaging bench. With no command, open the window."""
+    if not context.invoked_subcommand:
+        from ..ui.launch import launch
+
+        context.exit(launch(bench))
+    if bench:
+        raise click.UsageError(f"put --bench after {context.invoked_subcommand}")
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot hold every path
+            stream.reconfigure(errors="backslashreplace")
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs what it then raises
+    # Being told to end must halt the stage and close the run, as Ctrl-C does.
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        sys.exit(unlensed.main(standalone_mode=False))
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("interrupted", 130)
+    except Exception as error:
+        from ..errors import explain, is_expected
+
+        if not is_expected(error):
+            raise
+        _fail(explain(error), 1)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"unlensed: {message}", err=True)
+    sys.exit(status)

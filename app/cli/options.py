@@ -1,0 +1,57 @@
+"""Command options, derived from settings models."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import click
+from pydantic import BaseModel
+
+from unlensed.reconstruction.holography.settings import FocusMetric
+
+from ..fields import UserField, from_user, user_fields
+from ..geometry import Geometry
+from ..quantities import DURATION, LENGTH
+
+_Model = TypeVar("_Model", bound=BaseModel)
+_PATH = click.Path(path_type=Path)
+_METAVARS = {LENGTH.suffix: "LENGTH", DURATION.suffix: "TIME"}
+
+
+def options_of(*models: type[BaseModel], without: Iterable[str] = ()) -> list[click.Parameter]:
+    """Options that are None unless given, so that the models keep their own defaults."""
+    fields = {field.key: field for model in models for field in user_fields(model)}
+    return [_option(field) for key, field in fields.items() if key not in without]
+
+
+def given(values: Mapping[str, Any], *models: type[BaseModel]) -> dict[str, Any]:
+    keys = (field.key for model in models for field in user_fields(model))
+    return {key: values[key] for key in keys if values.get(key) is not None}
+
+
+def parsed(model: type[_Model], values: Mapping[str, Any]) -> _Model:
+    return from_user(model, given(values, model))
+
+
+def input_options(without: Iterable[str] = ()) -> list[click.Parameter]:
+    """Those of every command that reads holograms."""
+    return [
+        click.Argument(["inputs"], nargs=-1, required=True, type=_PATH),
+        *options_of(Geometry, without=without),
+        click.Option(["--background"], multiple=True, type=_PATH, help="A frame without the sample; repeat to average"),
+        click.Option(["--dark"], multiple=True, type=_PATH, help="A frame without light; repeat to average"),
+        click.Option(["--range", "range_um"], type=LENGTH.parse_range, metavar="NEAR:FAR", help="Where autofocus looks"),
+        click.Option(["--metric"], type=click.Choice(get_args(FocusMetric)), default="rings", show_default=True, help="For autofocus; tog is the Tamura coefficient of the gradient"),
+        click.Option(["--device"], default="auto", show_default=True, help="auto, cpu, cuda or cuda:N"),
+    ]
+
+
+def _option(field: UserField) -> click.Option:
+    flag = field.key.replace("_", "-")
+    if field.kind is bool:
+        spelling = f"--{flag}/--no-{flag}" if field.default else f"--{flag}"
+        return click.Option([spelling], is_flag=True, default=None, help=field.help)
+    metavar = "|".join(field.choices) or ("N" if field.kind in (int, float) else "TEXT")
+    metavar = _METAVARS.get(field.quantity.suffix, metavar) if field.quantity else metavar
+    default = f"  [default: {field.format(field.default)}]" if field.default else ""
+    return click.Option([f"--{flag}"], metavar=metavar, help=field.help + default)

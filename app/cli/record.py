@@ -1,0 +1,98 @@
+"""`unlensed record`."""
+
+import sys
+import threading
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from unlensed.drivers.camera.protocol import Capture
+from unlensed.drivers.stage.guard import GuardedStage
+
+from ..acquisition.engine import Acquisition, Progress
+from ..acquisition.exposure import auto_expose, saturated_share
+from ..acquisition.plan import Plan
+from ..bench import Bench
+from ..quantities import LENGTH
+from ..storage.files import checked_new
+from ..storage.profiles import load_profile
+from .options import given, options_of, parsed
+from .progress import progress_bar
+
+
+@click.command("record", params=options_of(Plan, Capture, without=["region"]))
+@click.option("--roi", "region", metavar="WxH[+X+Y]", help="Centred, unless X and Y are given")
+@click.option("--auto-exposure", is_flag=True, help="Choose the exposure first")
+@click.option("--take-dark", is_flag=True, help="Store a dark frame with the run")
+@click.option("--take-background", is_flag=True, help="Store a frame without the sample")
+@click.option("--bench", metavar="PROFILE", help="A file, or simulated; by default your own bench")
+@click.option("--stage-at", type=LENGTH.parse, metavar="LENGTH", help="Confirm where the stage is now")
+@click.option("--home-away-from-sensor", "home", is_flag=True, help="Home first; you vouch for the direction")
+@click.option("--resume", is_flag=True, help="Record what the interrupted run in --out still lacks")
+@click.option("-o", "--out", required=True, type=click.Path(path_type=Path), help="A new folder")
+def command(out: Path, resume: bool, **values: Any) -> None:
+    """Record a stack, a time-lapse or a burst. Ctrl-C halts the stage and keeps the frames so far."""
+    profile, plan, capture = load_profile(values["bench"]), parsed(Plan, values), parsed(Capture, values)
+    extra = any(values[name] for name in ("auto_exposure", "take_dark", "take_background"))
+    if resume and (given(values, Plan, Capture) or extra):
+        raise ValueError("--resume takes the plan and the camera's settings from the run")
+    if values["home"] and values["stage_at"] is not None:
+        raise ValueError("give --stage-at or --home-away-from-sensor, not both")
+    if not resume:
+        checked_new(out)
+    changes = {name: getattr(capture, name) for name in capture.model_fields_set}
+    profile = profile.model_copy(update={"capture": profile.capture.model_copy(update=changes)})
+
+    # A bar would overwrite the requests to turn a manual stage.
+    by_hand = bool(profile.stage and profile.stage.driver == "manual")
+    with Bench(profile, _ask) as bench:
+        if bench.stage:
+            _establish_position(bench.stage, values["stage_at"], values["home"], needed=resume or plan.moves)
+        if values["auto_exposure"]:
+            with bench.lit(True):
+                auto_expose(bench.camera)
+        if values["take_dark"]:
+            bench.take_reference("dark")
+        if values["take_background"]:
+            bench.take_reference("background")
+        with progress_bar(wanted=not by_hand) as show:
+
+            def report(progress: Progress) -> None:
+                show(progress.done / progress.total, f"{progress.done} of {progress.total}")
+
+            acquisition = Acquisition.resuming(bench, out, report) if resume else Acquisition(bench, plan, out, report)
+            manifest = acquisition.run()
+        last = bench.camera.latest
+    click.echo(f"{len(manifest.frames)} {'simulated ' if profile.simulated else ''}frames: {out}")
+    if last and (share := saturated_share(last.pixels, last.full_scale)):
+        click.echo(f"{share:.1%} of the last frame is saturated; lower the exposure.")
+
+
+def _establish_position(stage: GuardedStage, z_um: float | None, home: bool, *, needed: bool) -> None:
+    if home:
+        stage.home(goes_away_from_sensor=True)
+    elif z_um is not None:
+        stage.confirm_position(z_um)
+    elif needed and stage.state.doubt:
+        stage.limits.check_set()
+        raise ValueError(
+            f"the stage reads {stage.state.z_um:g} µm, but may have lost its zero; confirm where "
+            "it is with --stage-at, or use --home-away-from-sensor"
+        )
+
+
+def _ask(request: str) -> Future[bool]:
+    """The answer is awaited on a thread of its own, so that Ctrl-C still works."""
+    answer: Future[bool] = Future()
+
+    def listen() -> None:
+        click.echo(f"{request} Then press Enter. ", err=True, nl=False)
+        done = bool(sys.stdin.buffer.raw.readline())  # type: ignore[attr-defined]
+        with suppress(InvalidStateError):
+            answer.set_result(done)
+
+    threading.Thread(target=listen, daemon=True).start()
+    return answer

@@ -1,0 +1,36 @@
+"""Errors as users see them."""
+
+from pydantic import ValidationError
+
+from unlensed.drivers.device import Cancelled, DeviceError
+
+from .quantities import split_name
+
+
+def explain(error: BaseException) -> str:
+    """Any error as one line for a user."""
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        where = ".".join(split_name(part)[0] for part in first["loc"] if isinstance(part, str))
+        if first["type"] == "missing":
+            return f"{where} is missing"
+        message = first["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        return f"{where}: {message}" if where else message
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if is_out_of_memory(error):
+        return "ran out of memory; use a smaller region or fewer frames"
+    return " ".join(str(error).split()) or type(error).__name__
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch raises plain `RuntimeError`s for this."""
+    words = ("out of memory", "can't allocate memory", "not enough memory")
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError) and any(each in str(error) for each in words)
+    )
+
+
+def is_expected(error: BaseException) -> bool:
+    """Whether it comes from the input or the hardware, rather than from a mistake in the program."""
+    return isinstance(error, ValueError | OSError | DeviceError | Cancelled) or is_out_of_memory(error)

@@ -1,0 +1,66 @@
+"""How to reconstruct, and what to make of the result."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from unlensed.drivers.device import Settings
+from unlensed.reconstruction.holograms import Holograms
+from unlensed.reconstruction.methods import reconstruct
+from unlensed.reconstruction.result import Monitor, Reconstruction
+
+
+class Extras(Settings):
+    unwrap: bool = Field(False, description="Unwrap the phase")
+    flatten: bool = Field(False, description="Unwrap the phase and remove the background's tilt")
+    optical_path: bool = Field(False, description="Also write the optical path in nm")
+    line: str | None = Field(
+        None,
+        pattern=r"^\d+(\.\d*)?, ?\d+(\.\d*)? ?: ?\d+(\.\d*)?, ?\d+(\.\d*)?$",
+        description="Also write a profile from X,Y:X,Y, in pixels",
+    )
+    depth_span_um: float | None = Field(
+        None, gt=0, le=1e7, description="Also write a depth stack this deep, and an all-in-focus image"
+    )
+    depth_planes: int = Field(21, ge=2, le=1000, description="Planes in the depth stack")
+
+    @property
+    def depth_offsets_um(self) -> list[float]:
+        half_um = (self.depth_span_um or 0) / 2
+        offsets_um: list[float] = np.linspace(-half_um, half_um, self.depth_planes).tolist()
+        return offsets_um if half_um else []
+
+    def line_ends(self, shape: tuple[int, int]) -> list[tuple[float, float]]:
+        ends = [(float(x), float(y)) for x, y in (end.split(",") for end in self.line.split(":"))] if self.line else []
+        if any(x > shape[1] - 1 or y > shape[0] - 1 for x, y in ends):
+            raise ValueError(f"the line {self.line} leaves the {shape[1]} × {shape[0]} frame")
+        return ends
+
+
+class Recipe(Settings):
+    method: str
+    settings: dict[str, Any] = Field(default_factory=dict)
+    device: str = "auto"
+    extras: Extras = Extras()
+
+    def apply(self, holograms: Holograms, monitor: Monitor) -> Reconstruction:
+        return reconstruct(holograms, self.method, device=self.device, monitor=monitor, **self.settings)
+
+
+def summary(report: dict[str, Any]) -> list[str]:
+    """What an iterative method did and corrected, in words."""
+    lines = []
+    if "iterations" in report:
+        ended = "Converged" if report["converged"] else "Not yet converged"
+        lines.append(f"{ended} after {report['iterations']} iterations, residual {report['residual']:.4f}.")
+    sizes = {
+        "{:.2f} px of drift": np.hypot(*np.transpose(report.get("drift_down_right_px", [[0, 0]]))).max(),
+        "{:.1f} µm of height error": np.abs(report.get("height_errors_um", [0])).max(),
+        "{:.1%} of brightness": np.ptp(report.get("brightness", [1])).round(3),
+        "{} dead or hot pixels": report.get("stuck_pixels"),
+        "{} saturated pixels": sum(report.get("saturated_pixels", [])),
+    }
+    if corrected := [text.format(size) for text, size in sizes.items() if size]:
+        lines.append(f"Corrected {', '.join(corrected)}.")
+    return lines

@@ -1,0 +1,128 @@
+"""Something to reconstruct: a run, or image files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from unlensed.drivers.image_files import StoredImage, list_images
+from unlensed.reconstruction.holograms import Holograms, check_stack_size, one_channel
+from unlensed.reconstruction.optics import Optics
+
+from ..acquisition.references import ReferenceKind, matching_part
+from .ome import COMPANION
+from .run import MANIFEST, Manifest, read_manifest
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The frames of one time point, not yet read."""
+
+    images: list[StoredImage]
+    distances_um: list[float] | None
+    """As stored with them, if they were."""
+
+
+class Recording:
+    """Opens with one run folder or any number of image files, and reads no pixels until asked."""
+
+    def __init__(self, *inputs: str | Path) -> None:
+        self.paths = [Path(each) for each in inputs]
+        self.manifest: Manifest | None = None
+        first = self.paths[0]
+        if any(path.is_dir() or path.name in (MANIFEST, COMPANION) for path in self.paths):
+            if len(self.paths) > 1:
+                raise ValueError("give one run folder, or image files alone")
+            self.paths = [first if first.is_dir() else first.parent]
+            self.manifest = read_manifest(self.paths[0])
+            self._records = self.manifest.stacks()
+            if not self._records:
+                raise ValueError(f"{first} holds no frames ({self.manifest.status})")
+        else:
+            self._images = [image for path in self.paths for image in list_images(path)]
+            _check_sizes(self._images)
+
+    @property
+    def time_points(self) -> int:
+        return len(self._records) if self.manifest else 1
+
+    @property
+    def optics(self) -> Optics | None:
+        """As stored, with the pitch of the binned pixels."""
+        if not (self.manifest and self.manifest.layout):
+            return None
+        return self.manifest.bench.optics.plain.binned(self.manifest.layout.capture.binning)
+
+    def origin(self, time_point: int) -> dict[str, object]:
+        """For a result's record."""
+        return {
+            "inputs": [str(path.absolute()) for path in self.paths],
+            "time_point": time_point + 1,
+            "simulated": bool(self.manifest and self.manifest.bench.simulated),
+        }
+
+    def stack(self, time_point: int = 0) -> Stack:
+        if not 0 <= time_point < self.time_points:
+            raise ValueError(f"there are {self.time_points} time points, so none numbered {time_point + 1}")
+        if not self.manifest:
+            return Stack(self._images, None)
+        records, bench = self._records[time_point], self.manifest.bench
+        images = [list_images(self.paths[0] / record.file)[0] for record in records]
+        known = not bench.stage or records[0].z_measured_um is not None
+        return Stack(images, [bench.distance_at(r.z_measured_um) for r in records] if known else None)
+
+    def holograms(
+        self,
+        stack: Stack | None = None,
+        optics: Optics | None = None,
+        *,
+        dark: Sequence[Path] = (),
+        background: Sequence[Path] = (),
+    ) -> Holograms:
+        """Read a stack, by default the first. References given here replace the run's own."""
+        stack, optics = stack or self.stack(), optics or self.optics
+        if not (optics and stack.distances_um):
+            raise ValueError("these frames need optics and distances")
+        check_stack_size(len(stack.images), stack.images[0].shape)
+        layout = self.manifest and self.manifest.layout
+        return Holograms(
+            [image.read() for image in stack.images],
+            stack.distances_um,
+            optics,
+            _mean(dark, stack.images[0]) if dark else self._reference("dark"),
+            _mean(background, stack.images[0]) if background else self._reference("background"),
+            layout.bayer if layout else None,
+        )
+
+    def unmatched_references(self) -> list[ReferenceKind]:
+        """Those that the run stores but does not apply, as their settings differ from its frames'."""
+        kinds = self.manifest.references if self.manifest else {}
+        return [kind for kind in kinds if not self._reference_part(kind)]
+
+    def _reference_part(self, kind: ReferenceKind) -> tuple[slice, slice] | None:
+        if not (self.manifest and self.manifest.layout and kind in self.manifest.references):
+            return None
+        return matching_part(self.manifest.references[kind].capture, self.manifest.layout.capture)
+
+    def _reference(self, kind: ReferenceKind) -> np.ndarray | None:
+        if not (self.manifest and (part := self._reference_part(kind))):
+            return None
+        return list_images(self.paths[0] / self.manifest.references[kind].file)[0].read()[part]
+
+
+def _mean(paths: Sequence[Path], like: StoredImage) -> np.ndarray:
+    images = [image for path in paths for image in list_images(path)]
+    _check_sizes([like, *images])
+    total = np.zeros(like.shape, np.float32)
+    for image in images:
+        total += one_channel(image.read())
+    return total / len(images)
+
+
+def _check_sizes(images: list[StoredImage]) -> None:
+    first = images[0]
+    for image in images:
+        if image.shape != first.shape:
+            sizes = [f"{each.name} is {each.shape[1]} × {each.shape[0]}" for each in (image, first)]
+            raise ValueError(f"the sizes differ: {', but '.join(sizes)}")

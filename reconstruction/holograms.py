@@ -1,0 +1,91 @@
+"""What a holographic method is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from .optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
+
+MAX_STACK_FRAMES, MAX_STACK_PIXELS = 200, 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Holograms:
+    """Raw frames of one sample, (y, x) or (y, x, RGB), each with its distance from it."""
+
+    frames: Sequence[np.ndarray]
+    distances_um: Sequence[float]
+    optics: Optics
+    dark: np.ndarray | None = None
+    background: np.ndarray | None = None
+    bayer: str | None = None
+    """The colours of the top left four pixels, such as RGGB, if these are raw mosaics."""
+
+    def __post_init__(self) -> None:
+        if len(self.distances_um) != len(self.frames) or not len(self.frames):
+            raise ValueError(f"{len(self.distances_um)} distances for {len(self.frames)} frames")
+        if not all(abs(distance) <= MAX_DISTANCE_UM for distance in self.distances_um):
+            raise ValueError(f"a distance is not within {MAX_DISTANCE_UM / 1e6:g} m")
+        images = {f"frame {number}": frame for number, frame in enumerate(self.frames, 1)}
+        for name, image in (images | {"dark": self.dark, "background": self.background}).items():
+            if image is None:
+                continue
+            if image.ndim < 2 or image.shape[2:] not in ((), (3,)) or image.dtype.kind not in "uif":
+                raise ValueError(f"{name} is not an image, but {image.dtype} of shape {image.shape}")
+            if image.shape[:2] != self.shape:
+                raise ValueError(f"{name} has the shape {image.shape[:2]}, and frame 1 {self.shape}")
+        if not 0 < self.shape[0] * self.shape[1] <= MAX_FRAME_PIXELS:
+            raise ValueError(f"a frame has 1 to {MAX_FRAME_PIXELS:,} pixels, not {self.shape}")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.frames[0].shape[0], self.frames[0].shape[1]
+
+    def only(self, index: int) -> "Holograms":
+        return replace(self, frames=[self.frames[index]], distances_um=[self.distances_um[index]])
+
+    def focused_at(self, distance_um: float, index: int = 0) -> "Holograms":
+        """With one frame at this distance, and the others as far from it as before."""
+        shift_um = distance_um - self.distances_um[index]
+        return replace(self, distances_um=[each + shift_um for each in self.distances_um])
+
+    def cut(self, rows: slice, columns: slice, binning: int = 1) -> "Holograms":
+        """A part, in one channel. It must start on even pixels if this is a mosaic."""
+
+        def part(image: np.ndarray) -> np.ndarray:
+            image = one_channel(image[rows, columns], self.bayer)
+            if binning == 1:
+                return image
+            height, width = (n // binning for n in image.shape)
+            whole = image[: height * binning, : width * binning]
+            return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+
+        dark, background = (None if x is None else part(x) for x in (self.dark, self.background))
+        frames = [part(frame) for frame in self.frames]
+        return Holograms(frames, self.distances_um, self.optics.binned(binning), dark, background)
+
+
+def check_stack_size(count: int, shape: tuple[int, int]) -> None:
+    if count > MAX_STACK_FRAMES or count * shape[0] * shape[1] > MAX_STACK_PIXELS:
+        raise ValueError(
+            f"a stack has at most {MAX_STACK_FRAMES} frames and {MAX_STACK_PIXELS:,} pixels, "
+            f"not {count} frames of {shape[1]} × {shape[0]}"
+        )
+
+
+def one_channel(pixels: np.ndarray, bayer: str | None = None) -> np.ndarray:
+    """Colour becomes the mean of red, green and blue, in floating point."""
+    if pixels.ndim == 3:
+        return cv2.transform(pixels.astype(np.float32, copy=False), np.full((1, 3), 1 / 3))
+    if not bayer:
+        return pixels
+    # Bilinear demosaicing and the mean of its colours, in one filter for green and one for the rest.
+    green = np.zeros(pixels.shape, np.float32)
+    for index in (index for index, colour in enumerate(bayer) if colour == "G"):
+        sites = np.s_[index // 2 :: 2, index % 2 :: 2]
+        green[sites] = pixels[sites]
+    cross = np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 12
+    square = np.outer([1, 2, 1], [1, 2, 1]) / 12
+    return cv2.filter2D(green, -1, cross) + cv2.filter2D(pixels.astype(np.float32) - green, -1, square)

@@ -1,0 +1,33 @@
+"""The angular-spectrum method as a registry entry."""
+
+import threading
+from functools import lru_cache
+
+import torch
+
+from ..holograms import Holograms
+from ..optics import Optics
+from ..result import Monitor, Reconstruction
+from .correction import intensities
+from .refocuser import Refocuser
+from .settings import AsmSettings
+
+_one_at_a_time = threading.Lock()
+
+
+def run(
+    holograms: Holograms, settings: AsmSettings, device: torch.device, monitor: Monitor
+) -> Reconstruction:
+    ((image, _),) = intensities(holograms, device)
+    with _one_at_a_time:
+        refocuser = _latest_refocuser(holograms.shape, holograms.optics, settings.pad, device)
+        refocuser.distance_um = holograms.distances_um[0]
+        return Reconstruction(refocuser.planes(image))
+
+
+@lru_cache(maxsize=1)
+def _latest_refocuser(
+    shape: tuple[int, int], optics: Optics, pad: bool, device: torch.device
+) -> Refocuser:
+    """Kept, as the next call of a live view nearly always asks for the same."""
+    return Refocuser(shape, **dict(optics), distance_um=0, pad=pad, device=device)

@@ -1,0 +1,154 @@
+"""A stack made ready for the solvers: clean amplitudes, and where each was taken."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from ..holograms import Holograms, check_stack_size
+from ..optics import Optics
+from .correction import intensities
+from .defects import saturated_pixels, stuck_pixels
+
+MIN_SIDE_PX = 16
+_MOST_SATURATED = 0.25
+_DARKEST_SHARE = 0.05
+_CONTRAST_TILE_PX = 128
+
+
+@dataclass(frozen=True)
+class Plane:
+    amplitude: torch.Tensor
+    """√I, with a mean square of 1."""
+    distance_um: float
+    shift_um: tuple[float, float] = (0.0, 0.0)
+    """How far the sample had drifted (down, right)."""
+    saturated: torch.Tensor | None = None
+    """Where the true amplitude may be higher."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    planes: tuple[Plane, ...]
+    optics: Optics
+    report: dict[str, object] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, holograms: Holograms, device: torch.device) -> "Measurement":
+        if min(holograms.shape) < MIN_SIDE_PX:
+            raise ValueError(f"this needs frames of at least {MIN_SIDE_PX} pixels each way")
+        check_stack_size(len(holograms.frames), holograms.shape)
+        mono = holograms.cut(slice(None), slice(None))
+        stuck = stuck_pixels(mono.frames)
+        planes, means, clipped = [], [], []
+        for index, (image, mean) in enumerate(intensities(mono, device)):
+            indices = np.setdiff1d(saturated_pixels(mono.frames[index]), stuck)
+            if (share := len(indices) / image.numel()) > _MOST_SATURATED:
+                raise ValueError(f"{share:.0%} of frame {index + 1} is saturated; lower the exposure")
+            saturated = None
+            if len(indices):
+                saturated = torch.zeros_like(image, dtype=torch.bool)
+                saturated.view(-1)[torch.from_numpy(indices).to(device)] = True
+            _fill_from_neighbours(image, torch.from_numpy(stuck).to(device))
+            amplitude = image.clamp_(min=0).sqrt_()
+            planes.append(Plane(amplitude, mono.distances_um[index], saturated=saturated))
+            means.append(mean)
+            clipped.append(len(indices))
+        _check_distinct(mono, means)
+        brightness = [round(mean / means[0], 4) for mean in means]
+        report = {"brightness": brightness, "stuck_pixels": len(stuck), "saturated_pixels": clipped}
+        return cls(tuple(planes), holograms.optics, report)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        height, width = self.planes[0].amplitude.shape
+        return height, width
+
+    @property
+    def device(self) -> torch.device:
+        return self.planes[0].amplitude.device
+
+    @property
+    def distances_um(self) -> list[float]:
+        return [plane.distance_um for plane in self.planes]
+
+    def contrast(self) -> float:
+        """The spread of the amplitude, apart from uneven light."""
+        return float(self._tile_variances().mean().sqrt())
+
+    def liveliest(self, side: int) -> "Measurement":
+        """The square with the most contrast."""
+        variances, tile = self._tile_variances(), min(_CONTRAST_TILE_PX, *self.shape)
+        span = [min(max(side // tile, 1), count) for count in variances.shape]
+        scores = functional.avg_pool2d(variances[None], span, stride=1)[0]
+        corner = divmod(int(scores.argmax()), scores.shape[1])
+        starts = (max(min(at * tile, n - side), 0) for at, n in zip(corner, self.shape, strict=True))
+        part = tuple(slice(start, start + side) for start in starts)
+        planes = (
+            replace(each, amplitude=each.amplitude[part], saturated=None) for each in self.planes
+        )
+        return replace(self, planes=tuple(planes))
+
+    def workable_part(self) -> "Measurement":
+        """A lively square, small enough to solve many times and large enough to hold its fringes."""
+        margin_px = self.optics.margin_px(self.planes[0].distance_um, most=256)
+        return self.liveliest(max(2 * margin_px, 256))
+
+    def at(self, distances_um: Sequence[float]) -> "Measurement":
+        pairs = zip(self.planes, distances_um, strict=True)
+        return replace(self, planes=tuple(replace(plane, distance_um=z) for plane, z in pairs))
+
+    def focused_at(self, distance_um: float) -> "Measurement":
+        first_um = self.planes[0].distance_um
+        return self.at([each - first_um + distance_um for each in self.distances_um])
+
+    def reversed(self) -> "Measurement":
+        """The same frames, with their distances in the opposite order."""
+        return self.at(self.distances_um[::-1])
+
+    def halved(self) -> "Measurement":
+        """With pixels twice as wide. Fine fringes are filtered out first, or they would alias."""
+        planes = (replace(each, amplitude=_halve(each.amplitude), saturated=None) for each in self.planes)
+        return replace(self, planes=tuple(planes), optics=self.optics.binned(2))
+
+    def spanning(self, count: int) -> "Measurement":
+        """At most so many planes, spread from the nearest to the furthest."""
+        ordered = sorted(self.planes, key=lambda plane: plane.distance_um)
+        picks = np.unique(np.linspace(0, len(ordered) - 1, count).round().astype(int))
+        return replace(self, planes=tuple(ordered[index] for index in picks))
+
+    def _tile_variances(self) -> torch.Tensor:
+        tile = min(_CONTRAST_TILE_PX, *self.shape)
+        return self.planes[0].amplitude.unfold(0, tile, tile).unfold(1, tile, tile).var((2, 3))
+
+
+def _check_distinct(holograms: Holograms, means: list[float]) -> None:
+    frames, distances_um = holograms.frames, holograms.distances_um
+    for one, other in combinations(range(len(frames)), 2):
+        if means[one] < _DARKEST_SHARE * means[other] or means[other] < _DARKEST_SHARE * means[one]:
+            darker = one if means[one] < means[other] else other
+            raise ValueError(f"frame {darker + 1} is nearly black beside the others; leave it out")
+        if (
+            means[one] == means[other]
+            and distances_um[one] != distances_um[other]
+            and np.array_equal(frames[one], frames[other])
+            and np.ptp(frames[one])
+        ):
+            raise ValueError(
+                f"frames {one + 1} and {other + 1} are the same picture, but their distances differ"
+            )
+
+
+def _halve(image: torch.Tensor) -> torch.Tensor:
+    height, width = (n // 2 for n in image.shape)
+    even = image[None, None, : 2 * height, : 2 * width]
+    return functional.interpolate(even, (height, width), mode="bicubic", antialias=True)[0, 0]
+
+
+def _fill_from_neighbours(image: torch.Tensor, indices: torch.Tensor) -> None:
+    flat, width = image.view(-1), image.shape[1]
+    around = indices[:, None] + torch.tensor([-width, -1, 1, width], device=image.device)
+    flat[indices] = flat[around.clamp(0, len(flat) - 1)].mean(1)

@@ -1,0 +1,99 @@
+"""The iterative methods as registry entries."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from ..holograms import Holograms
+from ..optics import Optics
+from ..result import Monitor, Reconstruction
+from . import solver
+from .alignment import aligned
+from .measurement import Measurement
+from .ring_focus import is_reversed
+from .settings import CompressiveSettings, MultiHeightSettings
+
+_ITERATIONS, _CLASSIC_SWEEPS = 200, 30
+_ORDER_SIDE_PX = 1024
+_LEAST_PHASE = 0.05
+
+
+def multi_height(
+    holograms: Holograms, settings: MultiHeightSettings, device: torch.device, monitor: Monitor
+) -> Reconstruction:
+    given = measurement = Measurement.of(holograms, device)
+    advice = []
+    if settings.align:
+        if is_reversed(measurement.liveliest(_ORDER_SIDE_PX), monitor):
+            given = measurement = measurement.reversed()
+            advice.append("The frames fit their distances only in reverse order, so they were reversed.")
+        if not (corrected := aligned(measurement, monitor)):
+            advice.append("The frames have no fringes in common. Is this one sample, at rest?")
+        measurement = corrected or measurement
+    weight = solver.default_weight(measurement) if settings.weight is None else settings.weight
+    if settings.solver == "classic":
+        weight, sweeps = 0, settings.iterations or _CLASSIC_SWEEPS
+        solution = solver.alternating_projection(measurement, sweeps, monitor)
+    else:
+        solution = solver.accelerated(measurement, weight, settings.iterations or _ITERATIONS, monitor)
+    result = _result(solution, measurement, weight)
+    span_um = float(np.ptp(measurement.distances_um))
+    wanted_um = settings.feature_size_um or _feature_size_um(result, measurement.optics)
+    advice += _spacing_advice(measurement.optics, span_um, wanted_um)
+    corrections = {
+        "distances_um": np.round(measurement.distances_um, 3).tolist(),
+        "height_errors_um": np.subtract(measurement.distances_um, given.distances_um).round(3).tolist(),
+        "drift_down_right_px": [
+            [round(shift / measurement.optics.pitch_um, 3) for shift in plane.shift_um]
+            for plane in measurement.planes
+        ],
+        "phase_measured_up_to_um": round(measurement.optics.phase_feature_um(span_um), 1),
+    }
+    return replace(result, report=result.report | corrections, advice=tuple(advice))
+
+
+def compressive(
+    holograms: Holograms, settings: CompressiveSettings, device: torch.device, monitor: Monitor
+) -> Reconstruction:
+    measurement = Measurement.of(holograms, device)
+    weight = solver.default_weight(measurement) if settings.weight is None else settings.weight
+    solve = solver.linear_ista if settings.model == "linear" else solver.accelerated
+    return _result(solve(measurement, weight, settings.iterations or _ITERATIONS, monitor), measurement, weight)
+
+
+def _result(solution: solver.Solution, measurement: Measurement, weight: float) -> Reconstruction:
+    """Intensities leave the overall phase open, so the background's is made zero."""
+    sample = torch.complex(*solution.planes[:, ::4, ::4])
+    mean = sample.mean()
+    turn = mean.angle() + (sample * mean.conj()).angle().median()
+    cosine, sine = turn.cos(), turn.sin()
+    rotation = torch.stack([cosine, sine, -sine, cosine]).view(2, 2)
+    report = {
+        "weight": round(weight, 6),
+        "iterations": solution.iterations,
+        "converged": solution.converged,
+        "residual": round(solution.residual, 6),
+    }
+    return Reconstruction(torch.tensordot(rotation, solution.planes, 1), report | measurement.report)
+
+
+def _feature_size_um(result: Reconstruction, optics: Optics) -> float:
+    """Half the typical period in the result's phase, or 0 if it has next to none."""
+    # The imaginary part, as the phase itself is noise wherever the sample is opaque.
+    rows = result.planes[1, :: max(result.planes.shape[1] // 256, 1)]
+    spread, slope = float(rows.std(1).mean()), float(rows.diff().std(1).mean())
+    return np.pi * optics.pitch_um * spread / slope if spread > _LEAST_PHASE else 0.0
+
+
+def _spacing_advice(optics: Optics, span_um: float, wanted_um: float) -> list[str]:
+    measured_um = optics.phase_feature_um(span_um)
+    if not span_um:
+        return ["All frames are at one height, so their phase rests on regularisation alone."]
+    if wanted_um <= measured_um:
+        return []
+    return [
+        f"Heights that span {span_um:.0f} µm measure the phase of features up to {measured_um:.0f} µm "
+        f"wide; beyond that it rests on regularisation. For features of {wanted_um:.0f} µm, let "
+        f"them span {span_um * (wanted_um / measured_um) ** 2:.0f} µm."
+    ]

@@ -1,0 +1,41 @@
+"""The holographic methods' settings, apart from the methods so that they import without torch."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class MethodSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class AsmSettings(MethodSettings):
+    pad: bool = Field(True, description="Keep fringes from wrapping around the edges")
+
+
+class IterativeSettings(MethodSettings):
+    weight: float | None = Field(
+        None, ge=0, le=1, description="Of total variation; by default chosen from the data"
+    )
+    iterations: int | None = Field(
+        None, ge=1, le=10_000, description="The most; it stops sooner once it has converged"
+    )
+
+
+class MultiHeightSettings(IterativeSettings):
+    solver: Literal["accelerated", "classic"] = Field(
+        "accelerated", description="classic is alternating projection, with no regularisation"
+    )
+    align: bool = Field(True, description="Correct drift, height errors and a reversed order")
+    feature_size_um: float | None = Field(
+        None, gt=0, description="The widest feature whose phase you need; checks the spacing"
+    )
+
+
+class CompressiveSettings(IterativeSettings):
+    model: Literal["nonlinear", "linear"] = Field(
+        "nonlinear", description="linear is the published ISTA form, for weak objects"
+    )
+
+
+FocusMetric = Literal["rings", "tog"]

@@ -1,0 +1,175 @@
+"""Twin-free fields by iteration: regularised and accelerated, or in the published forms."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch.nn import functional
+
+from ..compute import row_blocks, zeros
+from ..result import Monitor, Reconstruction, Step
+from .forward_model import ForwardModel
+from .measurement import Measurement
+from .propagation import padded_shape
+from .total_variation import TotalVariation
+
+_WEIGHT_PER_ROOT_CONTRAST = 0.025
+_MOST_MOMENTUM = 0.95
+_SETTLED = 0.1  # root-mean-square change of the field in an iteration, over the default weight
+_LEAST_ITERATIONS = 4
+_MOST_BINNING, _SMALLEST_SIDE_PX, _COARSE_PLANES = 8, 48, 3
+_COARSE_ITERATIONS = 60
+_COARSE_WEIGHT = 0.9
+
+
+def default_weight(measurement: Measurement) -> float:
+    """The twin image grows with the fringes' contrast, and so must the weight that removes it."""
+    return _WEIGHT_PER_ROOT_CONTRAST * math.sqrt(max(measurement.contrast(), 1e-4))
+
+
+@dataclass(frozen=True)
+class Solution:
+    planes: torch.Tensor
+    residual: float
+    iterations: int
+    converged: bool
+
+
+def accelerated(
+    measurement: Measurement, weight: float, iterations: int, monitor: Monitor
+) -> Solution:
+    """Minimise f(x) + τ TV(x) by FISTA with unit step, from coarse pixels to fine.
+
+    Broad phase features barely change a hologram, so they take the most iterations. They are found
+    on binned pixels, where an iteration is cheap.
+    """
+    levels, settled = _pyramid(measurement), _SETTLED * default_weight(measurement)
+    grid, corner = layout(measurement)
+    x = None
+    for depth, level in reversed(list(enumerate(levels))):
+        size = grid[0] >> depth, grid[1] >> depth
+        model = ForwardModel(level, size, (corner[0] >> depth, corner[1] >> depth))
+        x = model.back_propagated() if x is None else _enlarged(x, size)
+        span = (0 if depth == len(levels) - 1 else 0.5 ** (depth + 1), 0.5**depth)
+        watch = _Watch(monitor, model, span, measurement.shape)
+        if depth:
+            most, least = _COARSE_ITERATIONS, _LEAST_ITERATIONS * 2**depth
+            x, _ = _fista(model, x, weight * _COARSE_WEIGHT**depth, least, most, settled, watch)
+            del model, watch
+        else:
+            x, solution = _fista(model, x, weight, _LEAST_ITERATIONS, iterations, settled, watch)
+    return solution
+
+
+def alternating_projection(measurement: Measurement, sweeps: int, monitor: Monitor) -> Solution:
+    """The classic multi-height method, with no regularisation."""
+    model = ForwardModel(measurement, *layout(measurement))
+    return _plain(model, model.project_, sweeps, measurement, monitor)
+
+
+def linear_ista(measurement: Measurement, weight: float, iterations: int, monitor: Monitor) -> Solution:
+    """The published compressive method: ISTA on ½‖I − Gρ‖² + τ TV(ρ), with Gρ = 2 Re(Hρ)."""
+    model = ForwardModel(measurement, *layout(measurement))
+    regulariser: TotalVariation | None = None
+
+    def step_(x: torch.Tensor, pause: Callable[[], None]) -> torch.Tensor:
+        nonlocal regulariser
+        regulariser = regulariser or TotalVariation(x, weight)
+        residual = model.descend_(x, pause, linear=True)
+        regulariser.apply_(x)
+        return residual
+
+    return _plain(model, step_, iterations, measurement, monitor)
+
+
+class _Watch:
+    """Reports one level's share of the work."""
+
+    def __init__(
+        self, monitor: Monitor, model: ForwardModel, span: tuple[float, float], shape: tuple[int, int]
+    ) -> None:
+        self._monitor, self._model, self._span, self._shape = monitor, model, span, shape
+        self._fraction = span[0]
+
+    def pause(self) -> None:
+        self._monitor(Step(self._fraction))
+
+    def iterated(self, x: torch.Tensor, share: float, residual: float) -> None:
+        def so_far() -> Reconstruction:
+            return Reconstruction(_enlarged(self._model.crop(x), self._shape))
+
+        start, end = self._span
+        self._fraction = max(self._fraction, start + (end - start) * min(share, 1))
+        self._monitor(Step(self._fraction, residual, so_far))
+
+
+def _fista(
+    model: ForwardModel, x: torch.Tensor, weight: float, least: int, most: int, settled: float, watch: _Watch
+) -> tuple[torch.Tensor, Solution]:
+    regulariser, ahead = TotalVariation(x, weight), zeros(x.shape, x.device).copy_(x)
+    for count in range(1, most + 1):
+        residual = model.descend_(ahead, watch.pause)
+        watch.pause()
+        regulariser.apply_(ahead)
+        watch.pause()
+        change = _change(model.crop(ahead), model.crop(x))
+        x, ahead = ahead, x.lerp_(ahead, 1 + min((count - 1) / (count + 2), _MOST_MOMENTUM))
+        watch.iterated(x, max(count / most, min(count / least, settled / change) ** 2), float(residual))
+        if converged := count >= least and change < settled:
+            break
+    return x, Solution(model.crop(x), float(residual), count, converged)
+
+
+def _plain(
+    model: ForwardModel,
+    step_: Callable[[torch.Tensor, Callable[[], None]], torch.Tensor],
+    most: int,
+    measurement: Measurement,
+    monitor: Monitor,
+) -> Solution:
+    x, watch = model.back_propagated(), _Watch(monitor, model, (0, 1), measurement.shape)
+    # Without momentum, steps are as much shorter as momentum would have lengthened them.
+    settled = _SETTLED * default_weight(measurement) * (1 - _MOST_MOMENTUM)
+    before = torch.empty_like(x)
+    for count in range(1, most + 1):
+        before.copy_(x)
+        residual = float(step_(x, watch.pause))
+        watch.iterated(x, count / most, residual)
+        if converged := _change(model.crop(x), model.crop(before)) < settled:
+            break
+    return Solution(model.crop(x), residual, count, converged)
+
+
+def _change(x: torch.Tensor, before: torch.Tensor) -> float:
+    squares = sum((x[:, rows] - before[:, rows]).square_().sum() for rows in row_blocks(x))
+    return math.sqrt(float(squares) / x[0].numel()) + 1e-12
+
+
+def layout(measurement: Measurement) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The grid, and the sensor's corner on it. Both stay whole numbers at every binning."""
+    furthest_um = max(abs(plane.distance_um) for plane in measurement.planes)
+    drift_um = max(abs(shift) for plane in measurement.planes for shift in plane.shift_um)
+    spare = _MOST_BINNING + math.ceil(drift_um / measurement.optics.pitch_um)
+    height, width = measurement.shape
+    grid = padded_shape((height + spare, width + spare), measurement.optics, furthest_um)
+    top, left = ((whole - n) // (2 * _MOST_BINNING) * _MOST_BINNING for whole, n in zip(grid, (height, width), strict=True))
+    return grid, (top, left)
+
+
+def _pyramid(measurement: Measurement) -> list[Measurement]:
+    """Finest first. It ends where a pixel would hide the first fringe."""
+    nearest_um = min(abs(plane.distance_um) for plane in measurement.planes)
+    fresnel_um = math.sqrt(measurement.optics.medium_wavelength_um * nearest_um)
+    levels = [measurement]
+    while (
+        2 ** len(levels) <= _MOST_BINNING
+        and min(levels[-1].shape) >= 2 * _SMALLEST_SIDE_PX
+        and 4 * levels[-1].optics.pitch_um <= fresnel_um
+    ):
+        levels.append(levels[-1].spanning(_COARSE_PLANES).halved())
+    return levels
+
+
+def _enlarged(x: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
+    return x if x.shape[1:] == shape else functional.interpolate(x[None], shape, mode="bicubic")[0]

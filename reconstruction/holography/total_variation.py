@@ -1,0 +1,60 @@
+"""The proximal step of total variation."""
+
+import torch
+
+from ..compute import row_blocks, zeros
+
+_DUAL_STEP = 0.2
+_DUAL_DAMPING = 1.3
+_STEPS = 2
+
+
+class TotalVariation:
+    """Moves v towards argmin ½‖x − v‖² + τ Σ |∇x|, with one length over all planes and axes.
+
+    Each call takes two dual steps from where the last call ended. An inexact step of this kind
+    makes momentum diverge, so the dual is damped, which rounds |∇x| off below 1.5 τ (Huber).
+    """
+
+    def __init__(self, like: torch.Tensor, weight: float) -> None:
+        planes, height, width = like.shape
+        self._weight = weight
+        # Each with a zero line at both ends, as nothing flows through the border.
+        self._down = zeros((planes, height + 1, width), like.device)
+        self._across = zeros((planes, height, width + 1), like.device)
+
+    def apply_(self, image: torch.Tensor) -> None:
+        if not self._weight:
+            return
+        height = image.shape[1]
+        for _ in range(_STEPS):
+            carried = None
+            for rows in row_blocks(image):
+                # One row more, before this block's update changes it.
+                more = slice(rows.start, min(rows.stop + 1, height))
+                x = self._add_divergence(image[:, more].clone(), more)
+                if carried is not None:
+                    x[:, 0] = carried
+                carried = x[:, -1]
+                self._ascend(x, rows)
+        for rows in row_blocks(image):
+            self._add_divergence(image[:, rows], rows)
+
+    def _add_divergence(self, x: torch.Tensor, rows: slice) -> torch.Tensor:
+        x += self._down[:, rows.start + 1 : rows.stop + 1]
+        x -= self._down[:, rows]
+        x += self._across[:, rows, 1:]
+        x -= self._across[:, rows, :-1]
+        return x
+
+    def _ascend(self, x: torch.Tensor, rows: slice) -> None:
+        down, across = self._down[:, rows.start + 1 : rows.stop + 1], self._across[:, rows, 1:]
+        count = rows.stop - rows.start
+        down[:, : x.shape[1] - 1].add_(x[:, 1:] - x[:, :-1], alpha=_DUAL_STEP)
+        across[..., :-1].add_(x[:, :count, 1:] - x[:, :count, :-1], alpha=_DUAL_STEP)
+        squared = down[0] * down[0]
+        for part in (*down[1:], *across):
+            squared.addcmul_(part, part)
+        scale = squared.clamp_(min=(_DUAL_DAMPING * self._weight) ** 2).rsqrt_().mul_(self._weight)
+        down *= scale
+        across *= scale

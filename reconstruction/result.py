@@ -1,0 +1,61 @@
+"""What a method gives back, while it runs and at its end."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    planes: Tensor
+    """The real and imaginary parts of the field at the sample, (2, y, x), on the device."""
+    report: dict[str, Any] = field(default_factory=dict)
+    """What the method found or corrected, as plain data."""
+    advice: tuple[str, ...] = ()
+    """What the user should know about this result."""
+
+    @property
+    def amplitude(self) -> np.ndarray:
+        return self.planes[0].hypot(self.planes[1]).cpu().numpy()
+
+    @property
+    def phase(self) -> np.ndarray:
+        """In radians, and larger for a longer optical path."""
+        return self.planes[1].atan2(self.planes[0]).cpu().numpy()
+
+
+@dataclass(frozen=True)
+class Focus:
+    distance_um: float | None
+    """Of the first frame, or None if there is no peak to trust."""
+    reason: str
+    """Why there is none."""
+    distances_um: list[float]
+    scores: list[float]
+    """The focus curve."""
+    reversed: bool = False
+    """The frames fit their distances only in the opposite order."""
+
+
+@dataclass(frozen=True)
+class Step:
+    fraction: float
+    """Of the most work that there can be."""
+    residual: float | None = None
+    """The root-mean-square misfit of the modelled amplitudes, whose mean square is 1."""
+    so_far: Callable[[], Reconstruction] | None = None
+
+
+Monitor = Callable[[Step], None]
+"""Called several times a second by long work. It cancels the work by raising."""
+
+
+def unwatched(step: Step) -> None:
+    """The monitor that does nothing."""
