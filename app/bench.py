@@ -15,9 +15,9 @@ from unlensed.drivers.owner import Owner
 from unlensed.drivers.registry import Kind, driver_class
 from unlensed.drivers.stage.guard import GuardedStage
 
-from .acquisition.camera_thread import CameraThread
-from .acquisition.references import REFERENCE_EXPOSURES, ReferenceKind
-from .profile import Device, Profile
+from unlensed.app.acquisition.camera_thread import CameraThread
+from unlensed.app.acquisition.references import REFERENCE_EXPOSURES, ReferenceKind
+from unlensed.app.profile import Device, Profile
 
 _log = logging.getLogger(__name__)
 
@@ -74,6 +74,12 @@ class Bench:
     def switch_light(self, on: bool) -> None:
         if self.light:
             self.light.call(lambda light: light.switch(on))
+
+    def set_light_level(self, level: float) -> None:
+        """A background holds only for the level that it was taken at, so it is dropped."""
+        if self.light:
+            self.light.call(lambda light: light.set_level(level))
+            self.references.pop("background", None)
 
     def take_reference(self, kind: ReferenceKind, cancel: threading.Event | None = None) -> Frame:
         """Average a dark or a background frame. Later runs store it."""

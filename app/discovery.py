@@ -33,7 +33,9 @@ def genicam_cameras() -> Cameras:
         try:
             found += (cameras := gentl.find_cameras([producer]))
             if not cameras:
-                problems.append(f"{producer} sees no camera. Check the cable, and close other viewers.")
+                problems.append(
+                    f"{producer} sees no camera. Check the cable, and close other viewers."
+                )
         except DeviceError as error:
             problems.append(str(error))
     return Cameras(found, problems)

@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 from unlensed.drivers.device import Cancelled, DeviceError
 
-from .quantities import split_name
+from unlensed.app.quantities import split_name
 
 
 def explain(error: BaseException) -> str:
@@ -33,4 +33,6 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def is_expected(error: BaseException) -> bool:
     """Whether it comes from the input or the hardware, rather than from a mistake in the program."""
-    return isinstance(error, ValueError | OSError | DeviceError | Cancelled) or is_out_of_memory(error)
+    return isinstance(error, ValueError | OSError | DeviceError | Cancelled) or is_out_of_memory(
+        error
+    )

@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from .errors import explain
-from .quantities import NUMBER, Quantity, split_name
+from unlensed.app.errors import explain
+from unlensed.app.quantities import NUMBER, Quantity, split_name
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -47,7 +47,9 @@ class UserField:
             return NUMBER.parse(typed)
         if self.kind is Path:
             if not typed.isprintable():
-                raise ValueError("a backslash was read as an escape; put the path in 'single quotes'")
+                raise ValueError(
+                    "a backslash was read as an escape; put the path in 'single quotes'"
+                )
             return Path(typed.strip()).expanduser()
         spellings = {choice.lower(): choice for choice in self.choices}
         return spellings.get(typed.strip().lower(), typed.strip())
@@ -69,7 +71,9 @@ def user_fields(model: type[BaseModel]) -> list[UserField]:
         key, quantity = split_name(name)
         default = None if info.is_required() else info.default
         found.append(
-            UserField(name, key, kind, quantity, info.is_required(), default, info.description or "")
+            UserField(
+                name, key, kind, quantity, info.is_required(), default, info.description or ""
+            )
         )
     return found
 

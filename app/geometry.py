@@ -13,7 +13,7 @@ from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, Optics
 from unlensed.reconstruction.result import Focus, Monitor
 
-from .storage.recording import Recording, Stack
+from unlensed.app.storage.recording import Recording, Stack
 
 _Distance = Annotated[float, Field(gt=0, le=MAX_DISTANCE_UM)]
 
@@ -49,11 +49,13 @@ def load(
     geometry: Geometry,
     *,
     whole_stack: bool,
+    stack: Stack | None = None,
     dark: tuple[Path, ...] = (),
     background: tuple[Path, ...] = (),
 ) -> Loaded:
     """Without `whole_stack`, later frames are read only if they can help to find the focus."""
-    optics, stack = geometry.optics(recording.optics), recording.stack(geometry.time_point - 1)
+    optics = geometry.optics(recording.optics)
+    stack = stack or recording.stack(geometry.time_point - 1)
     count, given, stored = len(stack.images), list(geometry.distance_um), stack.distances_um
     if len(given) not in (0, 1, count):
         raise ValueError(f"there are {len(given)} distances for {count} frames")
@@ -97,7 +99,11 @@ def refocused(holograms: Holograms, focus: Focus) -> Holograms:
 
 
 def locate(
-    loaded: Loaded, range_um: tuple[float, float] | None, metric: FocusMetric, device: str, monitor: Monitor
+    loaded: Loaded,
+    range_um: tuple[float, float] | None,
+    metric: FocusMetric,
+    device: str,
+    monitor: Monitor,
 ) -> tuple[Loaded, list[str]]:
     """Autofocus, unless the user gave the distance. Returns advice too."""
     if loaded.located == "given":
@@ -105,7 +111,9 @@ def locate(
     holograms, stored = loaded.holograms, loaded.located == "stored"
     range_um = range_um or (range_around(holograms.distances_um[0]) if stored else None)
     try:
-        focus = reconstruction.autofocus(holograms, range_um, metric=metric, device=device, monitor=monitor)
+        focus = reconstruction.autofocus(
+            holograms, range_um, metric=metric, device=device, monitor=monitor
+        )
     except ValueError as error:  # such as a saturated frame, which ASM can still show
         if not stored:
             raise

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from .acquisition.exposure import sample_pixels
+from unlensed.app.acquisition.exposure import sample_pixels
 
 
 def display_levels(image: np.ndarray) -> tuple[float, float]:

@@ -21,7 +21,10 @@ class Extras(Settings):
         description="Also write a profile from X,Y:X,Y, in pixels",
     )
     depth_span_um: float | None = Field(
-        None, gt=0, le=1e7, description="Also write a depth stack this deep, and an all-in-focus image"
+        None,
+        gt=0,
+        le=1e7,
+        description="Also write a depth stack this deep, and an all-in-focus image",
     )
     depth_planes: int = Field(21, ge=2, le=1000, description="Planes in the depth stack")
 
@@ -32,7 +35,11 @@ class Extras(Settings):
         return offsets_um if half_um else []
 
     def line_ends(self, shape: tuple[int, int]) -> list[tuple[float, float]]:
-        ends = [(float(x), float(y)) for x, y in (end.split(",") for end in self.line.split(":"))] if self.line else []
+        ends = (
+            [(float(x), float(y)) for x, y in (end.split(",") for end in self.line.split(":"))]
+            if self.line
+            else []
+        )
         if any(x > shape[1] - 1 or y > shape[0] - 1 for x, y in ends):
             raise ValueError(f"the line {self.line} leaves the {shape[1]} × {shape[0]} frame")
         return ends
@@ -45,7 +52,9 @@ class Recipe(Settings):
     extras: Extras = Extras()
 
     def apply(self, holograms: Holograms, monitor: Monitor) -> Reconstruction:
-        return reconstruct(holograms, self.method, device=self.device, monitor=monitor, **self.settings)
+        return reconstruct(
+            holograms, self.method, device=self.device, monitor=monitor, **self.settings
+        )
 
 
 def summary(report: dict[str, Any]) -> list[str]:
@@ -53,9 +62,13 @@ def summary(report: dict[str, Any]) -> list[str]:
     lines = []
     if "iterations" in report:
         ended = "Converged" if report["converged"] else "Not yet converged"
-        lines.append(f"{ended} after {report['iterations']} iterations, residual {report['residual']:.4f}.")
+        lines.append(
+            f"{ended} after {report['iterations']} iterations, residual {report['residual']:.4f}."
+        )
     sizes = {
-        "{:.2f} px of drift": np.hypot(*np.transpose(report.get("drift_down_right_px", [[0, 0]]))).max(),
+        "{:.2f} px of drift": np.hypot(
+            *np.transpose(report.get("drift_down_right_px", [[0, 0]]))
+        ).max(),
         "{:.1f} µm of height error": np.abs(report.get("height_errors_um", [0])).max(),
         "{:.1%} of brightness": np.ptp(report.get("brightness", [1])).round(3),
         "{} dead or hot pixels": report.get("stuck_pixels"),

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from .device import DeviceError, Settings, failing_as, import_extra
+from unlensed.drivers.device import DeviceError, Settings, failing_as, import_extra
 
 micromanager_errors = failing_as("Micro-Manager", RuntimeError, OSError, ValueError)
 

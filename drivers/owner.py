@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, Protocol, TypeVar
 
-from .device import DeviceError
+from unlensed.drivers.device import DeviceError
 
 
 class _Closable(Protocol):

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .holograms import Holograms as Holograms
-    from .holography.focus import autofocus as autofocus
-    from .holography.refocuser import Refocuser as Refocuser
-    from .methods import reconstruct as reconstruct
-    from .optics import Optics as Optics
+    from unlensed.reconstruction.holograms import Holograms as Holograms
+    from unlensed.reconstruction.holography.focus import autofocus as autofocus
+    from unlensed.reconstruction.holography.refocuser import Refocuser as Refocuser
+    from unlensed.reconstruction.methods import reconstruct as reconstruct
+    from unlensed.reconstruction.optics import Optics as Optics
 
 _HOMES = {
     "Holograms": ".holograms",

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 import torch
 
-from . import fft
+from unlensed.reconstruction import fft
 
 _BLOCK_PIXELS = (66_000, 264_000)  # enough to hide the cost of a call; few enough to stay in cache
 _helpers = ThreadPoolExecutor(256, thread_name_prefix="filter")

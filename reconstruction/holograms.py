@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from .optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
+from unlensed.reconstruction.optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
 
 MAX_STACK_FRAMES, MAX_STACK_PIXELS = 200, 1_000_000_000
 
@@ -33,9 +33,13 @@ class Holograms:
             if image is None:
                 continue
             if image.ndim < 2 or image.shape[2:] not in ((), (3,)) or image.dtype.kind not in "uif":
-                raise ValueError(f"{name} is not an image, but {image.dtype} of shape {image.shape}")
+                raise ValueError(
+                    f"{name} is not an image, but {image.dtype} of shape {image.shape}"
+                )
             if image.shape[:2] != self.shape:
-                raise ValueError(f"{name} has the shape {image.shape[:2]}, and frame 1 {self.shape}")
+                raise ValueError(
+                    f"{name} has the shape {image.shape[:2]}, and frame 1 {self.shape}"
+                )
         if not 0 < self.shape[0] * self.shape[1] <= MAX_FRAME_PIXELS:
             raise ValueError(f"a frame has 1 to {MAX_FRAME_PIXELS:,} pixels, not {self.shape}")
 
@@ -88,4 +92,6 @@ def one_channel(pixels: np.ndarray, bayer: str | None = None) -> np.ndarray:
         green[sites] = pixels[sites]
     cross = np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 12
     square = np.outer([1, 2, 1], [1, 2, 1]) / 12
-    return cv2.filter2D(green, -1, cross) + cv2.filter2D(pixels.astype(np.float32) - green, -1, square)
+    return cv2.filter2D(green, -1, cross) + cv2.filter2D(
+        pixels.astype(np.float32) - green, -1, square
+    )

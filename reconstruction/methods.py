@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from .holograms import Holograms
-from .holography.settings import AsmSettings, CompressiveSettings, MultiHeightSettings
-from .result import Monitor, Reconstruction, unwatched
+from unlensed.reconstruction.holograms import Holograms
+from unlensed.reconstruction.holography.settings import AsmSettings, CompressiveSettings, MultiHeightSettings
+from unlensed.reconstruction.result import Monitor, Reconstruction, unwatched
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def reconstruct(
     **settings: Any,
 ) -> Reconstruction:
     """Single-frame methods take the first frame."""
-    from .compute import choose_device
+    from unlensed.reconstruction.compute import choose_device
 
     chosen = method_named(method, len(holograms.frames))
     result: Reconstruction = resolve_name(chosen.function)(

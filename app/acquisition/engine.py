@@ -17,13 +17,13 @@ from typing import Literal, Self
 from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.device import Cancelled, DeviceError
 
-from ..bench import Bench
-from ..errors import explain
-from ..storage.files import checked_new, nearest_existing
-from ..storage.run import Manifest, Status, read_manifest
-from ..storage.run_writer import RunWriter
-from .plan import Plan
-from .writer_thread import WriterThread
+from unlensed.app.bench import Bench
+from unlensed.app.errors import explain
+from unlensed.app.storage.files import checked_new, nearest_existing
+from unlensed.app.storage.run import Manifest, Status, read_manifest
+from unlensed.app.storage.run_writer import RunWriter
+from unlensed.app.acquisition.plan import Plan
+from unlensed.app.acquisition.writer_thread import WriterThread
 
 State = Literal["checking", "moving", "exposing", "exposed", "waiting", "writing"]
 _SPARE_BYTES = 20 * 2**20
@@ -56,7 +56,12 @@ class Acquisition:
         folder: str | Path,
         on_progress: Callable[[Progress], None] = lambda progress: None,
     ) -> None:
-        self._bench, self.plan, self.folder, self._on_progress = bench, plan, Path(folder), on_progress
+        self._bench, self.plan, self.folder, self._on_progress = (
+            bench,
+            plan,
+            Path(folder),
+            on_progress,
+        )
         self._cancel = threading.Event()
         self._earlier: Manifest | None = None
         self._done = 0
@@ -151,7 +156,9 @@ class Acquisition:
         needed = (self.plan.frame_count - self._done) * frame_bytes + _SPARE_BYTES
         needed += sum(frame.pixels.nbytes for frame in self._bench.references.values())
         if needed > (free := shutil.disk_usage(nearest_existing(folder)).free):
-            raise OSError(f"the run needs {needed / 1e9:.3g} GB, and the disk has {free / 1e9:.3g} GB")
+            raise OSError(
+                f"the run needs {needed / 1e9:.3g} GB, and the disk has {free / 1e9:.3g} GB"
+            )
 
     def _stacks(self, manifest: Manifest) -> None:
         plan = self.plan
@@ -199,7 +206,12 @@ class Acquisition:
             raise DeviceError("the stage moved during the exposure")
 
     def _keep(
-        self, frame: Frame, time_point: int, height: int, z_um: float | None, measured_um: float | None
+        self,
+        frame: Frame,
+        time_point: int,
+        height: int,
+        z_um: float | None,
+        measured_um: float | None,
     ) -> None:
         self._queue.put(frame, time_point, z_um, measured_um, wait=not self.plan.burst)
         self._done += 1

@@ -8,7 +8,7 @@ import numpy as np
 from unlensed.drivers.camera.protocol import Capture, Frame
 from unlensed.drivers.device import DeviceError
 
-from .camera_thread import CameraThread
+from unlensed.app.acquisition.camera_thread import CameraThread
 
 _TARGET_FILL = 0.8
 _BRIGHTEST_QUANTILE = 0.9999  # leaves out hot pixels

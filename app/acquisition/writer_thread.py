@@ -5,8 +5,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from unlensed.drivers.camera.protocol import Frame
 
-from ..errors import explain
-from ..storage.run_writer import RunWriter
+from unlensed.app.errors import explain
+from unlensed.app.storage.run_writer import RunWriter
 
 QUEUE_BYTES = 2**30
 _QUEUE_FRAMES = 20_000

@@ -10,11 +10,11 @@ import numpy as np
 from unlensed import reconstruction
 from unlensed.reconstruction.result import Focus
 
-from ..geometry import Geometry, load
-from ..quantities import LENGTH
-from ..storage.recording import Recording
-from .options import input_options, parsed
-from .progress import monitored
+from unlensed.app.geometry import Geometry, load
+from unlensed.app.quantities import LENGTH
+from unlensed.app.storage.recording import Recording
+from unlensed.app.cli.options import input_options, parsed
+from unlensed.app.cli.progress import monitored
 
 _PLOT_ROWS, _PLOT_COLUMNS = 10, 72
 

@@ -41,7 +41,7 @@ class _Commands(click.Group):
 def unlensed(context: click.Context, bench: str | None) -> None:
     """Run a lensless-imaging bench. With no command, open the window."""
     if not context.invoked_subcommand:
-        from ..ui.launch import launch
+        from unlensed.app.ui.launch import launch
 
         context.exit(launch(bench))
     if bench:
@@ -55,7 +55,10 @@ def main() -> NoReturn:
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # it logs what it then raises
     # Being told to end must halt the stage and close the run, as Ctrl-C does.
     for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
-        if hasattr(signal, name) and signal.getsignal(number := getattr(signal, name)) == signal.SIG_DFL:
+        if (
+            hasattr(signal, name)
+            and signal.getsignal(number := getattr(signal, name)) == signal.SIG_DFL
+        ):
             signal.signal(number, signal.default_int_handler)
     try:
         sys.exit(unlensed.main(standalone_mode=False))
@@ -64,7 +67,7 @@ def main() -> NoReturn:
     except click.Abort:
         _fail("interrupted", 130)
     except Exception as error:
-        from ..errors import explain, is_expected
+        from unlensed.app.errors import explain, is_expected
 
         if not is_expected(error):
             raise

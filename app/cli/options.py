@@ -9,9 +9,9 @@ from pydantic import BaseModel
 
 from unlensed.reconstruction.holography.settings import FocusMetric
 
-from ..fields import UserField, from_user, user_fields
-from ..geometry import Geometry
-from ..quantities import DURATION, LENGTH
+from unlensed.app.fields import UserField, from_user, user_fields
+from unlensed.app.geometry import Geometry
+from unlensed.app.quantities import DURATION, LENGTH
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _PATH = click.Path(path_type=Path)
@@ -38,11 +38,31 @@ def input_options(without: Iterable[str] = ()) -> list[click.Parameter]:
     return [
         click.Argument(["inputs"], nargs=-1, required=True, type=_PATH),
         *options_of(Geometry, without=without),
-        click.Option(["--background"], multiple=True, type=_PATH, help="A frame without the sample; repeat to average"),
-        click.Option(["--dark"], multiple=True, type=_PATH, help="A frame without light; repeat to average"),
-        click.Option(["--range", "range_um"], type=LENGTH.parse_range, metavar="NEAR:FAR", help="Where autofocus looks"),
-        click.Option(["--metric"], type=click.Choice(get_args(FocusMetric)), default="rings", show_default=True, help="For autofocus; tog is the Tamura coefficient of the gradient"),
-        click.Option(["--device"], default="auto", show_default=True, help="auto, cpu, cuda or cuda:N"),
+        click.Option(
+            ["--background"],
+            multiple=True,
+            type=_PATH,
+            help="A frame without the sample; repeat to average",
+        ),
+        click.Option(
+            ["--dark"], multiple=True, type=_PATH, help="A frame without light; repeat to average"
+        ),
+        click.Option(
+            ["--range", "range_um"],
+            type=LENGTH.parse_range,
+            metavar="NEAR:FAR",
+            help="Where autofocus looks",
+        ),
+        click.Option(
+            ["--metric"],
+            type=click.Choice(get_args(FocusMetric)),
+            default="rings",
+            show_default=True,
+            help="For autofocus; tog is the Tamura coefficient of the gradient",
+        ),
+        click.Option(
+            ["--device"], default="auto", show_default=True, help="auto, cpu, cuda or cuda:N"
+        ),
     ]
 
 

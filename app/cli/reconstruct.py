@@ -7,14 +7,14 @@ import click
 
 from unlensed.reconstruction.methods import method_named, methods
 
-from ..fields import from_user
-from ..geometry import Geometry, load, locate
-from ..recipe import Extras, Recipe, summary
-from ..storage.files import checked_new
-from ..storage.recording import Recording
-from ..storage.results import reconstruct_into
-from .options import given, input_options, options_of, parsed
-from .progress import monitored
+from unlensed.app.fields import from_user
+from unlensed.app.geometry import Geometry, load, locate
+from unlensed.app.recipe import Extras, Recipe, summary
+from unlensed.app.storage.files import checked_new
+from unlensed.app.storage.recording import Recording
+from unlensed.app.storage.results import reconstruct_into
+from unlensed.app.cli.options import given, input_options, options_of, parsed
+from unlensed.app.cli.progress import monitored
 
 _SETTINGS = [method.settings for method in methods().values()]
 
@@ -50,7 +50,9 @@ def command(inputs: tuple[Path, ...], out: Path, device: str, **values: Any) -> 
         ]
         origin = {
             **recording.origin(geometry.time_point - 1),
-            **{kind: [str(path.absolute()) for path in paths] for kind, paths in references.items()},
+            **{
+                kind: [str(path.absolute()) for path in paths] for kind, paths in references.items()
+            },
             "distance_source": loaded.located,
             "advice": advice,
         }

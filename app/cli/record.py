@@ -12,15 +12,15 @@ import click
 from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.stage.guard import GuardedStage
 
-from ..acquisition.engine import Acquisition, Progress
-from ..acquisition.exposure import auto_expose, saturated_share
-from ..acquisition.plan import Plan
-from ..bench import Bench
-from ..quantities import LENGTH
-from ..storage.files import checked_new
-from ..storage.profiles import load_profile
-from .options import given, options_of, parsed
-from .progress import progress_bar
+from unlensed.app.acquisition.engine import Acquisition, Progress
+from unlensed.app.acquisition.exposure import auto_expose, saturated_share
+from unlensed.app.acquisition.plan import Plan
+from unlensed.app.bench import Bench
+from unlensed.app.quantities import LENGTH
+from unlensed.app.storage.files import checked_new
+from unlensed.app.storage.profiles import load_profile
+from unlensed.app.cli.options import given, options_of, parsed
+from unlensed.app.cli.progress import progress_bar
 
 
 @click.command("record", params=options_of(Plan, Capture, without=["region"]))
@@ -29,13 +29,21 @@ from .progress import progress_bar
 @click.option("--take-dark", is_flag=True, help="Store a dark frame with the run")
 @click.option("--take-background", is_flag=True, help="Store a frame without the sample")
 @click.option("--bench", metavar="PROFILE", help="A file, or simulated; by default your own bench")
-@click.option("--stage-at", type=LENGTH.parse, metavar="LENGTH", help="Confirm where the stage is now")
-@click.option("--home-away-from-sensor", "home", is_flag=True, help="Home first; you vouch for the direction")
+@click.option(
+    "--stage-at", type=LENGTH.parse, metavar="LENGTH", help="Confirm where the stage is now"
+)
+@click.option(
+    "--home-away-from-sensor", "home", is_flag=True, help="Home first; you vouch for the direction"
+)
 @click.option("--resume", is_flag=True, help="Record what the interrupted run in --out still lacks")
 @click.option("-o", "--out", required=True, type=click.Path(path_type=Path), help="A new folder")
 def command(out: Path, resume: bool, **values: Any) -> None:
     """Record a stack, a time-lapse or a burst. Ctrl-C halts the stage and keeps the frames so far."""
-    profile, plan, capture = load_profile(values["bench"]), parsed(Plan, values), parsed(Capture, values)
+    profile, plan, capture = (
+        load_profile(values["bench"]),
+        parsed(Plan, values),
+        parsed(Capture, values),
+    )
     extra = any(values[name] for name in ("auto_exposure", "take_dark", "take_background"))
     if resume and (given(values, Plan, Capture) or extra):
         raise ValueError("--resume takes the plan and the camera's settings from the run")
@@ -50,7 +58,9 @@ def command(out: Path, resume: bool, **values: Any) -> None:
     by_hand = bool(profile.stage and profile.stage.driver == "manual")
     with Bench(profile, _ask) as bench:
         if bench.stage:
-            _establish_position(bench.stage, values["stage_at"], values["home"], needed=resume or plan.moves)
+            _establish_position(
+                bench.stage, values["stage_at"], values["home"], needed=resume or plan.moves
+            )
         if values["auto_exposure"]:
             with bench.lit(True):
                 auto_expose(bench.camera)
@@ -63,7 +73,11 @@ def command(out: Path, resume: bool, **values: Any) -> None:
             def report(progress: Progress) -> None:
                 show(progress.done / progress.total, f"{progress.done} of {progress.total}")
 
-            acquisition = Acquisition.resuming(bench, out, report) if resume else Acquisition(bench, plan, out, report)
+            acquisition = (
+                Acquisition.resuming(bench, out, report)
+                if resume
+                else Acquisition(bench, plan, out, report)
+            )
             manifest = acquisition.run()
         last = bench.camera.latest
     click.echo(f"{len(manifest.frames)} {'simulated ' if profile.simulated else ''}frames: {out}")
@@ -71,7 +85,9 @@ def command(out: Path, resume: bool, **values: Any) -> None:
         click.echo(f"{share:.1%} of the last frame is saturated; lower the exposure.")
 
 
-def _establish_position(stage: GuardedStage, z_um: float | None, home: bool, *, needed: bool) -> None:
+def _establish_position(
+    stage: GuardedStage, z_um: float | None, home: bool, *, needed: bool
+) -> None:
     if home:
         stage.home(goes_away_from_sensor=True)
     elif z_um is not None:

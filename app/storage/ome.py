@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 import tifffile
 
-from .run import FrameRecord, Manifest
+from unlensed.app.storage.run import FrameRecord, Manifest
 
 COMPANION = "run.companion.ome"
 _NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
@@ -61,7 +61,9 @@ def write_stack(
     }
     whole = len(z_um), len(channels), *shape
     with tifffile.TiffWriter(path, bigtiff=True, ome=True) as tiff:
-        tiff.write(images, shape=whole, dtype="float32", photometric="minisblack", metadata=metadata)
+        tiff.write(
+            images, shape=whole, dtype="float32", photometric="minisblack", metadata=metadata
+        )
 
 
 def _xml(manifest: Manifest, stacks: Sequence[Sequence[FrameRecord]], file: str) -> str:

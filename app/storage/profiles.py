@@ -17,10 +17,10 @@ from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.registry import Kind, driver_class
 from unlensed.drivers.stage.limits import Limits
 
-from ..errors import explain
-from ..fields import from_user, plain_key, to_user, unknown_key
-from ..profile import BenchOptics, Device, Profile
-from .files import replace_text
+from unlensed.app.errors import explain
+from unlensed.app.fields import from_user, plain_key, to_user, unknown_key
+from unlensed.app.profile import BenchOptics, Device, Profile
+from unlensed.app.storage.files import replace_text
 
 FORMAT_VERSION = 1
 BUILT_IN = ("simulated", "simulated-cells")
@@ -46,7 +46,9 @@ def load_profile(bench: str | Path | None = None) -> Profile:
         return profile_from_tables(tomllib.loads(text), Path())
     path = Path(bench)
     if not path.is_file():
-        raise ValueError(f"no bench {str(bench)!r}; give a profile file, or {' or '.join(BUILT_IN)}")
+        raise ValueError(
+            f"no bench {str(bench)!r}; give a profile file, or {' or '.join(BUILT_IN)}"
+        )
     with _naming(f"{path}:"):
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError(f"a profile has at most {_MAX_BYTES:,} bytes")
@@ -59,7 +61,7 @@ def load_profile(bench: str | Path | None = None) -> Profile:
             number = re.search(r"line (\d+)", str(error))
             line = text.split("\n")[int(number[1]) - 1 if number else -1].strip()
             raise ValueError(
-                f"{error} in `{line}`; put lengths and text in straight \"quotes\", "
+                f'{error} in `{line}`; put lengths and text in straight "quotes", '
                 "and Windows paths in 'single quotes'"
             ) from None
 

@@ -10,9 +10,9 @@ from unlensed.drivers.image_files import StoredImage, list_images
 from unlensed.reconstruction.holograms import Holograms, check_stack_size, one_channel
 from unlensed.reconstruction.optics import Optics
 
-from ..acquisition.references import ReferenceKind, matching_part
-from .ome import COMPANION
-from .run import MANIFEST, Manifest, read_manifest
+from unlensed.app.acquisition.references import ReferenceKind, matching_part
+from unlensed.app.storage.ome import COMPANION
+from unlensed.app.storage.run import MANIFEST, Manifest, read_manifest
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,17 @@ class Recording:
 
     def stack(self, time_point: int = 0) -> Stack:
         if not 0 <= time_point < self.time_points:
-            raise ValueError(f"there are {self.time_points} time points, so none numbered {time_point + 1}")
+            raise ValueError(
+                f"there are {self.time_points} time points, so none numbered {time_point + 1}"
+            )
         if not self.manifest:
             return Stack(self._images, None)
         records, bench = self._records[time_point], self.manifest.bench
         images = [list_images(self.paths[0] / record.file)[0] for record in records]
         known = not bench.stage or records[0].z_measured_um is not None
-        return Stack(images, [bench.distance_at(r.z_measured_um) for r in records] if known else None)
+        return Stack(
+            images, [bench.distance_at(r.z_measured_um) for r in records] if known else None
+        )
 
     def holograms(
         self,

@@ -14,17 +14,21 @@ from unlensed.reconstruction.methods import method_named
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Reconstruction
 
-from ..pictures import side_by_side
-from ..recipe import Recipe
-from .files import checked_new, new_folder
-from .ome import write_image, write_stack
+from unlensed.app.pictures import side_by_side
+from unlensed.app.recipe import Recipe
+from unlensed.app.storage.files import checked_new, new_folder
+from unlensed.app.storage.ome import write_image, write_stack
 
 FORMAT_VERSION = 1
 _PREVIEW_SIDE_PX = 1024
 
 
 def reconstruct_into(
-    folder: str | Path, holograms: Holograms, recipe: Recipe, origin: dict[str, Any], monitor: Monitor
+    folder: str | Path,
+    holograms: Holograms,
+    recipe: Recipe,
+    origin: dict[str, Any],
+    monitor: Monitor,
 ) -> dict[str, Any]:
     """At full resolution, into a new folder that appears whole or not at all.
 
@@ -53,7 +57,9 @@ def reconstruct_into(
     if extras.unwrap or extras.flatten:
         images["phase"] = phase_tools.unwrap(images["phase"])
     if extras.optical_path or line:
-        images["optical_path_nm"] = phase_tools.optical_path_nm(images["phase"], optics.wavelength_um)
+        images["optical_path_nm"] = phase_tools.optical_path_nm(
+            images["phase"], optics.wavelength_um
+        )
     if extras.flatten:
         images["phase"] = phase_tools.remove_tilt(images["phase"])
     with new_folder(folder) as scratch:
@@ -66,7 +72,9 @@ def reconstruct_into(
         if extras.depth_offsets_um:
             distance_um = holograms.distances_um[0]
             _write_depths(scratch, result, optics, distance_um, extras.depth_offsets_um, monitor)
-        (scratch / "result.json").write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
+        (scratch / "result.json").write_text(
+            json.dumps(record, indent=1, ensure_ascii=False), "utf-8"
+        )
     return record
 
 
@@ -100,4 +108,6 @@ def _write_depths(
     )
     sharp, offset_map = depth.all_in_focus(result, optics, offsets_um, monitor)
     write_image(folder / "all_in_focus.ome.tif", sharp.amplitude, optics.pitch_um)
-    write_image(folder / "depth_um.ome.tif", (offset_map + distance_um).cpu().numpy(), optics.pitch_um)
+    write_image(
+        folder / "depth_um.ome.tif", (offset_map + distance_um).cpu().numpy(), optics.pitch_um
+    )

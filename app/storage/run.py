@@ -13,10 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from unlensed.drivers.camera.protocol import Capture
 
-from ..acquisition.plan import Plan
-from ..acquisition.references import ReferenceKind
-from ..errors import explain
-from ..profile import Profile
+from unlensed.app.acquisition.plan import Plan
+from unlensed.app.acquisition.references import ReferenceKind
+from unlensed.app.errors import explain
+from unlensed.app.profile import Profile
 
 FORMAT_VERSION = 1
 MANIFEST, JOURNAL, LOCK = "run.json", "journal.jsonl", ".lock"
@@ -87,7 +87,9 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         values = json.loads((folder / MANIFEST).read_text("utf-8-sig"))
         if isinstance(values, dict) and values.get("format_version") != FORMAT_VERSION:
-            raise ValueError(f"format_version {values.get('format_version')} needs a newer Unlensed")
+            raise ValueError(
+                f"format_version {values.get('format_version')} needs a newer Unlensed"
+            )
         manifest = Manifest.model_validate(values)
     except FileNotFoundError:
         raise ValueError(f"{folder} is not a run: it has no {MANIFEST}") from None

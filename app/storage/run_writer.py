@@ -11,10 +11,10 @@ from filelock import FileLock, Timeout
 from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.device import DeviceError
 
-from ..acquisition.references import ReferenceKind
-from . import ome
-from .files import appearing_whole, checked_new, replace_text
-from .run import (
+from unlensed.app.acquisition.references import ReferenceKind
+from unlensed.app.storage import ome
+from unlensed.app.storage.files import appearing_whole, checked_new, replace_text
+from unlensed.app.storage.run import (
     JOURNAL,
     LOCK,
     MANIFEST,
@@ -52,7 +52,9 @@ class RunWriter:
             raise FileExistsError(f"{folder} is being recorded by another program") from None
 
     @classmethod
-    def create(cls, folder: Path, manifest: Manifest, references: dict[ReferenceKind, Frame]) -> Self:
+    def create(
+        cls, folder: Path, manifest: Manifest, references: dict[ReferenceKind, Frame]
+    ) -> Self:
         folder = checked_new(folder)
         folder.mkdir(parents=True, exist_ok=True)
         writer = cls(folder, manifest)
@@ -75,7 +77,11 @@ class RunWriter:
         return writer
 
     def add(
-        self, frame: Frame, time_point: int, z_commanded_um: float | None, z_measured_um: float | None
+        self,
+        frame: Frame,
+        time_point: int,
+        z_commanded_um: float | None,
+        z_measured_um: float | None,
     ) -> None:
         manifest, layout = self.manifest, layout_of(frame)
         if manifest.layout is None:
@@ -102,7 +108,9 @@ class RunWriter:
         manifest.frames.append(record)
         # Listing all frames takes longer as the run grows, so it is done ever more rarely.
         if (count := len(manifest.frames)) <= _ALWAYS_LIST_FIRST or count.bit_count() == 1:
-            with suppress(PermissionError):  # a viewer on Windows holds the file; the journal has it
+            with suppress(
+                PermissionError
+            ):  # a viewer on Windows holds the file; the journal has it
                 self._list_frames()
 
     def close(self, status: Status, message: str = "") -> None:

@@ -13,12 +13,12 @@ from harvesters.core import Callback
 from harvesters.util.pfnc import dict_by_ints
 from pydantic import Field
 
-from .. import device
-from ..device import DeviceError, Surroundings, failing_as
-from .genicam_nodes import Nodes
-from .gentl import PATH_VARIABLE, find_cameras, installed_producers, loaded
-from .pixel_formats import PixelFormat, format_named
-from .protocol import (
+from unlensed.drivers import device
+from unlensed.drivers.device import DeviceError, Surroundings, failing_as
+from unlensed.drivers.camera.genicam_nodes import Nodes
+from unlensed.drivers.camera.gentl import PATH_VARIABLE, find_cameras, installed_producers, loaded
+from unlensed.drivers.camera.pixel_formats import PixelFormat, format_named
+from unlensed.drivers.camera.protocol import (
     CameraInfo,
     Capture,
     Feature,
@@ -125,7 +125,9 @@ class GenicamCamera:
             nodes.offer("PixelFormat", capture.pixel_format)
         for name in ("BinningHorizontal", "BinningVertical"):
             nodes.offer(name, capture.binning)
-        if {nodes.get("BinningHorizontal", 1), nodes.get("BinningVertical", 1)} != {capture.binning}:
+        if {nodes.get("BinningHorizontal", 1), nodes.get("BinningVertical", 1)} != {
+            capture.binning
+        }:
             raise DeviceError(f"{self._name} cannot bin {capture.binning} × {capture.binning}")
         region = checked_region(capture, self.info)
         # Offsets bound the size, so clear them first. Even ones keep a Bayer pattern in place.
@@ -166,7 +168,9 @@ class GenicamCamera:
                 buffer.parent.queue_buffer(buffer)
         if self._damage.seen:
             self._damage.seen = False
-            raise IncompleteFrame("the camera sent an incomplete frame; check its cable and bandwidth")
+            raise IncompleteFrame(
+                "the camera sent an incomplete frame; check its cable and bandwidth"
+            )
         return None
 
     @_camera_errors
@@ -212,7 +216,9 @@ class GenicamCamera:
         # A camera may accept one format and send another.
         code, region = told("pixel_format", 0), self._capture.region
         assert region
-        form = format_named(dict_by_ints.get(code, hex(code)) if code else self._nodes.get("PixelFormat"))
+        form = format_named(
+            dict_by_ints.get(code, hex(code)) if code else self._nodes.get("PixelFormat")
+        )
         data = np.frombuffer(buffer.raw_buffer, np.uint8)
         data = data[told("image_offset", 0) : told("size_filled", len(data))]
         width, height = told("width", region.width), told("height", region.height)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..device import DeviceError
+from unlensed.drivers.device import DeviceError
 
 PATH_VARIABLE = "GENICAM_GENTL64_PATH"
 _in_use = threading.Lock()
@@ -22,7 +22,9 @@ class FoundCamera:
 
 
 def installed_producers() -> list[Path]:
-    folders = [Path(entry) for entry in os.environ.get(PATH_VARIABLE, "").split(os.pathsep) if entry]
+    folders = [
+        Path(entry) for entry in os.environ.get(PATH_VARIABLE, "").split(os.pathsep) if entry
+    ]
     return sorted({path for folder in folders for path in folder.glob("*.cti")})
 
 

@@ -4,9 +4,9 @@ import time
 
 import numpy as np
 
-from ..device import DeviceError, Surroundings
-from ..micromanager import CoreSettings, acquire_core, micromanager_errors, release_core
-from .protocol import CameraInfo, Capture, Frame, Region, check_modes, checked_region
+from unlensed.drivers.device import DeviceError, Surroundings
+from unlensed.drivers.micromanager import CoreSettings, acquire_core, micromanager_errors, release_core
+from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame, Region, check_modes, checked_region
 
 _EXPOSURE_RANGE_S = (1e-6, 3600.0)  # Micro-Manager has no common way to ask
 
@@ -46,7 +46,9 @@ class MicroManagerCamera:
         self._capture = Capture(
             exposure_s=core.getExposure() / 1e3 or None,
             binning=capture.binning,
-            pixel_format=core.getProperty(self._label, "PixelType") if self.info.pixel_formats else None,
+            pixel_format=core.getProperty(self._label, "PixelType")
+            if self.info.pixel_formats
+            else None,
             region=Region(x=x, y=y, width=width, height=height),
         )
         return self._capture
@@ -69,7 +71,9 @@ class MicroManagerCamera:
             time.sleep(0.002)
         pixels, metadata = core.popNextImageAndMD()
         number = int(metadata["ImageNumber"])
-        return Frame(np.ascontiguousarray(pixels), number, self._capture, 2 ** core.getImageBitDepth() - 1)
+        return Frame(
+            np.ascontiguousarray(pixels), number, self._capture, 2 ** core.getImageBitDepth() - 1
+        )
 
     @micromanager_errors
     def stop(self) -> None:
@@ -84,7 +88,9 @@ class MicroManagerCamera:
     def _describe(self) -> None:
         core = self._core
         binnings, formats = (
-            core.getAllowedPropertyValues(self._label, name) if core.hasProperty(self._label, name) else ()
+            core.getAllowedPropertyValues(self._label, name)
+            if core.hasProperty(self._label, name)
+            else ()
             for name in ("Binning", "PixelType")
         )
         self._binnings = {int(text.split("x")[0]): text for text in binnings}  # 2 or 2x2

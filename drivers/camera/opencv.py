@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from .. import device
-from ..device import DeviceError, Surroundings
-from .protocol import CameraInfo, Capture, Frame, checked_region, full_scale_of
+from unlensed.drivers import device
+from unlensed.drivers.device import DeviceError, Surroundings
+from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame, checked_region, full_scale_of
 
 _LARGEST_SIDE = 16384  # a driver answers this with its largest mode
 _MOST_BUFFERED = 8
@@ -34,7 +34,11 @@ class OpenCvCamera:
             if not self._video.isOpened():
                 raise DeviceError(f"OpenCV cannot open {source}")
             # A scaled-down mode would make the profile's pitch wrong.
-            whole = {} if self._is_file else dict.fromkeys(("FRAME_WIDTH", "FRAME_HEIGHT"), _LARGEST_SIDE)
+            whole = (
+                {}
+                if self._is_file
+                else dict.fromkeys(("FRAME_WIDTH", "FRAME_HEIGHT"), _LARGEST_SIDE)
+            )
             for name, value in (whole | settings.properties).items():
                 code = getattr(cv2, f"CAP_PROP_{name.upper()}", None)
                 taken = code is not None and self._video.set(code, value)
@@ -90,7 +94,9 @@ class OpenCvCamera:
         delivered, pixels = self._video.read()
         if not delivered:
             raise DeviceError(
-                "the video has ended" if self._is_file else "the camera sent no frame; is it unplugged?"
+                "the video has ended"
+                if self._is_file
+                else "the camera sent no frame; is it unplugged?"
             )
         self._number += 1
         return pixels

@@ -8,7 +8,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from pydantic import Field, model_serializer, model_validator
 
-from ..device import DeviceError, Settings
+from unlensed.drivers.device import DeviceError, Settings
 
 
 class Region(Settings):
@@ -25,7 +25,11 @@ class Region(Settings):
     def _from_text(cls, value: object) -> object:
         if not isinstance(value, str):
             return value
-        if not (match := re.fullmatch(r"(\d+)[x×*](\d+)(?:\+(\d+)\+(\d+))?", "".join(value.lower().split()))):
+        if not (
+            match := re.fullmatch(
+                r"(\d+)[x×*](\d+)(?:\+(\d+)\+(\d+))?", "".join(value.lower().split())
+            )
+        ):
             raise ValueError(f"{value!r} is not a region like 1024x1024 or 1024x1024+200+100")
         width, height, x, y = match.groups()
         return {"width": width, "height": height, "x": x or 0, "y": y or 0, "centred": x is None}

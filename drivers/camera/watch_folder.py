@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from .. import device
-from ..device import Surroundings, failing_as
-from ..image_files import MAX_PIXELS, SUFFIXES, UnreadableImage, list_images
-from .protocol import CameraInfo, Capture, Frame, IncompleteFrame, checked_region, full_scale_of
+from unlensed.drivers import device
+from unlensed.drivers.device import Surroundings, failing_as
+from unlensed.drivers.image_files import MAX_PIXELS, SUFFIXES, UnreadableImage, list_images
+from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame, IncompleteFrame, checked_region, full_scale_of
 
 _POLL_S = 0.05
 _GIVE_UP_S = 10.0

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import pyvisa
 from pydantic import Field
 
-from .. import device
-from ..device import DeviceError, Surroundings, failing_as
+from unlensed.drivers import device
+from unlensed.drivers.device import DeviceError, Surroundings, failing_as
 
 _Command = Annotated[str, Field(pattern=r"^[ -~]*$")]
 _light_errors = failing_as("the light source failed", pyvisa.Error, OSError, ValueError)
@@ -17,7 +17,9 @@ class ScpiLight:
         resource: str = Field(description="VISA address, such as ASRL3::INSTR")
         visa_library: str = Field("", description="For pyvisa; @py is the built-in one")
         channel: int | None = Field(None, ge=0, description="For sources with several")
-        level: float | None = Field(None, ge=0, description="Set on connecting, in the source's unit")
+        level: float | None = Field(
+            None, ge=0, description="Set on connecting, in the source's unit"
+        )
         max_level: float | None = Field(None, ge=0, description="Higher levels are refused")
         on_command: _Command = "OUTP ON"
         off_command: _Command = "OUTP OFF"
@@ -53,7 +55,9 @@ class ScpiLight:
     def switch(self, on: bool) -> None:
         self._send(self._settings.on_command if on else self._settings.off_command)
         if self.is_on() != on:
-            raise DeviceError(f"the light did not switch {'on' if on else 'off'}; check its interlock")
+            raise DeviceError(
+                f"the light did not switch {'on' if on else 'off'}; check its interlock"
+            )
 
     def set_level(self, level: float) -> None:
         most = self._settings.max_level

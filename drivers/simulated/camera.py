@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from .. import device
-from ..camera.protocol import CameraInfo, Capture, Frame, checked_region
-from ..device import Surroundings
+from unlensed.drivers import device
+from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame, checked_region
+from unlensed.drivers.device import Surroundings
 
 if TYPE_CHECKING:
-    from .optics import Scene
+    from unlensed.drivers.simulated.optics import Scene
 
 WIDTH, HEIGHT, FULL_SCALE = 4608, 3456, 4095
 BLACK_LEVEL = 16
@@ -29,7 +29,9 @@ class SimulatedCamera:
     """Noise is drawn for one patch of each frame and repeats with it, which keeps frames cheap."""
 
     class Settings(device.Settings):
-        sample: Literal["usaf", "cells", "blank"] = Field("usaf", description="What is on the stage")
+        sample: Literal["usaf", "cells", "blank"] = Field(
+            "usaf", description="What is on the stage"
+        )
         drift: float = Field(0.01, ge=0, le=1, description="Sideways travel over travel in z")
         max_rate_hz: float = Field(40, gt=0, description="Frame rate with a small region")
         seed: int = Field(0, ge=0, description="For the noise")
@@ -54,7 +56,10 @@ class SimulatedCamera:
             rows, columns = region.slices
             y, x = (np.linspace(-1, 1, n, dtype=np.float32) for n in (info.height, info.width))
             # An off-centre Gaussian beam.
-            down, across = np.exp(-0.12 * (y[rows] - 0.1) ** 2), np.exp(-0.2 * (x[columns] + 0.15) ** 2)
+            down, across = (
+                np.exp(-0.12 * (y[rows] - 0.1) ** 2),
+                np.exp(-0.2 * (x[columns] + 0.15) ** 2),
+            )
             self._light = np.outer(down * _LIGHT_UNIT, across).astype(np.uint16)
         changes = {name: value for name, value in capture if value is not None}
         self._capture = self._capture.model_copy(update=changes | {"region": region})
@@ -90,13 +95,13 @@ class SimulatedCamera:
 
     @cached_property
     def _scene(self) -> "Scene":
-        from .optics import Scene  # SciPy is slow to import, and the window should open first
+        from unlensed.drivers.simulated.optics import Scene  # SciPy is slow to import, and the window should open first
 
         return Scene(self._settings.sample, self._surroundings)
 
     def _patch(self, z_um: float) -> np.ndarray:
         """As much of the repeating hologram as the region shows, from the region's corner."""
-        from .optics import bin_mean
+        from unlensed.drivers.simulated.optics import bin_mean
 
         drift_um, region, info = self._settings.drift * z_um, self._capture.region, self.info
         assert region

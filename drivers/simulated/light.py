@@ -1,7 +1,7 @@
 """The simulated laser."""
 
-from .. import device
-from ..device import DeviceError, Surroundings
+from unlensed.drivers import device
+from unlensed.drivers.device import DeviceError, Surroundings
 
 
 class SimulatedLight:

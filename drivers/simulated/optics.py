@@ -7,8 +7,8 @@ solver's operator would hide the solver's mistakes.
 import numpy as np
 from scipy import fft
 
-from ..device import Surroundings
-from .samples import SAMPLES
+from unlensed.drivers.device import Surroundings
+from unlensed.drivers.simulated.samples import SAMPLES
 
 PATCH_PX = 1152
 OVERSAMPLING = 2
@@ -34,7 +34,8 @@ class Scene:
         spectrum = np.pad(quarter, (0, len(quarter) - 2), mode="reflect")
         spectrum *= self._spectrum
         down, across = (
-            np.exp(-2j * np.pi * self._frequency * shift).astype(np.complex64) for shift in shift_yx_um
+            np.exp(-2j * np.pi * self._frequency * shift).astype(np.complex64)
+            for shift in shift_yx_um
         )
         spectrum *= down[:, None]
         spectrum *= across

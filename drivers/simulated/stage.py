@@ -5,9 +5,9 @@ import time
 
 from pydantic import Field
 
-from .. import device
-from ..device import Surroundings
-from ..stage.protocol import StageInfo, StageStatus
+from unlensed.drivers import device
+from unlensed.drivers.device import Surroundings
+from unlensed.drivers.stage.protocol import StageInfo, StageStatus
 
 _STEP_UM = 0.1
 

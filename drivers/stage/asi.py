@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from ..device import DeviceError, Surroundings
-from .link import NUMBER, Link, LinkedStage, LinkSettings, decimal
-from .protocol import StageInfo, StageStatus, ZeroLost
+from unlensed.drivers.device import DeviceError, Surroundings
+from unlensed.drivers.stage.link import NUMBER, Link, LinkedStage, LinkSettings, decimal
+from unlensed.drivers.stage.protocol import StageInfo, StageStatus, ZeroLost
 
 _UNIT_UM = 0.1
 _BUSY, _AT_SWITCH = 0x01, 0xC0

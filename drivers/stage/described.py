@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ..device import DeviceError, Surroundings
-from .link import NUMBER, Link, LinkedStage, LinkSettings, decimal
-from .protocol import StageInfo, StageStatus, ZeroLost
+from unlensed.drivers.device import DeviceError, Surroundings
+from unlensed.drivers.stage.link import NUMBER, Link, LinkedStage, LinkSettings, decimal
+from unlensed.drivers.stage.protocol import StageInfo, StageStatus, ZeroLost
 
 
 def _ascii(text: str) -> str:
@@ -21,7 +21,10 @@ _ENDINGS = {"LF": "\n", "CR": "\r", "CRLF": "\r\n"}
 
 
 class DescribedStage(LinkedStage):
-    """Replies are plain text, in which * stands for anything and {z} for the position."""
+    """Replies are plain text, in which * stands for anything and {z} for the position.
+
+    A command of several lines has \\n between them.
+    """
 
     class Settings(LinkSettings):
         line_ending: Literal["LF", "CR", "CRLF"] = "LF"
@@ -31,7 +34,9 @@ class DescribedStage(LinkedStage):
         stop: _Command = Field(min_length=1, description="Halts a move at once")
         position_query: _Command = Field(min_length=1)
         position_reply: str = Field("{z}", pattern=r"\{z\}")
-        busy_query: _Command = Field("", description="Without it, a move ends on reaching its target")
+        busy_query: _Command = Field(
+            "", description="Without it, a move ends on reaching its target"
+        )
         busy_reply: str = ""
         idle_reply: str = ""
         home: _Command = Field("", description="Needs busy_query")
@@ -90,11 +95,13 @@ class DescribedStage(LinkedStage):
         self._command(self._settings.stop)
 
     def _position_um(self) -> float:
-        reply = self._link.ask(self._settings.position_query, _pattern(self._settings.position_reply))
+        reply = self._link.ask(
+            self._settings.position_query, _pattern(self._settings.position_reply)
+        )
         return float(reply[1]) * self._settings.unit_um
 
     def _command(self, lines: str) -> None:
-        for line in lines.splitlines():
+        for line in filter(None, re.split(r"[\r\n]|\\n", lines)):
             self._link.send(line)
             if self._settings.accepted_reply:
                 self._link.expect(_pattern(self._settings.accepted_reply), line)

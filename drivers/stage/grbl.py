@@ -7,9 +7,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from ..device import DeviceError, Surroundings
-from .link import NUMBER, Link, LinkedStage, LinkSettings, decimal
-from .protocol import StageInfo, StageStatus, ZeroLost
+from unlensed.drivers.device import DeviceError, Surroundings
+from unlensed.drivers.stage.link import NUMBER, Link, LinkedStage, LinkSettings, decimal
+from unlensed.drivers.stage.protocol import StageInfo, StageStatus, ZeroLost
 
 _BANNER = r".*Grbl\w* \d.*"
 _REPLY = r"ok|error:\d+"
@@ -17,7 +17,11 @@ _AXES = rf"{NUMBER}(?:,{NUMBER})*"
 _REPORT = rf"<(\w+)(?::(\d))?\|([MW])Pos:({_AXES})(\|.*)?>"
 _REPORT_PERIOD_S = 0.2  # the maker asks for no more than five reports a second
 _BOOT_S = 2.5
-_ALARMS = {"1": "hit a limit switch", "2": "was sent past its soft limit", "3": "was reset in mid-move"}
+_ALARMS = {
+    "1": "hit a limit switch",
+    "2": "was sent past its soft limit",
+    "3": "was reset in mid-move",
+}
 _ERRORS = {"5": "homing is not enabled ($22)", "9": "it is locked by an alarm"}
 
 

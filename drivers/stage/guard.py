@@ -9,10 +9,10 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from ..device import Cancelled, DeviceError
-from ..owner import Owner
-from .limits import Limits, MoveRefused, check_step
-from .protocol import Redefinable, Stage, StageStatus, ZeroLost
+from unlensed.drivers.device import Cancelled, DeviceError
+from unlensed.drivers.owner import Owner
+from unlensed.drivers.stage.limits import Limits, MoveRefused, check_step
+from unlensed.drivers.stage.protocol import Redefinable, Stage, StageStatus, ZeroLost
 
 _POLL_S = 0.002
 _HOMING_S = 300.0
@@ -57,6 +57,10 @@ class GuardedStage:
     def refresh(self) -> StageState:
         self._owner.call(self._read)
         return self.state
+
+    def refresh_if_idle(self) -> None:
+        """For a display. A move reads the position itself, and must be the one to hear of a fault."""
+        self._owner.call(lambda stage: self._commanded or self._read(stage))
 
     def check_stack(self, heights_um: Sequence[float]) -> None:
         """Refuse a whole stack before its first move."""

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..device import DeviceError, Settings
+from unlensed.drivers.device import DeviceError, Settings
 
 _ROUNDING_UM = 1e-6
 
@@ -19,7 +19,9 @@ class Limits(Settings):
     away: Literal["+z", "-z"] = Field(description="The direction that leads away from the sensor")
     min_um: float | None = Field(None, description="The lowest z that is safe")
     max_um: float | None = Field(None, description="The highest z that is safe")
-    backlash_um: float = Field(20, ge=0, description="The run-up to a height, from the sensor's side")
+    backlash_um: float = Field(
+        20, ge=0, description="The run-up to a height, from the sensor's side"
+    )
     tolerance_um: float = Field(1, gt=0, description="How far off its target a move may end")
     settle_s: float = Field(0.05, ge=0, le=600, description="The wait after a move")
 
@@ -35,7 +37,9 @@ class Limits(Settings):
 
     def check_set(self) -> tuple[float, float]:
         if self.min_um is None or self.max_um is None:
-            raise MoveRefused("the stage has no limits yet; set its min and max in the bench set-up")
+            raise MoveRefused(
+                "the stage has no limits yet; set its min and max in the bench set-up"
+            )
         return self.min_um, self.max_um
 
     def overrun_um(self, z_um: float) -> float:

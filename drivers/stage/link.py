@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from pydantic import Field
 
-from ..device import DeviceError, Settings, failing_as
+from unlensed.drivers.device import DeviceError, Settings, failing_as
 
 _POLL_S = 0.01
 _LONGEST_LINE = 4096

@@ -5,9 +5,9 @@ from concurrent.futures import Future
 
 from pydantic import Field
 
-from .. import device
-from ..device import Cancelled, DeviceError, Surroundings
-from .protocol import StageInfo, StageStatus
+from unlensed.drivers import device
+from unlensed.drivers.device import Cancelled, DeviceError, Surroundings
+from unlensed.drivers.stage.protocol import StageInfo, StageStatus
 
 
 class ManualStage:

@@ -1,8 +1,8 @@
 """Any focus stage that Micro-Manager drives."""
 
-from ..device import DeviceError, Surroundings
-from ..micromanager import CoreSettings, acquire_core, micromanager_errors, release_core
-from .protocol import StageInfo, StageStatus
+from unlensed.drivers.device import DeviceError, Surroundings
+from unlensed.drivers.micromanager import CoreSettings, acquire_core, micromanager_errors, release_core
+from unlensed.drivers.stage.protocol import StageInfo, StageStatus
 
 
 class MicroManagerStage:

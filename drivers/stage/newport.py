@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from pydantic import Field
 
-from ..device import DeviceError, Surroundings
-from .link import NUMBER, Link, LinkedStage, LinkSettings, decimal
-from .protocol import StageInfo, StageStatus, ZeroLost
+from unlensed.drivers.device import DeviceError, Surroundings
+from unlensed.drivers.stage.link import NUMBER, Link, LinkedStage, LinkSettings, decimal
+from unlensed.drivers.stage.protocol import StageInfo, StageStatus, ZeroLost
 
 _NOT_REFERENCED, _HOMING, _MOVING = range(0x0A, 0x15), (0x1E, 0x1F), 0x28
 _DISABLED = range(0x3C, 0x40)

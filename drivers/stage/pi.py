@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from ..device import DeviceError, Surroundings
-from .link import NUMBER, Link, LinkedStage, LinkSettings, decimal
-from .protocol import StageInfo, StageStatus
+from unlensed.drivers.device import DeviceError, Surroundings
+from unlensed.drivers.stage.link import NUMBER, Link, LinkedStage, LinkSettings, decimal
+from unlensed.drivers.stage.protocol import StageInfo, StageStatus
 
 _UNITS_UM = {"mm": 1000.0, "um": 1.0, "µm": 1.0}
 _UNKNOWN_COMMAND, _STOPPED = 2, 10
@@ -37,7 +37,9 @@ class PiStage(LinkedStage):
         self._error()
         unit = self._settings.unit or (self._ask_if_known("PUN?") or "").lower()
         if unit not in _UNITS_UM:
-            raise DeviceError("the controller does not name its unit; set the stage's unit to mm or um")
+            raise DeviceError(
+                "the controller does not name its unit; set the stage's unit to mm or um"
+            )
         self._unit_um = _UNITS_UM[unit]
         # A piezo stage has an absolute sensor, and no such command.
         self._needs_homing = self._ask_if_known("FRF?") is not None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from ..device import DeviceError
+from unlensed.drivers.device import DeviceError
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import Field
 
-from .. import device
-from ..device import DeviceError, Surroundings, failing_as, import_extra
-from .protocol import StageInfo, StageStatus, ZeroLost
+from unlensed.drivers import device
+from unlensed.drivers.device import DeviceError, Surroundings, failing_as, import_extra
+from unlensed.drivers.stage.protocol import StageInfo, StageStatus, ZeroLost
 
 _REPLY_MS = 1000
 _MOVING, _HOMING, _HOMED, _POSITION_ERROR = 0xF0, 0x200, 0x400, 0x4000

@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import Field
 
-from ..device import DeviceError, Surroundings, failing_as, import_extra
-from .link import LinkSettings
-from .protocol import StageInfo, StageStatus, ZeroLost
+from unlensed.drivers.device import DeviceError, Surroundings, failing_as, import_extra
+from unlensed.drivers.stage.link import LinkSettings
+from unlensed.drivers.stage.protocol import StageInfo, StageStatus, ZeroLost
 
 _FAULTS = {"FS": "stalled", "FE": "hit a limit switch"}
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from .. import fft
-from ..result import Monitor, Step
-from .forward_model import ForwardModel
-from .measurement import Measurement
-from .propagation import frequencies, turns_per_um
-from .solver import default_weight, layout
-from .spectra import Rings, log_power, tapered_spectrum
-from .total_variation import TotalVariation
+from unlensed.reconstruction import fft
+from unlensed.reconstruction.result import Monitor, Step
+from unlensed.reconstruction.holography.forward_model import ForwardModel
+from unlensed.reconstruction.holography.measurement import Measurement
+from unlensed.reconstruction.holography.propagation import frequencies, turns_per_um
+from unlensed.reconstruction.holography.solver import default_weight, layout
+from unlensed.reconstruction.holography.spectra import Rings, log_power, tapered_spectrum
+from unlensed.reconstruction.holography.total_variation import TotalVariation
 
 _CORRELATED_SIDE_PX = 512
 _MOST_HEIGHT_ERROR = 0.45  # of the step from the plane before
@@ -80,7 +80,9 @@ def _correlate(part: Measurement, monitor: Monitor) -> np.ndarray | None:
         strength, distance_um, peak = max(trials)
         if strength < _LEAST_MATCH:
             return None
-        lags = ((at + n // 2) % n - n // 2 for at, n in zip(divmod(peak, shape[1]), shape, strict=True))
+        lags = (
+            (at + n // 2) % n - n // 2 for at, n in zip(divmod(peak, shape[1]), shape, strict=True)
+        )
         poses[index] = distance_um, *(lag * optics.pitch_um for lag in lags)
     return poses
 
@@ -91,11 +93,17 @@ def _fit(
     """Solve for the field and, if `free`, for the poses with it. Returns them and the misfit."""
     grid, corner = layout(_posed(part, poses))
     fy, fx = frequencies(grid, part.optics, part.device)
-    rates = torch.broadcast_tensors(turns_per_um(fy[:, None] ** 2 + fx**2, part.optics), -fy[:, None], -fx)
+    rates = torch.broadcast_tensors(
+        turns_per_um(fy[:, None] ** 2 + fx**2, part.optics), -fy[:, None], -fx
+    )
     derivatives = (2j * math.pi * torch.stack(rates)).to(torch.complex64)
     model = ForwardModel(_posed(part, poses), grid, corner)
     x, reference = model.back_propagated(), poses[0].copy()
-    regulariser, ahead, poses_ahead = TotalVariation(x, default_weight(part)), x.clone(), poses.copy()
+    regulariser, ahead, poses_ahead = (
+        TotalVariation(x, default_weight(part)),
+        x.clone(),
+        poses.copy(),
+    )
     for count in range(_FIT_ITERATIONS):
         misfit = model.descend_(ahead, lambda: monitor(Step(0)))
         regulariser.apply_(ahead)

@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import torch
 
-from ..holograms import Holograms
-from ..optics import Optics
-from ..result import Monitor, Reconstruction
-from .correction import intensities
-from .refocuser import Refocuser
-from .settings import AsmSettings
+from unlensed.reconstruction.holograms import Holograms
+from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.result import Monitor, Reconstruction
+from unlensed.reconstruction.holography.correction import intensities
+from unlensed.reconstruction.holography.refocuser import Refocuser
+from unlensed.reconstruction.holography.settings import AsmSettings
 
 _one_at_a_time = threading.Lock()
 

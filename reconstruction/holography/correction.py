@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from ..compute import upload
-from ..holograms import Holograms, one_channel
+from unlensed.reconstruction.compute import upload
+from unlensed.reconstruction.holograms import Holograms, one_channel
 
 _UNLIT = 0.02
 
@@ -24,9 +24,13 @@ def intensities(holograms: Holograms, device: torch.device) -> Iterator[tuple[to
     def above_dark(pixels: np.ndarray, name: str) -> tuple[torch.Tensor, float]:
         image = load(pixels) if dark is None else load(pixels).sub_(dark)
         if not math.isfinite(mean := float(image.mean())):
-            raise ValueError(f"{name}{'' if dark is None else ' or the dark'} holds NaN or infinity")
+            raise ValueError(
+                f"{name}{'' if dark is None else ' or the dark'} holds NaN or infinity"
+            )
         if mean <= floor:
-            raise ValueError(f"{name} is {'black' if dark is None else 'no brighter than the dark'}")
+            raise ValueError(
+                f"{name} is {'black' if dark is None else 'no brighter than the dark'}"
+            )
         return image.div_(mean), mean
 
     unlit = light = None

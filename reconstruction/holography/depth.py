@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch.nn import functional
 
-from .. import fft
-from ..optics import Optics
-from ..result import Monitor, Reconstruction, Step, unwatched
-from .padding import pad
-from .propagation import Propagator, padded_shape
+from unlensed.reconstruction import fft
+from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.result import Monitor, Reconstruction, Step, unwatched
+from unlensed.reconstruction.holography.padding import pad
+from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
 
 _SHARPNESS_CELL_PX = 8
 
 
 def depth_stack(
-    result: Reconstruction, optics: Optics, offsets_um: Sequence[float], monitor: Monitor = unwatched
+    result: Reconstruction,
+    optics: Optics,
+    offsets_um: Sequence[float],
+    monitor: Monitor = unwatched,
 ) -> Iterator[Reconstruction]:
     """One plane at a time. A positive offset is further from the sensor."""
     _, height, width = result.planes.shape
@@ -29,7 +32,10 @@ def depth_stack(
 
 
 def all_in_focus(
-    result: Reconstruction, optics: Optics, offsets_um: Sequence[float], monitor: Monitor = unwatched
+    result: Reconstruction,
+    optics: Optics,
+    offsets_um: Sequence[float],
+    monitor: Monitor = unwatched,
 ) -> tuple[Reconstruction, torch.Tensor]:
     """Each place from the depth where it is sharpest, and that depth's offset.
 
@@ -37,8 +43,12 @@ def all_in_focus(
     """
     planes = result.planes.clone()
     depth_um, best = torch.zeros_like(planes[0]), torch.full_like(planes[0], -1)
-    for offset_um, layer in zip(offsets_um, depth_stack(result, optics, offsets_um, monitor), strict=True):
-        cells = functional.avg_pool2d(squared_gradient(layer.planes).square_()[None], _SHARPNESS_CELL_PX, ceil_mode=True)
+    for offset_um, layer in zip(
+        offsets_um, depth_stack(result, optics, offsets_um, monitor), strict=True
+    ):
+        cells = functional.avg_pool2d(
+            squared_gradient(layer.planes).square_()[None], _SHARPNESS_CELL_PX, ceil_mode=True
+        )
         cells = functional.avg_pool2d(cells, 5, stride=1, padding=2)
         sharpness = functional.interpolate(cells[None], best.shape, mode="bilinear")[0, 0]
         sharper = sharpness > best

@@ -6,17 +6,17 @@ import numpy as np
 import torch
 from scipy.signal import find_peaks
 
-from ..compute import choose_device
-from ..holograms import Holograms
-from ..optics import MAX_DISTANCE_UM
-from ..result import Focus, Monitor, Reconstruction, Step, unwatched
-from .alignment import aligned
-from .depth import depth_stack, squared_gradient
-from .measurement import Measurement
-from .refocuser import Refocuser
-from .ring_focus import LEAST_SCORE, REVERSED_MARGIN, ring_scores, trial_distances
-from .settings import FocusMetric
-from .solver import accelerated, default_weight
+from unlensed.reconstruction.compute import choose_device
+from unlensed.reconstruction.holograms import Holograms
+from unlensed.reconstruction.optics import MAX_DISTANCE_UM
+from unlensed.reconstruction.result import Focus, Monitor, Reconstruction, Step, unwatched
+from unlensed.reconstruction.holography.alignment import aligned
+from unlensed.reconstruction.holography.depth import depth_stack, squared_gradient
+from unlensed.reconstruction.holography.measurement import Measurement
+from unlensed.reconstruction.holography.refocuser import Refocuser
+from unlensed.reconstruction.holography.ring_focus import LEAST_SCORE, REVERSED_MARGIN, ring_scores, trial_distances
+from unlensed.reconstruction.holography.settings import FocusMetric
+from unlensed.reconstruction.holography.solver import accelerated, default_weight
 
 _SIDE_PX = 2048
 _NEARER, _FURTHER = 3.3, 2.0  # how far beyond the range to look for a better peak
@@ -47,7 +47,9 @@ def autofocus(
     if not 0 < near_um < far_um <= MAX_DISTANCE_UM:
         raise ValueError(f"a focus range runs from above 0 to at most {MAX_DISTANCE_UM / 1e6:g} m")
     if metric == "tog":
-        return _tog_focus(Measurement.of(holograms.only(0), choose_device(device)), near_um, far_um, monitor)
+        return _tog_focus(
+            Measurement.of(holograms.only(0), choose_device(device)), near_um, far_um, monitor
+        )
     measurement = Measurement.of(holograms, choose_device(device))
     return _ring_focus(measurement.liveliest(_SIDE_PX), near_um, far_um, monitor)
 
@@ -61,12 +63,17 @@ def _ring_focus(measurement: Measurement, near_um: float, far_um: float, monitor
     within = (near_um <= distances) & (distances <= far_um)
 
     def found(distance_um: float | None, reason: str = "") -> Focus:
-        return Focus(distance_um, reason, distances[within].tolist(), scores[within].tolist(), backwards)
+        return Focus(
+            distance_um, reason, distances[within].tolist(), scores[within].tolist(), backwards
+        )
 
     peaks, shapes = find_peaks(scores, LEAST_SCORE, prominence=0, width=0, rel_height=1 / 3)
     clear = np.flatnonzero(shapes["prominences"] > _LEAST_PROMINENCE * scores[peaks])
     if not len(clear):
-        return found(None, "no distance stands out; the field may be blank, or its focus far outside the range")
+        return found(
+            None,
+            "no distance stands out; the field may be blank, or its focus far outside the range",
+        )
     ranked = sorted(clear, key=lambda index: -scores[peaks[index]])
     best = next((index for index in ranked if within[peaks[index]]), None)
     top = peaks[ranked[0]]
@@ -75,7 +82,9 @@ def _ring_focus(measurement: Measurement, near_um: float, far_um: float, monitor
         return found(None, f"the focus lies outside the range, near {distances[top]:.0f} µm")
     around = slice(peaks[best] - 1, peaks[best] + 2)
     distance_um = _vertex(distances[around], scores[around])
-    edges = np.interp([shapes["left_ips"][best], shapes["right_ips"][best]], range(len(trials)), trials)
+    edges = np.interp(
+        [shapes["left_ips"][best], shapes["right_ips"][best]], range(len(trials)), trials
+    )
     if (width_um := float(edges[1] - edges[0])) > _BROAD * distance_um:
         distance_um = _refine(orders[backwards].focused_at(distance_um), width_um, monitor)
     if not near_um <= distance_um <= far_um:
@@ -94,7 +103,9 @@ def _refine(measurement: Measurement, width_um: float, monitor: Monitor) -> floa
     for _ in range(_REFINING_ROUNDS):
         solution = accelerated(part, default_weight(part), 20, monitor)
         offsets_um = start_um - distance_um + np.linspace(-0.5, 1, 19) * min(width_um, start_um / 2)
-        layers = depth_stack(Reconstruction(solution.planes), part.optics, offsets_um.tolist(), monitor)
+        layers = depth_stack(
+            Reconstruction(solution.planes), part.optics, offsets_um.tolist(), monitor
+        )
         costs = np.array([_variation(layer.planes) for layer in layers])
         lowest = int(costs[1:-1].argmin())
         step_um = _vertex(offsets_um[lowest : lowest + 3], -costs[lowest : lowest + 3])
@@ -117,7 +128,9 @@ def _variation(planes: torch.Tensor) -> float:
 def _tog_focus(measurement: Measurement, near_um: float, far_um: float, monitor: Monitor) -> Focus:
     """The maximum of the Tamura coefficient √(std / mean) of |∇U|, as published."""
     image = measurement.planes[0].amplitude.square()
-    refocuser = Refocuser(image.shape, **dict(measurement.optics), distance_um=near_um, device=image.device)
+    refocuser = Refocuser(
+        image.shape, **dict(measurement.optics), distance_um=near_um, device=image.device
+    )
     curve: dict[float, float] = {}
 
     def best_of(distances_um: np.ndarray) -> int:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import torch
 
-from .. import fft
-from ..compute import row_blocks
-from .measurement import Measurement, Plane
-from .padding import pad
-from .propagation import Propagator
+from unlensed.reconstruction import fft
+from unlensed.reconstruction.compute import row_blocks
+from unlensed.reconstruction.holography.measurement import Measurement, Plane
+from unlensed.reconstruction.holography.padding import pad
+from unlensed.reconstruction.holography.propagation import Propagator
 
 _TINY = 1e-12
 
@@ -28,7 +28,9 @@ class ForwardModel:
         propagator = Propagator(grid, optics, device, self._shape)
         down_um, right_um = (pixels * optics.pitch_um for pixels in corner)
         self.transfers = [
-            propagator.transfer(plane.distance_um, (plane.shift_um[0] - down_um, plane.shift_um[1] - right_um))
+            propagator.transfer(
+                plane.distance_um, (plane.shift_um[0] - down_um, plane.shift_um[1] - right_um)
+            )
             for plane in self.planes
         ]
         self._spectrum, self._wave, self._sum = (fft.complex_zeros(grid, device) for _ in range(3))
@@ -45,7 +47,9 @@ class ForwardModel:
             self._gather(transfer, self._sum)
         return _as_planes(fft.ifft2_(self._sum)).contiguous() / len(self.planes)
 
-    def descend_(self, x: torch.Tensor, pause: Callable[[], None], *, linear: bool = False) -> torch.Tensor:
+    def descend_(
+        self, x: torch.Tensor, pause: Callable[[], None], *, linear: bool = False
+    ) -> torch.Tensor:
         """x ← x − ∇f(x). Returns the root-mean-square misfit before the step.
 
         With `linear`, the intensity is modelled as 1 + 2 Re(P (x − 1)), as for a weak object.

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..holograms import Holograms, check_stack_size
-from ..optics import Optics
-from .correction import intensities
-from .defects import saturated_pixels, stuck_pixels
+from unlensed.reconstruction.holograms import Holograms, check_stack_size
+from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.holography.correction import intensities
+from unlensed.reconstruction.holography.defects import saturated_pixels, stuck_pixels
 
 MIN_SIDE_PX = 16
 _MOST_SATURATED = 0.25
@@ -47,7 +47,9 @@ class Measurement:
         for index, (image, mean) in enumerate(intensities(mono, device)):
             indices = np.setdiff1d(saturated_pixels(mono.frames[index]), stuck)
             if (share := len(indices) / image.numel()) > _MOST_SATURATED:
-                raise ValueError(f"{share:.0%} of frame {index + 1} is saturated; lower the exposure")
+                raise ValueError(
+                    f"{share:.0%} of frame {index + 1} is saturated; lower the exposure"
+                )
             saturated = None
             if len(indices):
                 saturated = torch.zeros_like(image, dtype=torch.bool)
@@ -85,7 +87,9 @@ class Measurement:
         span = [min(max(side // tile, 1), count) for count in variances.shape]
         scores = functional.avg_pool2d(variances[None], span, stride=1)[0]
         corner = divmod(int(scores.argmax()), scores.shape[1])
-        starts = (max(min(at * tile, n - side), 0) for at, n in zip(corner, self.shape, strict=True))
+        starts = (
+            max(min(at * tile, n - side), 0) for at, n in zip(corner, self.shape, strict=True)
+        )
         part = tuple(slice(start, start + side) for start in starts)
         planes = (
             replace(each, amplitude=each.amplitude[part], saturated=None) for each in self.planes
@@ -111,7 +115,9 @@ class Measurement:
 
     def halved(self) -> "Measurement":
         """With pixels twice as wide. Fine fringes are filtered out first, or they would alias."""
-        planes = (replace(each, amplitude=_halve(each.amplitude), saturated=None) for each in self.planes)
+        planes = (
+            replace(each, amplitude=_halve(each.amplitude), saturated=None) for each in self.planes
+        )
         return replace(self, planes=tuple(planes), optics=self.optics.binned(2))
 
     def spanning(self, count: int) -> "Measurement":

@@ -15,8 +15,9 @@ def pad_strips(image: torch.Tensor, shape: tuple[int, int]) -> tuple[torch.Tenso
     leave a step under uneven light, and the step would ring; copied pixels would repeat fringes.
     """
     (height, width), depth = image.shape, _EDGE_DEPTH_PX
-    right = _bridge(image[:, -depth:].float().mean(1), image[:, :depth].float().mean(1),
-                    shape[1] - width).mT
+    right = _bridge(
+        image[:, -depth:].float().mean(1), image[:, :depth].float().mean(1), shape[1] - width
+    ).mT
     last, first = (
         torch.cat([image[rows].float().mean(0), right[rows].mean(0)])
         for rows in (slice(-depth, None), slice(depth))

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import torch
 
-from .. import fft
-from ..optics import Optics
+from unlensed.reconstruction import fft
+from unlensed.reconstruction.optics import Optics
 
 
 def padded_shape(shape: tuple[int, int], optics: Optics, distance_um: float) -> tuple[int, int]:
@@ -21,7 +21,9 @@ def padded_shape(shape: tuple[int, int], optics: Optics, distance_um: float) -> 
 
 def frequencies(shape: tuple[int, int], optics: Optics, device: torch.device) -> list[torch.Tensor]:
     """fy and fx of an FFT grid, in cycles a micrometre."""
-    return [torch.fft.fftfreq(n, optics.pitch_um, dtype=torch.float64, device=device) for n in shape]
+    return [
+        torch.fft.fftfreq(n, optics.pitch_um, dtype=torch.float64, device=device) for n in shape
+    ]
 
 
 def turns_per_um(squared_frequency: torch.Tensor, optics: Optics) -> torch.Tensor:
@@ -76,7 +78,9 @@ class Propagator:
         )
         rows, columns = quadrant.shape
         torch.mul(quadrant, right[:columns], out=whole[:rows, :columns])
-        torch.mul(quadrant[:, 1 : (width + 1) // 2].flip(1), right[columns:], out=whole[:rows, columns:])
+        torch.mul(
+            quadrant[:, 1 : (width + 1) // 2].flip(1), right[columns:], out=whole[:rows, columns:]
+        )
         whole[rows:] = whole[1 : (height + 1) // 2].flip(0)
         return whole.mul_(down[:, None])
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from .. import fft
-from ..compute import choose_device, upload
-from ..cpu_filter import CpuFilter
-from ..optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
-from .padding import pad, pad_strips
-from .propagation import Propagator, padded_shape
+from unlensed.reconstruction import fft
+from unlensed.reconstruction.compute import choose_device, upload
+from unlensed.reconstruction.cpu_filter import CpuFilter
+from unlensed.reconstruction.optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
+from unlensed.reconstruction.holography.padding import pad, pad_strips
+from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
 
 
 class Refocuser:
@@ -56,7 +56,9 @@ class Refocuser:
     @distance_um.setter
     def distance_um(self, distance_um: float) -> None:
         if not abs(distance_um) <= MAX_DISTANCE_UM:
-            raise ValueError(f"{distance_um} µm is not a distance within {MAX_DISTANCE_UM / 1e6:g} m")
+            raise ValueError(
+                f"{distance_um} µm is not a distance within {MAX_DISTANCE_UM / 1e6:g} m"
+            )
         self._distance_um = float(distance_um)
 
     def amplitude(self, frame: np.ndarray) -> np.ndarray:

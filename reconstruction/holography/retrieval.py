@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ..holograms import Holograms
-from ..optics import Optics
-from ..result import Monitor, Reconstruction
-from . import solver
-from .alignment import aligned
-from .measurement import Measurement
-from .ring_focus import is_reversed
-from .settings import CompressiveSettings, MultiHeightSettings
+from unlensed.reconstruction.holograms import Holograms
+from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.result import Monitor, Reconstruction
+from unlensed.reconstruction.holography import solver
+from unlensed.reconstruction.holography.alignment import aligned
+from unlensed.reconstruction.holography.measurement import Measurement
+from unlensed.reconstruction.holography.ring_focus import is_reversed
+from unlensed.reconstruction.holography.settings import CompressiveSettings, MultiHeightSettings
 
 _ITERATIONS, _CLASSIC_SWEEPS = 200, 30
 _ORDER_SIDE_PX = 1024
@@ -27,7 +27,9 @@ def multi_height(
     if settings.align:
         if is_reversed(measurement.liveliest(_ORDER_SIDE_PX), monitor):
             given = measurement = measurement.reversed()
-            advice.append("The frames fit their distances only in reverse order, so they were reversed.")
+            advice.append(
+                "The frames fit their distances only in reverse order, so they were reversed."
+            )
         if not (corrected := aligned(measurement, monitor)):
             advice.append("The frames have no fringes in common. Is this one sample, at rest?")
         measurement = corrected or measurement
@@ -36,14 +38,18 @@ def multi_height(
         weight, sweeps = 0, settings.iterations or _CLASSIC_SWEEPS
         solution = solver.alternating_projection(measurement, sweeps, monitor)
     else:
-        solution = solver.accelerated(measurement, weight, settings.iterations or _ITERATIONS, monitor)
+        solution = solver.accelerated(
+            measurement, weight, settings.iterations or _ITERATIONS, monitor
+        )
     result = _result(solution, measurement, weight)
     span_um = float(np.ptp(measurement.distances_um))
     wanted_um = settings.feature_size_um or _feature_size_um(result, measurement.optics)
     advice += _spacing_advice(measurement.optics, span_um, wanted_um)
     corrections = {
         "distances_um": np.round(measurement.distances_um, 3).tolist(),
-        "height_errors_um": np.subtract(measurement.distances_um, given.distances_um).round(3).tolist(),
+        "height_errors_um": np.subtract(measurement.distances_um, given.distances_um)
+        .round(3)
+        .tolist(),
         "drift_down_right_px": [
             [round(shift / measurement.optics.pitch_um, 3) for shift in plane.shift_um]
             for plane in measurement.planes
@@ -59,7 +65,9 @@ def compressive(
     measurement = Measurement.of(holograms, device)
     weight = solver.default_weight(measurement) if settings.weight is None else settings.weight
     solve = solver.linear_ista if settings.model == "linear" else solver.accelerated
-    return _result(solve(measurement, weight, settings.iterations or _ITERATIONS, monitor), measurement, weight)
+    return _result(
+        solve(measurement, weight, settings.iterations or _ITERATIONS, monitor), measurement, weight
+    )
 
 
 def _result(solution: solver.Solution, measurement: Measurement, weight: float) -> Reconstruction:
@@ -75,7 +83,9 @@ def _result(solution: solver.Solution, measurement: Measurement, weight: float) 
         "converged": solution.converged,
         "residual": round(solution.residual, 6),
     }
-    return Reconstruction(torch.tensordot(rotation, solution.planes, 1), report | measurement.report)
+    return Reconstruction(
+        torch.tensordot(rotation, solution.planes, 1), report | measurement.report
+    )
 
 
 def _feature_size_um(result: Reconstruction, optics: Optics) -> float:

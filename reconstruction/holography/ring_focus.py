@@ -10,10 +10,10 @@ import math
 
 import torch
 
-from ..result import Monitor, Step
-from .measurement import Measurement
-from .propagation import turns_per_um
-from .spectra import Rings, highest_frequency, log_power, tapered_spectrum
+from unlensed.reconstruction.result import Monitor, Step
+from unlensed.reconstruction.holography.measurement import Measurement
+from unlensed.reconstruction.holography.propagation import turns_per_um
+from unlensed.reconstruction.holography.spectra import Rings, highest_frequency, log_power, tapered_spectrum
 
 LEAST_SCORE = 5.0
 REVERSED_MARGIN = 1.1
@@ -30,11 +30,15 @@ def trial_distances(measurement: Measurement, near_um: float, far_um: float) -> 
     while distances[-1] < far_um:
         sine = math.sin(math.atan2(_reach_um(measurement), distances[-1]))
         turns = (1 - math.sqrt(1 - min(sine, top * wavelength_um, 1) ** 2)) / wavelength_um
-        distances.append(distances[-1] + min(1 / (2 * _SAMPLES_PER_TURN * turns), 0.01 * distances[-1]))
+        distances.append(
+            distances[-1] + min(1 / (2 * _SAMPLES_PER_TURN * turns), 0.01 * distances[-1])
+        )
     return distances
 
 
-def ring_scores(measurement: Measurement, distances_um: list[float], monitor: Monitor) -> torch.Tensor:
+def ring_scores(
+    measurement: Measurement, distances_um: list[float], monitor: Monitor
+) -> torch.Tensor:
     """At each distance of the first plane, in units of the score's spread on noise."""
     optics = measurement.optics
     rings = Rings(measurement.shape, optics, measurement.device, _RINGS_PER_PIXEL)
@@ -78,7 +82,11 @@ def is_reversed(measurement: Measurement, monitor: Monitor) -> bool:
     nearest_um = min(distances_um)
     trials = trial_distances(measurement, 0.8 * nearest_um, 1.2 * nearest_um)
     given, opposite = (
-        float(ring_scores(order, [z + order.distances_um[0] - nearest_um for z in trials], monitor).max())
+        float(
+            ring_scores(
+                order, [z + order.distances_um[0] - nearest_um for z in trials], monitor
+            ).max()
+        )
         for order in (measurement, measurement.reversed())
     )
     return opposite > max(LEAST_SCORE, REVERSED_MARGIN * given)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import torch
 from torch.nn import functional
 
-from ..compute import row_blocks, zeros
-from ..result import Monitor, Reconstruction, Step
-from .forward_model import ForwardModel
-from .measurement import Measurement
-from .propagation import padded_shape
-from .total_variation import TotalVariation
+from unlensed.reconstruction.compute import row_blocks, zeros
+from unlensed.reconstruction.result import Monitor, Reconstruction, Step
+from unlensed.reconstruction.holography.forward_model import ForwardModel
+from unlensed.reconstruction.holography.measurement import Measurement
+from unlensed.reconstruction.holography.propagation import padded_shape
+from unlensed.reconstruction.holography.total_variation import TotalVariation
 
 _WEIGHT_PER_ROOT_CONTRAST = 0.025
 _MOST_MOMENTUM = 0.95
@@ -68,7 +68,9 @@ def alternating_projection(measurement: Measurement, sweeps: int, monitor: Monit
     return _plain(model, model.project_, sweeps, measurement, monitor)
 
 
-def linear_ista(measurement: Measurement, weight: float, iterations: int, monitor: Monitor) -> Solution:
+def linear_ista(
+    measurement: Measurement, weight: float, iterations: int, monitor: Monitor
+) -> Solution:
     """The published compressive method: ISTA on ½‖I − Gρ‖² + τ TV(ρ), with Gρ = 2 Re(Hρ)."""
     model = ForwardModel(measurement, *layout(measurement))
     regulariser: TotalVariation | None = None
@@ -87,7 +89,11 @@ class _Watch:
     """Reports one level's share of the work."""
 
     def __init__(
-        self, monitor: Monitor, model: ForwardModel, span: tuple[float, float], shape: tuple[int, int]
+        self,
+        monitor: Monitor,
+        model: ForwardModel,
+        span: tuple[float, float],
+        shape: tuple[int, int],
     ) -> None:
         self._monitor, self._model, self._span, self._shape = monitor, model, span, shape
         self._fraction = span[0]
@@ -105,7 +111,13 @@ class _Watch:
 
 
 def _fista(
-    model: ForwardModel, x: torch.Tensor, weight: float, least: int, most: int, settled: float, watch: _Watch
+    model: ForwardModel,
+    x: torch.Tensor,
+    weight: float,
+    least: int,
+    most: int,
+    settled: float,
+    watch: _Watch,
 ) -> tuple[torch.Tensor, Solution]:
     regulariser, ahead = TotalVariation(x, weight), zeros(x.shape, x.device).copy_(x)
     for count in range(1, most + 1):
@@ -115,7 +127,9 @@ def _fista(
         watch.pause()
         change = _change(model.crop(ahead), model.crop(x))
         x, ahead = ahead, x.lerp_(ahead, 1 + min((count - 1) / (count + 2), _MOST_MOMENTUM))
-        watch.iterated(x, max(count / most, min(count / least, settled / change) ** 2), float(residual))
+        watch.iterated(
+            x, max(count / most, min(count / least, settled / change) ** 2), float(residual)
+        )
         if converged := count >= least and change < settled:
             break
     return x, Solution(model.crop(x), float(residual), count, converged)
@@ -153,7 +167,10 @@ def layout(measurement: Measurement) -> tuple[tuple[int, int], tuple[int, int]]:
     spare = _MOST_BINNING + math.ceil(drift_um / measurement.optics.pitch_um)
     height, width = measurement.shape
     grid = padded_shape((height + spare, width + spare), measurement.optics, furthest_um)
-    top, left = ((whole - n) // (2 * _MOST_BINNING) * _MOST_BINNING for whole, n in zip(grid, (height, width), strict=True))
+    top, left = (
+        (whole - n) // (2 * _MOST_BINNING) * _MOST_BINNING
+        for whole, n in zip(grid, (height, width), strict=True)
+    )
     return grid, (top, left)
 
 

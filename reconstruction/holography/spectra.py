@@ -5,9 +5,9 @@ import math
 import torch
 from torch.nn import functional
 
-from .. import fft
-from ..optics import Optics
-from .propagation import frequencies
+from unlensed.reconstruction import fft
+from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.holography.propagation import frequencies
 
 _TAPERED_SHARE = 0.05
 _ENVELOPE_BINS, _ENVELOPE_BLUR_BINS = 100, 4
@@ -31,13 +31,21 @@ def highest_frequency(optics: Optics) -> float:
 class Rings:
     """The frequencies of an FFT grid, sorted into thin rings up to the highest that carries light."""
 
-    def __init__(self, shape: tuple[int, int], optics: Optics, device: torch.device, per_pixel: int) -> None:
+    def __init__(
+        self, shape: tuple[int, int], optics: Optics, device: torch.device, per_pixel: int
+    ) -> None:
         top = highest_frequency(optics)
         fy, fx = (axis.float() for axis in frequencies(shape, optics, device))
         # Whole numbers of rings to each bin of the envelope.
-        self.count = _ENVELOPE_BINS * math.ceil(per_pixel * max(shape) * optics.pitch_um * top / _ENVELOPE_BINS)
-        self.index = torch.hypot(fy[:, None], fx).mul_(self.count / top).int().clamp_(max=self.count)
-        self.frequency = (torch.arange(self.count, device=device).double() + 0.5) * (top / self.count)
+        self.count = _ENVELOPE_BINS * math.ceil(
+            per_pixel * max(shape) * optics.pitch_um * top / _ENVELOPE_BINS
+        )
+        self.index = (
+            torch.hypot(fy[:, None], fx).mul_(self.count / top).int().clamp_(max=self.count)
+        )
+        self.frequency = (torch.arange(self.count, device=device).double() + 0.5) * (
+            top / self.count
+        )
         self.sizes = self.sums(None)
 
     def sums(self, values: torch.Tensor | None) -> torch.Tensor:
@@ -46,7 +54,9 @@ class Rings:
 
     def envelope(self, log_power_sums: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """For each ring: the smooth trend of the log power, and the share of it that is not noise."""
-        sums, sizes = (each.view(_ENVELOPE_BINS, -1).sum(1) for each in (log_power_sums, self.sizes))
+        sums, sizes = (
+            each.view(_ENVELOPE_BINS, -1).sum(1) for each in (log_power_sums, self.sizes)
+        )
         place = torch.arange(_ENVELOPE_BINS, device=sums.device).double()
         blur = torch.exp(-0.5 * ((place[:, None] - place) / _ENVELOPE_BLUR_BINS) ** 2) * (sizes > 0)
         coarse = blur @ (sums / sizes.clamp(min=1)) / blur.sum(1)

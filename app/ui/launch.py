@@ -1,0 +1,40 @@
+"""Starting the window."""
+
+import gc
+import signal
+import sys
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+from unlensed.app.ui.window import Window
+
+
+def make_application() -> QApplication:
+    application = QApplication(sys.argv[:1])
+    application.setApplicationName("Unlensed")
+    application.setStyle("Fusion")
+    application.styleHints().setColorScheme(Qt.ColorScheme.Dark)
+    palette = QPalette(QColor("#3a3d41"), QColor("#2b2d30"))  # not every desktop heeds the scheme
+    palette.setColor(QPalette.ColorRole.Base, QColor("#1e1f22"))
+    palette.setColor(QPalette.ColorRole.PlaceholderText, QColor("#8c8f94"))
+    for role in (QPalette.ColorRole.Text, QPalette.ColorRole.ButtonText, QPalette.ColorRole.WindowText):
+        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#74777c"))
+    application.setPalette(palette)
+    return application
+
+
+def launch(bench: str | None) -> int:
+    application = make_application()
+    window = Window(bench)
+    window.show()
+    # Closing halts the stage and closes any run. The window's timers let Python see the signal.
+    for number in signal.valid_signals():
+        if signal.getsignal(number) is signal.default_int_handler:
+            signal.signal(number, lambda *_: QTimer.singleShot(0, application.closeAllWindows))
+    gc.freeze()  # a full collection of all that is imported would hold the event loop
+    try:
+        return application.exec()
+    finally:
+        window.close()

@@ -1,0 +1,95 @@
+"""The plan, where to save it, and its progress."""
+
+import re
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+import platformdirs
+from pydantic import BaseModel, Field
+from PySide6.QtCore import QSettings
+from PySide6.QtWidgets import QFileDialog, QGroupBox, QProgressBar
+
+from unlensed.app.acquisition.engine import Progress
+from unlensed.app.acquisition.plan import Plan
+from unlensed.app.fields import from_user, user_fields
+from unlensed.app.ui.form import Form
+from unlensed.app.ui.session import Session
+from unlensed.app.ui.widgets import button, folded, form_layout, row
+
+_USUAL = ("heights", "step", "sample")
+
+
+class _Place(BaseModel):
+    folder: Path = Field(description="Each run gets a new folder in here")
+
+
+def unused_folder(parent: Path, label: str) -> Path:
+    """Named by the time and a label, in characters that every system allows."""
+    label = re.sub(r"[^\w-]+", "-", label).strip("-")[:60]
+    name = f"{datetime.now():%Y-%m-%d_%H%M%S}_{label}".rstrip("_")
+    names = (name if number == 1 else f"{name}_{number}" for number in count(1))
+    return next(parent / each for each in names if not (parent / each).exists())
+
+
+class RecordPanel(QGroupBox):
+    def __init__(self, session: Session, remembered: QSettings) -> None:
+        super().__init__("Record")
+        self._session, self._remembered = session, remembered
+        self.usual = Form(Plan, only=_USUAL)
+        self.more = Form(Plan, only={field.key for field in user_fields(Plan)} - set(_USUAL))
+        default = platformdirs.user_documents_path() / "Unlensed"
+        self.place = Form(_Place, {"folder": remembered.value("runs", str(default))})
+        self.start = button("Record", "Record the plan into a new run", self._record)
+        self.cancel = button("Cancel", "Halt, and keep the frames so far", session.stop)
+        self.resume = button(
+            "Resume an interrupted run…", "Record the stacks that it lacks", self._resume
+        )
+        self.progress = QProgressBar()
+        self._layout = layout = form_layout(self)
+        layout.addRow(self.usual)
+        layout.addRow(self.place)
+        layout.addRow(row(self.start, self.cancel))
+        layout.addRow(self.progress)
+        layout.addRow(folded("Time-lapse, burst and more", self.more, self.resume))
+        session.changed.connect(self._show_state)
+        session.progressed.connect(self._show_progress)
+        self._show_state()
+
+    @property
+    def runs_folder(self) -> Path:
+        return self.place.value().folder
+
+    def _show_state(self) -> None:
+        recording = self._session.activity == "Recording"
+        for widget in (self.start, self.resume):
+            widget.setEnabled(bool(self._session.bench) and not self._session.activity)
+        self.cancel.setEnabled(recording)
+        self._layout.setRowVisible(self.progress, recording)
+
+    def _show_progress(self, progress: Progress) -> None:
+        self.progress.setRange(0, progress.total)
+        self.progress.setValue(progress.done)
+        self.progress.setFormat(f"%v of %m, {progress.state}")
+
+    def _record(self) -> None:
+        bench = self._session.bench
+        typed = (
+            ({} if bench and bench.stage else {"heights": 1})
+            | self.usual.typed()
+            | self.more.typed()
+        )
+        try:
+            plan = from_user(Plan, typed)
+            folder = unused_folder(self.runs_folder, plan.sample)
+        except (ValueError, OSError) as error:
+            self._session.tasks.failed.emit(str(error))
+            return
+        self._remembered.setValue("runs", str(self.runs_folder))
+        self._session.record(plan, folder)
+
+    def _resume(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(
+            self, "The interrupted run", self.place.typed().get("folder", "")
+        ):
+            self._session.record(None, Path(folder))

@@ -1,0 +1,225 @@
+"""The window's bench: connecting to it, watching it and recording on it."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtWidgets import QWidget
+
+from unlensed.drivers.camera.protocol import Frame
+from unlensed.drivers.device import Cancelled, DeviceError
+from unlensed.drivers.stage.guard import GuardedStage
+
+from unlensed.app.acquisition.engine import Acquisition, Progress
+from unlensed.app.acquisition.plan import Plan
+from unlensed.app.bench import Bench
+from unlensed.app.profile import Profile
+from unlensed.app.ui.scene import CameraScenes
+from unlensed.app.ui.tasks import Tasks
+from unlensed.app.ui.widgets import confirm
+
+_FRAME_POLL_MS, _STAGE_POLL_MS = 8, 250
+_HELD_FRAMES = 32  # of the stack being recorded, for its live reconstruction
+
+
+class Session(QObject):
+    changed = Signal()
+    """The connection, a setting, or what the bench is busy with."""
+    scene_ready = Signal(object)
+    progressed = Signal(object)
+    told = Signal(str)
+
+    def __init__(self, window: QWidget, tasks: Tasks) -> None:
+        super().__init__(window)
+        self.tasks, self._window = tasks, window
+        self.profile: Profile | None = None
+        self.bench: Bench | None = None
+        self.light_on = False
+        self.activity: str | None = None
+        """What has the bench to itself, such as `Recording`."""
+        self.acquisition: Acquisition | None = None
+        self.last_run: Path | None = None
+        self._cancel, self._seen, self._reading_stage = Event(), 0, False
+        self._stack: list[Progress] = []
+        self._opening: list[Bench] = []
+        for interval_ms, poll in (
+            (_FRAME_POLL_MS, self._poll_camera),
+            (_STAGE_POLL_MS, self._poll_stage),
+        ):
+            timer = QTimer(self, interval=interval_ms, timerType=Qt.TimerType.PreciseTimer)
+            timer.timeout.connect(poll)
+            timer.start()
+
+    @property
+    def live(self) -> bool:
+        return bool(self.bench and self.bench.camera.live)
+
+    def connect_bench(self, profile: Profile) -> None:
+        """In place of any that is connected."""
+        old, self.bench, self.profile = self.bench, None, profile
+
+        def connect() -> Bench:
+            if old:
+                old.close()
+            self._opening.append(bench := Bench(profile, self.ask))
+            self.light_on = bool(bench.light and bench.light.call(lambda light: light.is_on()))
+            return bench
+
+        def connected(bench: Bench) -> None:
+            self._opening.clear()
+            self.bench, self._seen = bench, 0
+            self._scenes = CameraScenes(profile, bench.references)
+            self.set_live(True)
+
+        self.occupy("Connecting", connect, connected)
+
+    def disconnect_bench(self, then: Callable[[], object] = lambda: None) -> None:
+        old, self.bench = self.bench, None
+        self.occupy("Disconnecting", old.close if old else lambda: None, lambda _: then())
+
+    def set_live(self, live: bool) -> None:
+        if self.bench:
+            self.bench.camera.set_live(live)
+        self.changed.emit()
+
+    def use(self, work: Callable[[Bench], object]) -> None:
+        """Something brief, in the background."""
+        if bench := self.bench:
+            self.tasks.run(lambda: work(bench), ended=self.changed.emit)
+
+    def move(self, work: Callable[[GuardedStage], object]) -> None:
+        """Stop also cancels a move that has been asked for but not begun."""
+        if not (self.bench and (stage := self.bench.stage)):
+            return
+        cancel = self._cancel
+
+        def unless_stopped() -> None:
+            with stage.reserved():
+                if cancel.is_set():
+                    raise Cancelled
+                work(stage)
+
+        self.tasks.run(unless_stopped, ended=self.changed.emit)
+
+    def take(self, activity: str, work: Callable[[Bench, Event], object]) -> None:
+        """Something that needs the bench to itself. The event is set by Stop."""
+        if bench := self.bench:
+            cancel = self._cancel
+            self.occupy(activity, lambda: work(bench, cancel))
+
+    def switch_light(self, on: bool) -> None:
+        def switch(bench: Bench) -> None:
+            bench.switch_light(on)
+            self.light_on = on
+
+        self.use(switch)
+
+    def record(self, plan: Plan | None, folder: Path) -> None:
+        """Without a plan, resume the run in `folder`."""
+        if not (bench := self.bench) or self.activity:
+            return
+        cancel = self._cancel
+
+        def report(progress: Progress) -> None:
+            self.tasks.post(lambda: self._progress(progress))
+
+        def run() -> str:
+            self.acquisition = (
+                Acquisition(bench, plan, folder, report)
+                if plan
+                else Acquisition.resuming(bench, folder, report)
+            )
+            try:
+                if cancel.is_set():
+                    self.acquisition.cancel()
+                manifest = self.acquisition.run()
+                self.last_run = folder
+                return f"Recorded {len(manifest.frames)} frames in {folder}"
+            except Cancelled:
+                return f"Recording cancelled. Any frames so far are in {folder}"
+            finally:
+                self.acquisition = None
+
+        self._stack = []
+        self.occupy("Recording", run, self.told.emit)
+
+    def stop(self) -> None:
+        """Halt the stage, and cancel whatever the bench is doing."""
+        self._cancel.set()
+        self._cancel = Event()
+        if acquisition := self.acquisition:
+            acquisition.cancel()
+        elif self.bench and self.bench.stage:
+            self.tasks.watch(self.bench.stage.stop(), ended=self.changed.emit)
+
+    def ask(self, request: str) -> Future[bool]:
+        """From any thread."""
+        answer: Future[bool] = Future()
+
+        def show() -> None:
+            box = confirm(
+                self._window, request, lambda yes: answer.done() or answer.set_result(yes)
+            )
+            self.tasks.watch(answer, ended=lambda: answer.cancelled() and box.close())
+
+        self.tasks.post(show)
+        return answer
+
+    def occupy(
+        self, activity: str, work: Callable[[], Any], done: Callable[[Any], object] = lambda _: None
+    ) -> None:
+        def free() -> None:
+            self.activity = None
+            self.changed.emit()
+
+        self.activity = activity
+        self.changed.emit()
+        self.tasks.run(work, done, free)
+
+    def close(self) -> None:
+        self.stop()
+        self.tasks.close()
+        for bench in filter(None, [self.bench, *self._opening]):
+            bench.close()
+        self.bench = None
+
+    def _poll_camera(self) -> None:
+        if not self.bench:
+            return
+        camera, stage = self.bench.camera, self.bench.stage
+        if failure := camera.failure:
+            camera.failure = None
+            self.tasks.failed.emit(f"{failure}. Press Live to try again, or connect anew")
+            self.changed.emit()
+        if camera.frame_count != self._seen and (frame := camera.latest) and camera.live:
+            self._seen = camera.frame_count
+            if self.activity != "Recording":
+                z_um = stage.state.z_um if stage else None
+                self._show([frame], [z_um], camera.info.name)
+
+    def _poll_stage(self) -> None:
+        stage = self.bench and self.bench.stage
+        if not stage or self._reading_stage:
+            return
+
+        def read() -> None:
+            with suppress(DeviceError):  # the stage's doubt shows it
+                stage.refresh_if_idle()
+
+        self._reading_stage = True
+        self.tasks.run(read, ended=lambda: setattr(self, "_reading_stage", False))
+
+    def _progress(self, progress: Progress) -> None:
+        self.progressed.emit(progress)
+        if progress.frame:
+            self._stack = [*self._stack[: progress.height], progress][-_HELD_FRAMES:]
+            frames = [each.frame for each in self._stack if each.frame]
+            title = f"Recording, frame {progress.done} of {progress.total}"
+            self._show(frames, [each.z_um for each in self._stack], title)
+
+    def _show(self, frames: list[Frame], heights_um: list[float | None], title: str) -> None:
+        self.scene_ready.emit(self._scenes.of(frames, heights_um, title))

@@ -1,0 +1,246 @@
+"""The main window: lays the panels out and joins them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QObject, QSettings, Qt, QTimer
+from PySide6.QtGui import QAction, QCloseEvent, QKeyEvent
+from PySide6.QtWidgets import (
+    QApplication,
+    QFileDialog,
+    QHBoxLayout,
+    QMainWindow,
+    QSizePolicy,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from unlensed.drivers.image_files import SUFFIXES
+
+from unlensed.app.errors import explain
+from unlensed.app.storage.profiles import BUILT_IN, config_folder, load_profile, own_profile_path
+from unlensed.app.worker.client import Worker
+from unlensed.app.ui.camera_panel import CameraPanel
+from unlensed.app.ui.focus_bar import FocusBar
+from unlensed.app.ui.message_bar import MessageBar
+from unlensed.app.ui.opened_panel import OpenedPanel
+from unlensed.app.ui.panes import Panes
+from unlensed.app.ui.plots import Plots
+from unlensed.app.ui.reconstruction_panel import ReconstructionPanel
+from unlensed.app.ui.record_panel import RecordPanel
+from unlensed.app.ui.scene import Scene
+from unlensed.app.ui.session import Session
+from unlensed.app.ui.setup_dialog import SetupDialog
+from unlensed.app.ui.stage_panel import StagePanel
+from unlensed.app.ui.tasks import Tasks
+from unlensed.app.ui.viewer import Viewer
+from unlensed.app.ui.widgets import button, plain_label, scrolling
+
+
+class Window(QMainWindow):
+    def __init__(self, bench: str | Path | None = None) -> None:
+        super().__init__()
+        self._bench_name, self._bench_offset_um = bench, 0.0
+        self.setWindowTitle("Unlensed")
+        self.resize(1340, 720)
+        remembered = QSettings(
+            str(config_folder() / "window.ini"), QSettings.Format.IniFormat, self
+        )
+        self.tasks = tasks = Tasks(self)
+        self.worker = worker = Worker(lambda reason: tasks.post(lambda: self._worker_lost(reason)))
+        self.session = session = Session(self, tasks)
+        self.panes, self.messages = Panes(), MessageBar()
+        self.viewer = viewer = Viewer(self.panes, worker, tasks)
+        self.camera_panel, self.stage_panel = CameraPanel(session, viewer), StagePanel(session)
+        self.record_panel, self.opened_panel = RecordPanel(session, remembered), OpenedPanel(tasks)
+        self.focus_bar, self.plots = FocusBar(viewer, worker, tasks), Plots(viewer)
+        self.reconstruction_panel = ReconstructionPanel(
+            viewer, self.focus_bar, self.plots, worker, tasks
+        )
+        self._lay_out()
+        self._add_tools()
+
+        tasks.failed.connect(self.messages.show_error)
+        for teller in (session, self.reconstruction_panel):
+            teller.told.connect(self.messages.show_news)
+        session.changed.connect(self._show_state)
+        session.scene_ready.connect(self._show_camera)
+        self.opened_panel.opened.connect(self._show_opened)
+        self.opened_panel.scene_ready.connect(viewer.show_scene)
+        self.focus_bar.found.connect(self.plots.show_focus)
+        timer = QTimer(self, interval=250)
+        timer.timeout.connect(self._show_rates)
+        timer.start()
+        self._use_opened(False)
+        self.toggle_connection()
+
+    def toggle_connection(self) -> None:
+        """The profile is read anew each time, so that edits to it count."""
+        if self.session.bench:
+            self.session.disconnect_bench()
+            return
+        try:
+            self.session.connect_bench(load_profile(self._bench_name))
+        except (ValueError, OSError) as error:
+            self.messages.show_error(explain(error))
+            self._show_state()
+
+    def open_paths(self, paths: list[Path]) -> None:
+        if paths:
+            profile = self.session.profile
+            self.opened_panel.open(paths, profile.optics.plain if profile else None)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.session.close()
+        self.worker.close()
+        event.accept()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Esc halts the stage whichever of our windows has the keyboard."""
+        if (
+            isinstance(event, QKeyEvent)
+            and event.type() == QEvent.Type.KeyPress
+            and event.key() == Qt.Key.Key_Escape
+        ):
+            self.session.stop()
+        return False
+
+    def _lay_out(self) -> None:
+        sources = (self.opened_panel, self.camera_panel, self.stage_panel, self.record_panel)
+        self.tabs = QTabWidget(documentMode=True)
+        self.tabs.addTab(scrolling(*sources), "Frames")
+        self.tabs.addTab(scrolling(*self.reconstruction_panel.settings), "Reconstruction settings")
+        self.tabs.setFixedWidth(40 * self.fontMetrics().horizontalAdvance("0"))
+        views = QVBoxLayout()
+        for widget in (self.messages, self.panes, self.focus_bar, self.reconstruction_panel, self.plots):
+            views.addWidget(widget, 1 if widget is self.panes else 0)
+        self.setCentralWidget(QWidget())
+        layout = QHBoxLayout(self.centralWidget())
+        layout.setContentsMargins(4, 4, 4, 0)
+        layout.addWidget(self.tabs)
+        layout.addLayout(views, 1)
+        self.rates, self.activity = plain_label(), plain_label()
+        self.statusBar().addWidget(self.activity)
+        self.statusBar().addPermanentWidget(self.rates)
+
+    def _add_tools(self) -> None:
+        tools = self.addToolBar("Tools")
+        tools.setMovable(False)
+        tools.toggleViewAction().setVisible(False)  # Stop must stay on show
+
+        def add(text: str, keys: str, action: Callable[[], object]) -> QAction:
+            made = tools.addAction(text)
+            made.setShortcut(keys)
+            made.setToolTip(f"{text} ({keys})" if keys else text)
+            made.triggered.connect(lambda: action())
+            return made
+
+        self.connect_action = add("Connect", "", self.toggle_connection)
+        self.live_action = add(
+            "Live", "Ctrl+L", lambda: self.session.set_live(self.live_action.isChecked())
+        )
+        self.live_action.setCheckable(True)
+        self.setup_action = add("Set up…", "", lambda: self.session.disconnect_bench(self._set_up))
+        tools.addSeparator()
+        self._open_actions = [
+            add("Open run…", "Ctrl+Shift+O", self._choose_run),
+            add("Open images…", "Ctrl+O", self._choose_images),
+        ]
+        self.last_run_action = add(
+            "Open last run",
+            "",
+            lambda: self.open_paths(list(filter(None, [self.session.last_run]))),
+        )
+        tools.addSeparator()
+        add("Fit", "Ctrl+0", self.viewer.fit)
+        spacer = QWidget()
+        spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.simulated = plain_label("SIMULATED")
+        self.simulated.setToolTip(
+            "These frames are made up. Choose Set up… to use your own devices."
+        )
+        self.simulated.setStyleSheet(
+            "background: #ffb84d; color: black; font-weight: bold; padding: 0 10px; margin-right: 8px"
+        )
+        self.stop = button("STOP", "Halt the stage and any recording (Esc)", self.session.stop)
+        self.stop.setStyleSheet(
+            "background: #c62828; color: white; font-weight: bold; padding: 5px 28px"
+        )
+        tools.addWidget(spacer)
+        self._simulated_action = tools.addWidget(self.simulated)
+        tools.addWidget(self.stop)
+        if application := QApplication.instance():
+            application.installEventFilter(self)
+
+    def _set_up(self) -> None:
+        own = self._bench_name is None or self._bench_name in BUILT_IN
+        path = own_profile_path() if own or not self._bench_name else Path(self._bench_name)
+        dialog = SetupDialog(self.session, path, self)
+        dialog.accepted.connect(lambda: setattr(self, "_bench_name", path))
+        dialog.accepted.connect(self.toggle_connection)
+        dialog.open()
+
+    def _choose_run(self) -> None:
+        start = self.record_panel.place.typed().get("folder", "")
+        if folder := QFileDialog.getExistingDirectory(self, "Open a run", start):
+            self.open_paths([Path(folder)])
+
+    def _choose_images(self) -> None:
+        kinds = f"Images ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
+        self.open_paths(
+            list(map(Path, QFileDialog.getOpenFileNames(self, "Open images", "", kinds)[0]))
+        )
+
+    def _use_opened(self, opened: bool) -> None:
+        """The bench keeps its own focus while something else is on show."""
+        if opened and self.opened_panel.isHidden():
+            self._bench_offset_um = self.viewer.offset_um
+        self.viewer.offset_um = 0.0 if opened else self._bench_offset_um
+        self.focus_bar.cancel()
+        self.viewer.refresh()
+        self.opened_panel.setVisible(opened)
+        for panel in (self.camera_panel, self.stage_panel, self.record_panel):
+            panel.setVisible(not opened)
+
+    def _show_camera(self, scene: Scene) -> None:
+        if not self.opened_panel.isHidden():
+            self._use_opened(False)
+        self.viewer.show_scene(scene)
+
+    def _show_opened(self, scene: Scene, distance_known: bool) -> None:
+        self.session.set_live(False)
+        self._use_opened(True)
+        self.viewer.show_scene(scene)
+        if not distance_known:
+            self.focus_bar.autofocus()
+
+    def _worker_lost(self, reason: str) -> None:
+        self.messages.show_error(f"{reason}. Recording is not affected")
+        if "memory" not in reason:  # the same job would only exhaust it again
+            self.viewer.refresh()
+
+    def _show_state(self) -> None:
+        session = self.session
+        self.connect_action.setText("Disconnect" if session.bench else "Connect")
+        for action in (self.connect_action, self.setup_action, *self._open_actions):
+            action.setEnabled(not session.activity)
+        self.last_run_action.setEnabled(bool(session.last_run) and not session.activity)
+        self.live_action.setEnabled(bool(session.bench) and not session.activity)
+        self.live_action.setChecked(session.live)
+        name = session.profile.name if session.profile and session.bench else "Not connected"
+        self.activity.setText(f"{session.activity}…" if session.activity else name)
+
+    def _show_rates(self) -> None:
+        viewer, scene = self.viewer, self.viewer.scene
+        profile = self.session.bench and self.session.bench.profile
+        self._simulated_action.setVisible(
+            bool(scene.origin["simulated"] if scene else profile and profile.simulated)
+        )
+        parts = (
+            f"Camera {viewer.camera_rate.per_second:.0f} fps",
+            f"Reconstruction {viewer.result_rate.per_second:.0f} fps",
+            f"Latency {viewer.latency_s * 1000:.0f} ms",
+            self.worker.device or "Starting the reconstruction process…",
+        )
+        self.rates.setText("   |   ".join(parts))

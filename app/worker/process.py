@@ -1,0 +1,89 @@
+"""The reconstruction process. A native crash or a full GPU ends it, and nothing else."""
+
+import logging
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any, Protocol
+
+from unlensed.drivers.device import Cancelled
+from unlensed.reconstruction.result import Monitor, Reconstruction, Step
+
+from unlensed.app.errors import explain, is_expected, is_out_of_memory
+from unlensed.app.worker.slots import Receiver, Sender
+
+CANCEL = "cancel"
+_UPDATE_S, _PICTURE_S = 0.1, 0.7
+
+
+class Job(Protocol):
+    """Picklable. It may also have `picture(so_far)`, which turns work in hand into a result."""
+
+    def run(self, monitor: Monitor) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Update:
+    fraction: float
+    residual: float | None
+    picture: Any = None
+
+
+def serve(pipe: Connection) -> None:
+    """Answer each job with updates, and then with `done`, `cancelled`, `failed` or `exhausted`."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the window's to handle
+    if hasattr(os, "nice"):
+        os.nice(5)  # the camera and the window come first
+    from unlensed.reconstruction.compute import choose_device, describe_device
+
+    # The pipe closes when the window does, however that comes about.
+    with (
+        closing(Receiver()) as inbox,
+        closing(Sender()) as outbox,
+        suppress(EOFError, ConnectionError),
+    ):
+        pipe.send(("ready", (describe_device(choose_device()), outbox.pack(None))))
+        while True:
+            if (packet := pipe.recv()) == CANCEL:  # for a job that had ended anyway
+                continue
+            outcome, value = _attempt(inbox.unpack(packet, copy=False), pipe)
+            pipe.send((outcome, outbox.pack(value)))
+            if outcome == "exhausted":  # only a new process is sure to have its memory back
+                pipe.recv()
+
+
+def _attempt(job: Job, pipe: Connection) -> tuple[str, Any]:
+    try:
+        return "done", job.run(_monitor(pipe, getattr(job, "picture", None)))
+    except Cancelled:
+        return "cancelled", None
+    except (EOFError, ConnectionError):
+        raise
+    except Exception as error:
+        if not is_expected(error):
+            logging.getLogger(__name__).exception("A job failed")
+        return "exhausted" if is_out_of_memory(error) else "failed", explain(error)
+
+
+def _monitor(pipe: Connection, draw: Callable[[Reconstruction], Any] | None) -> Monitor:
+    update_due = picture_due = time.monotonic() + _UPDATE_S
+    residual = None
+
+    def monitor(step: Step) -> None:
+        nonlocal update_due, picture_due, residual
+        if pipe.poll() and pipe.recv() == CANCEL:
+            raise Cancelled
+        now, picture = time.monotonic(), None
+        residual = residual if step.residual is None else step.residual
+        if draw and step.so_far and now >= picture_due:
+            picture = draw(step.so_far())
+            picture_due = now + max(_PICTURE_S, 5 * (time.monotonic() - now))
+        if picture is not None or now >= update_due:
+            pipe.send(("update", Update(step.fraction, residual, picture)))
+            update_due = now + _UPDATE_S
+
+    return monitor
