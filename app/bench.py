@@ -8,16 +8,15 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, Self
 
+from unlensed.app.acquisition.camera_thread import CameraThread
+from unlensed.app.acquisition.references import REFERENCE_EXPOSURES, ReferenceKind
+from unlensed.app.profile import Device, Profile
 from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.device import Ask, Cancelled, DeviceError, Surroundings
 from unlensed.drivers.light.protocol import Light
 from unlensed.drivers.owner import Owner
 from unlensed.drivers.registry import Kind, driver_class
 from unlensed.drivers.stage.guard import GuardedStage
-
-from unlensed.app.acquisition.camera_thread import CameraThread
-from unlensed.app.acquisition.references import REFERENCE_EXPOSURES, ReferenceKind
-from unlensed.app.profile import Device, Profile
 
 _log = logging.getLogger(__name__)
 

@@ -2,9 +2,8 @@
 
 from pydantic import ValidationError
 
-from unlensed.drivers.device import Cancelled, DeviceError
-
 from unlensed.app.quantities import split_name
+from unlensed.drivers.device import Cancelled, DeviceError
 
 
 def explain(error: BaseException) -> str:
@@ -32,7 +31,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def is_expected(error: BaseException) -> bool:
-    """Whether it comes from the input or the hardware, rather than from a mistake in the program."""
+    """Whether it comes from the input or the hardware, rather than from a bug."""
     return isinstance(error, ValueError | OSError | DeviceError | Cancelled) or is_out_of_memory(
         error
     )

@@ -7,13 +7,12 @@ from typing import Annotated
 from pydantic import Field
 
 from unlensed import reconstruction
+from unlensed.app.storage.recording import Recording, Stack
 from unlensed.drivers.device import Settings
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, Optics
 from unlensed.reconstruction.result import Focus, Monitor
-
-from unlensed.app.storage.recording import Recording, Stack
 
 _Distance = Annotated[float, Field(gt=0, le=MAX_DISTANCE_UM)]
 

@@ -97,7 +97,7 @@ def _tiff_frames(path: Path) -> list[_Found]:
                 found += [(shape, partial(np.array, frame)) for frame in stack]
                 continue
             pages = [page for page in series if page is not None]
-            channels = series.sizes.get("C", 1) if len(pages) == len(series) else 1
+            channels = series.sizes.get("channel", 1) if len(pages) == len(series) else 1
             if channels > 1 and not series.axes.endswith("CYX"):
                 raise ValueError("its channels are not stored frame by frame")
             for first in range(0, len(pages), channels):

@@ -1,17 +1,15 @@
 """The FFT: ducc0 on the CPU where it is installed, and torch everywhere else."""
 
 import math
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import cv2
 import numpy as np
 import torch
 
-ducc: Any
-try:
-    from ducc0 import fft as ducc
-except ImportError:
-    ducc = None
+ducc: Any = import_module("ducc0").fft if find_spec("ducc0") else None
 
 _CACHE_LINE = 64
 _HAS_IPP = cv2.ipp.useIPP()

@@ -85,7 +85,7 @@ def one_channel(pixels: np.ndarray, bayer: str | None = None) -> np.ndarray:
         return cv2.transform(pixels.astype(np.float32, copy=False), np.full((1, 3), 1 / 3))
     if not bayer:
         return pixels
-    # Bilinear demosaicing and the mean of its colours, in one filter for green and one for the rest.
+    # Bilinear demosaicing and the mean of its colours: one filter for green, one for the rest.
     green = np.zeros(pixels.shape, np.float32)
     for index in (index for index, colour in enumerate(bayer) if colour == "G"):
         sites = np.s_[index // 2 :: 2, index % 2 :: 2]

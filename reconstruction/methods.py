@@ -9,7 +9,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.holography.settings import AsmSettings, CompressiveSettings, MultiHeightSettings
+from unlensed.reconstruction.holography.settings import (
+    AsmSettings,
+    CompressiveSettings,
+    MultiHeightSettings,
+)
 from unlensed.reconstruction.result import Monitor, Reconstruction, unwatched
 
 

@@ -17,7 +17,7 @@ def unwrap(phase: np.ndarray) -> np.ndarray:
 
 
 def remove_tilt(phase: np.ndarray) -> np.ndarray:
-    """Less the plane that fits the background, which must cover over half of the unwrapped image."""
+    """Less the plane that fits the background, which must be over half the unwrapped image."""
     y, x = (np.linspace(-1, 1, n, dtype=np.float32) for n in phase.shape)
     stride = max(int((phase.size / _FIT_SAMPLES) ** 0.5), 1)
     terms = np.stack(np.broadcast_arrays(1.0, y[::stride, None], x[::stride]), -1).reshape(-1, 3)
@@ -33,7 +33,7 @@ def remove_tilt(phase: np.ndarray) -> np.ndarray:
 
 def optical_path_nm(phase: np.ndarray, wavelength_um: float) -> np.ndarray:
     """Over the background's, from wrapped phase and the wavelength in vacuum."""
-    return remove_tilt(unwrap(phase)) * np.float32(wavelength_um * 1e3 / (2 * np.pi))
+    return np.asarray(remove_tilt(unwrap(phase)) * (wavelength_um * 1e3 / (2 * np.pi)))
 
 
 def line_profile(

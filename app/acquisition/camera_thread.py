@@ -34,6 +34,7 @@ class CameraThread:
         self.live = False
         self._turn, self._reservations = threading.RLock(), 0
         self._streaming = self._pumping = self._closing = False
+        self._damage: IncompleteFrame | None = None
         self._owner = Owner("camera", open_camera)
         try:
             self.has_features = self._owner.call(lambda camera: isinstance(camera, HasFeatures))
@@ -142,7 +143,7 @@ class CameraThread:
     @contextmanager
     def _started(self, camera: Camera, *, once: bool) -> Iterator[None]:
         self._idle(camera).start(once=once)
-        self._heard = time.monotonic()
+        self._heard, self._damage = time.monotonic(), None
         try:
             yield
         finally:
@@ -165,7 +166,9 @@ class CameraThread:
         if frame := camera.read(_POLL_S):
             self._heard = time.monotonic()
         elif self._overdue():
-            raise DeviceError(f"{self.info.name} sends no frames; check its cable and trigger")
+            raise self._damage or DeviceError(
+                f"{self.info.name} sends no frames; check its cable and trigger"
+            )
         return frame
 
     def _overdue(self) -> bool:
@@ -194,7 +197,9 @@ class CameraThread:
             try:
                 if frame := self._poll(camera):
                     self._publish(frame)
-            except IncompleteFrame:
+                    self._damage = None
+            except IncompleteFrame as error:  # a live view can spare some frames
+                self._damage = error
                 if self._overdue():
                     raise
             self._owner.submit(self._pump)

@@ -14,16 +14,15 @@ from itertools import count, pairwise
 from pathlib import Path
 from typing import Literal, Self
 
-from unlensed.drivers.camera.protocol import Frame
-from unlensed.drivers.device import Cancelled, DeviceError
-
+from unlensed.app.acquisition.plan import Plan
+from unlensed.app.acquisition.writer_thread import WriterThread
 from unlensed.app.bench import Bench
 from unlensed.app.errors import explain
 from unlensed.app.storage.files import checked_new, nearest_existing
 from unlensed.app.storage.run import Manifest, Status, read_manifest
 from unlensed.app.storage.run_writer import RunWriter
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.acquisition.writer_thread import WriterThread
+from unlensed.drivers.camera.protocol import Frame
+from unlensed.drivers.device import Cancelled, DeviceError
 
 State = Literal["checking", "moving", "exposing", "exposed", "waiting", "writing"]
 _SPARE_BYTES = 20 * 2**20

@@ -5,10 +5,9 @@ import threading
 
 import numpy as np
 
+from unlensed.app.acquisition.camera_thread import CameraThread
 from unlensed.drivers.camera.protocol import Capture, Frame
 from unlensed.drivers.device import DeviceError
-
-from unlensed.app.acquisition.camera_thread import CameraThread
 
 _TARGET_FILL = 0.8
 _BRIGHTEST_QUANTILE = 0.9999  # leaves out hot pixels

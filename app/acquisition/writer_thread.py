@@ -3,10 +3,9 @@
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from unlensed.drivers.camera.protocol import Frame
-
 from unlensed.app.errors import explain
 from unlensed.app.storage.run_writer import RunWriter
+from unlensed.drivers.camera.protocol import Frame
 
 QUEUE_BYTES = 2**30
 _QUEUE_FRAMES = 20_000
@@ -42,7 +41,8 @@ class WriterThread:
     def check(self) -> None:
         if isinstance(self._failure, OSError):
             raise OSError(
-                f"cannot write to {self._writer.folder}; is the disk full? ({explain(self._failure)})"
+                f"cannot write to {self._writer.folder}; is the disk full? "
+                f"({explain(self._failure)})"
             ) from self._failure
         if self._failure:
             raise self._failure

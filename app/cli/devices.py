@@ -4,10 +4,9 @@ from typing import get_args
 
 import click
 
-from unlensed.drivers.registry import Kind, driver_names
-
 from unlensed.app.discovery import genicam_cameras, missing_extras, serial_ports
 from unlensed.app.storage.profiles import own_profile_path
+from unlensed.drivers.registry import Kind, driver_names
 
 
 @click.command("devices")

@@ -8,13 +8,12 @@ import click
 import numpy as np
 
 from unlensed import reconstruction
-from unlensed.reconstruction.result import Focus
-
+from unlensed.app.cli.options import input_options, parsed
+from unlensed.app.cli.progress import monitored
 from unlensed.app.geometry import Geometry, load
 from unlensed.app.quantities import LENGTH
 from unlensed.app.storage.recording import Recording
-from unlensed.app.cli.options import input_options, parsed
-from unlensed.app.cli.progress import monitored
+from unlensed.reconstruction.result import Focus
 
 _PLOT_ROWS, _PLOT_COLUMNS = 10, 72
 

@@ -7,11 +7,10 @@ from typing import Any, TypeVar, get_args
 import click
 from pydantic import BaseModel
 
-from unlensed.reconstruction.holography.settings import FocusMetric
-
 from unlensed.app.fields import UserField, from_user, user_fields
 from unlensed.app.geometry import Geometry
 from unlensed.app.quantities import DURATION, LENGTH
+from unlensed.reconstruction.holography.settings import FocusMetric
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _PATH = click.Path(path_type=Path)

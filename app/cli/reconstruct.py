@@ -5,16 +5,15 @@ from typing import Any
 
 import click
 
-from unlensed.reconstruction.methods import method_named, methods
-
+from unlensed.app.cli.options import given, input_options, options_of, parsed
+from unlensed.app.cli.progress import monitored
 from unlensed.app.fields import from_user
 from unlensed.app.geometry import Geometry, load, locate
 from unlensed.app.recipe import Extras, Recipe, summary
 from unlensed.app.storage.files import checked_new
 from unlensed.app.storage.recording import Recording
 from unlensed.app.storage.results import reconstruct_into
-from unlensed.app.cli.options import given, input_options, options_of, parsed
-from unlensed.app.cli.progress import monitored
+from unlensed.reconstruction.methods import method_named, methods
 
 _SETTINGS = [method.settings for method in methods().values()]
 

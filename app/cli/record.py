@@ -9,18 +9,17 @@ from typing import Any
 
 import click
 
-from unlensed.drivers.camera.protocol import Capture
-from unlensed.drivers.stage.guard import GuardedStage
-
 from unlensed.app.acquisition.engine import Acquisition, Progress
 from unlensed.app.acquisition.exposure import auto_expose, saturated_share
 from unlensed.app.acquisition.plan import Plan
 from unlensed.app.bench import Bench
+from unlensed.app.cli.options import given, options_of, parsed
+from unlensed.app.cli.progress import progress_bar
 from unlensed.app.quantities import LENGTH
 from unlensed.app.storage.files import checked_new
 from unlensed.app.storage.profiles import load_profile
-from unlensed.app.cli.options import given, options_of, parsed
-from unlensed.app.cli.progress import progress_bar
+from unlensed.drivers.camera.protocol import Capture
+from unlensed.drivers.stage.guard import GuardedStage
 
 
 @click.command("record", params=options_of(Plan, Capture, without=["region"]))
@@ -38,7 +37,7 @@ from unlensed.app.cli.progress import progress_bar
 @click.option("--resume", is_flag=True, help="Record what the interrupted run in --out still lacks")
 @click.option("-o", "--out", required=True, type=click.Path(path_type=Path), help="A new folder")
 def command(out: Path, resume: bool, **values: Any) -> None:
-    """Record a stack, a time-lapse or a burst. Ctrl-C halts the stage and keeps the frames so far."""
+    """Record a stack, a time-lapse or a burst. Ctrl-C halts the stage and keeps the frames."""
     profile, plan, capture = (
         load_profile(values["bench"]),
         parsed(Plan, values),
@@ -106,7 +105,9 @@ def _ask(request: str) -> Future[bool]:
 
     def listen() -> None:
         click.echo(f"{request} Then press Enter. ", err=True, nl=False)
-        done = bool(sys.stdin.buffer.raw.readline())  # type: ignore[attr-defined]
+        # Unbuffered: a thread that waits inside `sys.stdin` would abort the program's exit.
+        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as keyboard:
+            done = bool(keyboard.readline())
         with suppress(InvalidStateError):
             answer.set_result(done)
 

@@ -18,7 +18,7 @@ _TYPES = {"float32": "float", "float64": "double"}
 
 
 def companion_xml(manifest: Manifest) -> str:
-    """The frames as one image. Readers show a missing frame as black, so only whole stacks go in."""
+    """The frames as one image. Readers show a missing frame as black, so only whole stacks."""
     return _xml(manifest, manifest.whole_stacks() or manifest.stacks()[:1], COMPANION)
 
 
@@ -49,7 +49,7 @@ def write_stack(
     pitch_um: float,
     z_um: Sequence[float],
 ) -> None:
-    """Evenly spaced float32 planes, written as they come: each channel of the first z, and so on."""
+    """Evenly spaced float32 planes, written as they come: each channel, z by z."""
     positions_um = np.repeat(z_um, len(channels)).tolist()
     metadata = {
         "axes": "ZCYX",
@@ -114,7 +114,7 @@ def _xml(manifest: Manifest, stacks: Sequence[Sequence[FrameRecord]], file: str)
             PositionZUnit=None if frame.z_measured_um is None else "µm",
         )
     # TIFF text is ASCII, so anything else becomes a character reference.
-    return '<?xml version="1.0" encoding="UTF-8"?>' + tostring(root, "us-ascii").decode()
+    return f'<?xml version="1.0" encoding="UTF-8"?>{tostring(root, "us-ascii").decode()}'
 
 
 def _add(parent: Element, tag: str, **attributes: object) -> Element:

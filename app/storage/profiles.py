@@ -13,14 +13,13 @@ import platformdirs
 import tomlkit
 from pydantic import BaseModel
 
-from unlensed.drivers.camera.protocol import Capture
-from unlensed.drivers.registry import Kind, driver_class
-from unlensed.drivers.stage.limits import Limits
-
 from unlensed.app.errors import explain
 from unlensed.app.fields import from_user, plain_key, to_user, unknown_key
 from unlensed.app.profile import BenchOptics, Device, Profile
 from unlensed.app.storage.files import replace_text
+from unlensed.drivers.camera.protocol import Capture
+from unlensed.drivers.registry import Kind, driver_class
+from unlensed.drivers.stage.limits import Limits
 
 FORMAT_VERSION = 1
 BUILT_IN = ("simulated", "simulated-cells")

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from unlensed.drivers.image_files import StoredImage, list_images
-from unlensed.reconstruction.holograms import Holograms, check_stack_size, one_channel
-from unlensed.reconstruction.optics import Optics
-
 from unlensed.app.acquisition.references import ReferenceKind, matching_part
 from unlensed.app.storage.ome import COMPANION
 from unlensed.app.storage.run import MANIFEST, Manifest, read_manifest
+from unlensed.drivers.image_files import StoredImage, list_images
+from unlensed.reconstruction.holograms import Holograms, check_stack_size, one_channel
+from unlensed.reconstruction.optics import Optics
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ class Recording:
         )
 
     def unmatched_references(self) -> list[ReferenceKind]:
-        """Those that the run stores but does not apply, as their settings differ from its frames'."""
+        """Those that the run stores but does not apply, as their settings differ."""
         kinds = self.manifest.references if self.manifest else {}
         return [kind for kind in kinds if not self._reference_part(kind)]
 

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from unlensed.app.pictures import side_by_side
+from unlensed.app.recipe import Recipe
+from unlensed.app.storage.files import checked_new, new_folder
+from unlensed.app.storage.ome import write_image, write_stack
 from unlensed.reconstruction import phase as phase_tools
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.methods import method_named
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Reconstruction
-
-from unlensed.app.pictures import side_by_side
-from unlensed.app.recipe import Recipe
-from unlensed.app.storage.files import checked_new, new_folder
-from unlensed.app.storage.ome import write_image, write_stack
 
 FORMAT_VERSION = 1
 _PREVIEW_SIDE_PX = 1024

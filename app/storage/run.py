@@ -11,12 +11,11 @@ from uuid import UUID
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from unlensed.drivers.camera.protocol import Capture
-
 from unlensed.app.acquisition.plan import Plan
 from unlensed.app.acquisition.references import ReferenceKind
 from unlensed.app.errors import explain
 from unlensed.app.profile import Profile
+from unlensed.drivers.camera.protocol import Capture
 
 FORMAT_VERSION = 1
 MANIFEST, JOURNAL, LOCK = "run.json", "journal.jsonl", ".lock"

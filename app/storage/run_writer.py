@@ -8,9 +8,6 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from unlensed.drivers.camera.protocol import Frame
-from unlensed.drivers.device import DeviceError
-
 from unlensed.app.acquisition.references import ReferenceKind
 from unlensed.app.storage import ome
 from unlensed.app.storage.files import appearing_whole, checked_new, replace_text
@@ -24,6 +21,8 @@ from unlensed.app.storage.run import (
     ReferenceRecord,
     Status,
 )
+from unlensed.drivers.camera.protocol import Frame
+from unlensed.drivers.device import DeviceError
 
 _ALWAYS_LIST_FIRST = 100
 _RESERVE = ".reserve"

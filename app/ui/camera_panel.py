@@ -8,8 +8,6 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QCheckBox, QComboBox, QGroupBox
 
-from unlensed.drivers.camera.protocol import Region
-
 from unlensed.app.acquisition.exposure import auto_expose, sample_pixels, saturated_share
 from unlensed.app.acquisition.references import ReferenceKind, matching_part
 from unlensed.app.bench import Bench
@@ -17,7 +15,16 @@ from unlensed.app.quantities import DURATION, GAIN, NUMBER
 from unlensed.app.ui.feature_dialog import FeatureDialog
 from unlensed.app.ui.session import Session
 from unlensed.app.ui.viewer import Viewer
-from unlensed.app.ui.widgets import Entry, QuantityEntry, button, form_layout, plain_label, row
+from unlensed.app.ui.widgets import (
+    Entry,
+    QuantityEntry,
+    button,
+    form_layout,
+    plain_label,
+    row,
+    with_tip,
+)
+from unlensed.drivers.camera.protocol import Region
 
 _HISTOGRAM_BINS, _HISTOGRAM_PERIOD_S = 64, 0.25
 
@@ -31,8 +38,8 @@ class CameraPanel(QGroupBox):
         self.level = QuantityEntry(NUMBER, "The light's level in the source's own unit")
         self.region = Entry(tip="WIDTHxHEIGHT in the centre, or WIDTHxHEIGHT+X+Y; empty for all")
         self.binning, self.pixel_format = (
-            QComboBox(toolTip="Binning"),
-            QComboBox(toolTip="Pixel format"),
+            with_tip(QComboBox(), "Binning"),
+            with_tip(QComboBox(), "Pixel format"),
         )
         self.light = QCheckBox("On")
         self.auto = button(

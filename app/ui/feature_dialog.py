@@ -11,10 +11,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from unlensed.drivers.camera.protocol import Feature
-
 from unlensed.app.ui.session import Session
 from unlensed.app.ui.widgets import Entry, button, plain_label
+from unlensed.drivers.camera.protocol import Feature
 
 
 class FeatureDialog(QDialog):

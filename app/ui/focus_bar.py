@@ -7,20 +7,19 @@ from pydantic import Field
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSlider, QWidget
 
+from unlensed.app.geometry import range_around
+from unlensed.app.quantities import LENGTH
+from unlensed.app.ui.form import Form
+from unlensed.app.ui.tasks import Tasks
+from unlensed.app.ui.viewer import Viewer
+from unlensed.app.ui.widgets import QuantityEntry, button, plain_label, with_tip
+from unlensed.app.worker.client import Ticket, Worker
+from unlensed.app.worker.jobs import FocusJob
 from unlensed.drivers.device import Settings
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM
 from unlensed.reconstruction.result import Focus
-
-from unlensed.app.geometry import range_around
-from unlensed.app.quantities import LENGTH
-from unlensed.app.worker.client import Ticket, Worker
-from unlensed.app.worker.jobs import FocusJob
-from unlensed.app.ui.form import Form
-from unlensed.app.ui.tasks import Tasks
-from unlensed.app.ui.viewer import Viewer
-from unlensed.app.ui.widgets import QuantityEntry, button, plain_label
 
 _SLIDER_STEPS = 2000
 _SLIDER_FACTOR = 2.0
@@ -49,14 +48,13 @@ class FocusBar(QWidget):
         self._ticket: Ticket | None = None
         self._followed: object = None
         self.settings = Form(FocusSettings)
-        self.slider = QSlider(
-            Qt.Orientation.Horizontal, minimum=-_SLIDER_STEPS // 2, maximum=_SLIDER_STEPS // 2
-        )
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setRange(-_SLIDER_STEPS // 2, _SLIDER_STEPS // 2)
         self.slider.setToolTip("From the sample to the sensor")
         self.distance = QuantityEntry(LENGTH, "From the sample to the sensor")
         self.distance.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 13))
         self.auto = button("Autofocus", "Focus on what is in view", self.autofocus)
-        self.follow = QCheckBox("Follow", toolTip="Keep the focus as new frames arrive")
+        self.follow = with_tip(QCheckBox("Follow"), "Keep the focus as new frames arrive")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         for widget in (plain_label("Distance"), self.slider, self.distance, self.auto, self.follow):
@@ -88,6 +86,8 @@ class FocusBar(QWidget):
         first_um = scene.holograms.distances_um[0 if scene.stacked else scene.index]
 
         def done(focus: Focus) -> None:
+            if ticket.cancelled:
+                return
             if focus.distance_um is not None:
                 viewer.offset_um = focus.distance_um - first_um
                 if not following:
@@ -106,11 +106,13 @@ class FocusBar(QWidget):
             viewer.cancel()
         self._ticket = ticket = self._worker.submit(
             lambda: FocusJob(holograms.cut(*visible), range_um, settings.metric),
-            lambda update: following or self._tasks.post(lambda: self.worked.emit(update)),
+            lambda update: (
+                None if following else self._tasks.post(lambda: self.worked.emit(update))
+            ),
         )
         self._tasks.watch(
             ticket.future,
-            lambda focus: ticket.cancelled or done(focus),
+            done,
             ended,
             (lambda _: None) if following else None,
         )

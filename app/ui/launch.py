@@ -19,7 +19,11 @@ def make_application() -> QApplication:
     palette = QPalette(QColor("#3a3d41"), QColor("#2b2d30"))  # not every desktop heeds the scheme
     palette.setColor(QPalette.ColorRole.Base, QColor("#1e1f22"))
     palette.setColor(QPalette.ColorRole.PlaceholderText, QColor("#8c8f94"))
-    for role in (QPalette.ColorRole.Text, QPalette.ColorRole.ButtonText, QPalette.ColorRole.WindowText):
+    for role in (
+        QPalette.ColorRole.Text,
+        QPalette.ColorRole.ButtonText,
+        QPalette.ColorRole.WindowText,
+    ):
         palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#74777c"))
     application.setPalette(palette)
     return application

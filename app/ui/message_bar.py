@@ -9,7 +9,8 @@ from unlensed.app.ui.widgets import plain_label
 class MessageBar(QFrame):
     def __init__(self) -> None:
         super().__init__()
-        self.label, close = plain_label(wrap=True), QToolButton(text="✕", autoRaise=True)
+        self.label, close = plain_label(wrap=True), QToolButton(autoRaise=True)
+        close.setText("✕")
         self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.label.setMinimumWidth(1)
         layout = QHBoxLayout(self)

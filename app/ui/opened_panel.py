@@ -9,8 +9,6 @@ from pydantic import Field
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QGroupBox, QSpinBox
 
-from unlensed.reconstruction.optics import Optics
-
 from unlensed.app.fields import from_user, to_user
 from unlensed.app.geometry import Geometry, load
 from unlensed.app.storage.recording import Recording, Stack
@@ -18,6 +16,7 @@ from unlensed.app.ui.form import Form
 from unlensed.app.ui.scene import Scene
 from unlensed.app.ui.tasks import Tasks
 from unlensed.app.ui.widgets import form_layout, plain_label
+from unlensed.reconstruction.optics import Optics
 
 _PLACEHOLDER_DISTANCE_UM = 1000.0  # until autofocus or the user gives one
 
@@ -38,9 +37,7 @@ class OpenedPanel(QGroupBox):
         self.recording: Recording | None = None
         self._scene: Scene | None = None
         self.about = plain_label(wrap=True)
-        self.time_point, self.frame = (
-            QSpinBox(minimum=1, keyboardTracking=False) for _ in range(2)
-        )
+        self.time_point, self.frame = QSpinBox(minimum=1), QSpinBox(minimum=1)
         keys = ("wavelength", "pitch", "medium_index", "distance", "step", "dark", "background")
         self.geometry_form = Form(_Description, only=keys)
         self._layout = layout = form_layout(self)
@@ -136,7 +133,7 @@ def _read_scene(recording: Recording, given: _Description, index: int) -> tuple[
 
 def _describe(recording: Recording) -> str:
     if not (manifest := recording.manifest):
-        return "Image files do not store their optics, so check them below. Give a step to use them as a stack."
+        return "Check the optics of these files below. Give a step to use them as a stack."
     kind = "Simulated run" if manifest.bench.simulated else "Run"
     lines = [f"{kind}, {manifest.status}, {len(manifest.frames)} frames", manifest.message]
     lines += [

@@ -9,8 +9,8 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from unlensed.app.quantities import LENGTH
-from unlensed.app.worker.viewport import Box
 from unlensed.app.ui.widgets import plain_label
+from unlensed.app.worker.viewport import Box
 
 _SCALE_BAR_SHARE = 0.25
 

@@ -4,10 +4,9 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QTabWidget
 
+from unlensed.app.ui.viewer import UNITS, Viewer
 from unlensed.reconstruction.phase import line_profile
 from unlensed.reconstruction.result import Focus
-
-from unlensed.app.ui.viewer import UNITS, Viewer
 
 _ACCENT = "#ffb84d"
 

@@ -13,20 +13,19 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from unlensed.reconstruction.methods import method_named, methods
-
 from unlensed.app.fields import user_fields
 from unlensed.app.recipe import Extras, Recipe
-from unlensed.app.worker.client import Ticket, Worker
-from unlensed.app.worker.jobs import SaveJob, Shown
-from unlensed.app.worker.process import Update
 from unlensed.app.ui.focus_bar import FocusBar
 from unlensed.app.ui.form import Form
 from unlensed.app.ui.plots import Plots
 from unlensed.app.ui.record_panel import unused_folder
 from unlensed.app.ui.tasks import Tasks
 from unlensed.app.ui.viewer import Viewer
-from unlensed.app.ui.widgets import button, form_layout, group, plain_label, row
+from unlensed.app.ui.widgets import button, form_layout, group, plain_label, row, with_tip
+from unlensed.app.worker.client import Ticket, Worker
+from unlensed.app.worker.jobs import SaveJob, Shown
+from unlensed.app.worker.process import Update
+from unlensed.reconstruction.methods import method_named, methods
 
 
 class ReconstructionPanel(QWidget):
@@ -49,8 +48,8 @@ class ReconstructionPanel(QWidget):
             self._pages.addWidget(self.forms[method.name])
         self.shown.addItems(get_args(Shown))
         self.extras = Form(Extras, only={field.key for field in user_fields(Extras)} - {"line"})
-        self.profile = QCheckBox(
-            "Line profile", toolTip="Drag the line's ends on the reconstruction"
+        self.profile = with_tip(
+            QCheckBox("Line profile"), "Drag the line's ends on the reconstruction"
         )
         self.save = button(
             "Save result…",
@@ -64,7 +63,13 @@ class ReconstructionPanel(QWidget):
         self.notes.setFixedHeight(3 * self.fontMetrics().lineSpacing())
         self.notes.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.notes.hide()
-        choices = (plain_label("Method"), self.method, plain_label("Show"), self.shown, self.profile)
+        choices = (
+            plain_label("Method"),
+            self.method,
+            plain_label("Show"),
+            self.shown,
+            self.profile,
+        )
         layout = form_layout(self, margin=0)
         layout.addRow(row(*choices, self.progress, self.cancel, self.save))
         layout.addRow(self.notes)

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from unlensed.drivers.camera.protocol import Frame
-from unlensed.reconstruction.holograms import Holograms
-
 from unlensed.app.acquisition.references import ReferenceKind, matching_part
 from unlensed.app.profile import Profile
 from unlensed.app.worker.viewport import Box
+from unlensed.drivers.camera.protocol import Frame
+from unlensed.reconstruction.holograms import Holograms
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,6 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
-from unlensed.drivers.camera.protocol import Frame
-from unlensed.drivers.device import Cancelled, DeviceError
-from unlensed.drivers.stage.guard import GuardedStage
-
 from unlensed.app.acquisition.engine import Acquisition, Progress
 from unlensed.app.acquisition.plan import Plan
 from unlensed.app.bench import Bench
@@ -21,6 +17,9 @@ from unlensed.app.profile import Profile
 from unlensed.app.ui.scene import CameraScenes
 from unlensed.app.ui.tasks import Tasks
 from unlensed.app.ui.widgets import confirm
+from unlensed.drivers.camera.protocol import Frame
+from unlensed.drivers.device import Cancelled, DeviceError
+from unlensed.drivers.stage.guard import GuardedStage
 
 _FRAME_POLL_MS, _STAGE_POLL_MS = 8, 250
 _HELD_FRAMES = 32  # of the stack being recorded, for its live reconstruction
@@ -162,7 +161,7 @@ class Session(QObject):
 
         def show() -> None:
             box = confirm(
-                self._window, request, lambda yes: answer.done() or answer.set_result(yes)
+                self._window, request, lambda yes: None if answer.done() else answer.set_result(yes)
             )
             self.tasks.watch(answer, ended=lambda: answer.cancelled() and box.close())
 

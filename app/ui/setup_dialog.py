@@ -13,17 +13,21 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from unlensed.drivers.camera.gentl import find_cameras
-from unlensed.drivers.registry import Kind, driver_class, driver_names
-
 from unlensed.app import discovery
 from unlensed.app.bench import Bench
 from unlensed.app.errors import explain
 from unlensed.app.profile import Profile
-from unlensed.app.storage.profiles import TABLES, profile_from_tables, profile_to_tables, save_profile
+from unlensed.app.storage.profiles import (
+    TABLES,
+    profile_from_tables,
+    profile_to_tables,
+    save_profile,
+)
 from unlensed.app.ui.form import Form
 from unlensed.app.ui.session import Session
 from unlensed.app.ui.widgets import button, form_layout, plain_label, row, scrolling
+from unlensed.drivers.camera.gentl import find_cameras
+from unlensed.drivers.registry import Kind, driver_class, driver_names
 
 _NONE = "none"
 
@@ -80,23 +84,24 @@ class SetupDialog(QDialog):
         kinds: tuple[Kind, ...] = ("camera", "stage", "light")
         self.pages = {kind: DevicePage(kind, tables.get(kind, {})) for kind in kinds}
         self.message = plain_label(wrap=True)
-        self.find = button("Find cameras", "List the GenICam cameras", self._find)
+        self.search = button("Find cameras", "List the GenICam cameras", self._find)
         self.test = button(
             "Test", "Connect, take a frame and read the position; nothing moves", self._test
         )
         self.save = button("Save and connect", f"Save to {path}", self._save)
 
         tabs = QTabWidget()
-        for title, parts in {
+        pages: dict[str, list[QWidget]] = {
             "Optics": [row(plain_label("Name"), self.name), self.forms["optics"]],
-            "Camera": [self.pages["camera"], self.find, self.forms["capture"]],
+            "Camera": [self.pages["camera"], self.search, self.forms["capture"]],
             "Stage": [self.pages["stage"]],
             "Limits": [
                 plain_label("The stage makes no move until min and max are set.", wrap=True),
                 self.forms["limits"],
             ],
             "Light": [self.pages["light"]],
-        }.items():
+        }
+        for title, parts in pages.items():
             tabs.addTab(scrolling(*parts), title)
         layout = QVBoxLayout(self)
         for widget in (
@@ -143,9 +148,8 @@ class SetupDialog(QDialog):
             self.message.setText("\n".join(names + cameras.problems) or "No camera was found.")
             if cameras.found:
                 page.driver.setCurrentText("genicam")
-                assert page.form and isinstance(
-                    serial := page.form.editors["serial_number"], QComboBox
-                )
+                serial = page.form and page.form.editors["serial_number"]
+                assert isinstance(serial, QComboBox)
                 serial.clear()
                 serial.addItems([each.serial_number for each in cameras.found])
 
@@ -172,7 +176,7 @@ class SetupDialog(QDialog):
 
     def _attempt(self, text: str, work: Any, done: Any) -> None:
         def enable(enabled: bool) -> None:
-            for control in (self.find, self.test, self.save):
+            for control in (self.search, self.test, self.save):
                 control.setEnabled(enabled)
 
         enable(False)
@@ -186,7 +190,8 @@ def _try_out(profile: Profile, session: Session) -> str:
         if info.patience_s < 60:
             pixels = bench.camera.snap().pixels
             lines.append(
-                f"{info.name} sent a frame of {pixels.shape[1]} × {pixels.shape[0]}, mean {pixels.mean():.0f}."
+                f"{info.name} sent a frame of {pixels.shape[1]} × {pixels.shape[0]}, "
+                f"with a mean of {pixels.mean():.0f}."
             )
         else:
             lines.append(f"{info.name} is ready for frames.")

@@ -5,11 +5,10 @@ from collections.abc import Callable
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QGroupBox
 
-from unlensed.drivers.stage.guard import GuardedStage
-
 from unlensed.app.quantities import LENGTH
 from unlensed.app.ui.session import Session
 from unlensed.app.ui.widgets import QuantityEntry, button, confirm, form_layout, plain_label, row
+from unlensed.drivers.stage.guard import GuardedStage
 
 _HOME_QUESTION = (
     "No limit guards the stage while it homes. Go on only if homing moves the sample away from "

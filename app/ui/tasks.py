@@ -8,10 +8,9 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal
 from shiboken6 import isValid
 
-from unlensed.drivers.device import Cancelled
-
 from unlensed.app.errors import explain, is_expected
 from unlensed.app.worker.client import WorkerLost
+from unlensed.drivers.device import Cancelled
 
 
 class Tasks(QObject):

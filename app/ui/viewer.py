@@ -7,18 +7,17 @@ from dataclasses import replace
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from unlensed.reconstruction.holograms import Holograms, one_channel
-from unlensed.reconstruction.methods import method_named
-
 from unlensed.app.pictures import display_levels, to_grey
 from unlensed.app.recipe import Recipe
+from unlensed.app.ui.panes import Panes
+from unlensed.app.ui.scene import Scene
+from unlensed.app.ui.tasks import Tasks
 from unlensed.app.worker.client import Ticket, Worker
 from unlensed.app.worker.jobs import Picture, PreviewJob, Shown
 from unlensed.app.worker.process import Update
 from unlensed.app.worker.viewport import Cutter, Viewport
-from unlensed.app.ui.panes import Panes
-from unlensed.app.ui.scene import Scene
-from unlensed.app.ui.tasks import Tasks
+from unlensed.reconstruction.holograms import Holograms, one_channel
+from unlensed.reconstruction.methods import method_named
 
 UNITS: dict[Shown, str] = {"phase": "rad", "unwrapped phase": "rad", "optical path": "nm"}
 _RATE_WINDOW_S = 2.0
@@ -66,7 +65,8 @@ class Viewer(QObject):
     @property
     def distance_um(self) -> float | None:
         """Of the frame on show."""
-        return self.scene and self.scene.holograms.distances_um[self.scene.index] + self.offset_um
+        scene = self.scene
+        return scene.holograms.distances_um[scene.index] + self.offset_um if scene else None
 
     def show_scene(self, scene: Scene) -> None:
         old, self.scene = self.scene, scene

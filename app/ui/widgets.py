@@ -1,6 +1,7 @@
 """Small controls that several panels use."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
@@ -18,6 +19,8 @@ from PySide6.QtWidgets import (
 )
 
 from unlensed.app.quantities import Quantity
+
+_Widget = TypeVar("_Widget", bound=QWidget)
 
 
 class Entry(QLineEdit):
@@ -73,6 +76,11 @@ def button(text: str, tip: str, action: Callable[[], object]) -> QPushButton:
     return made
 
 
+def with_tip(widget: _Widget, tip: str) -> _Widget:
+    widget.setToolTip(tip)
+    return widget
+
+
 def plain_label(text: str = "", *, wrap: bool = False) -> QLabel:
     """Shows any text as it is, even one that looks like HTML."""
     label = QLabel(text)
@@ -112,9 +120,9 @@ def group(title: str, content: QWidget) -> QGroupBox:
 def folded(title: str, *widgets: QWidget) -> QWidget:
     """Hidden under their title until it is clicked."""
     holder, content = QWidget(), QWidget()
-    toggle = QToolButton(
-        text=title, checkable=True, autoRaise=True, arrowType=Qt.ArrowType.RightArrow
-    )
+    toggle = QToolButton(autoRaise=True, arrowType=Qt.ArrowType.RightArrow)
+    toggle.setText(title)
+    toggle.setCheckable(True)
     toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     toggle.toggled.connect(content.setVisible)
     toggle.toggled.connect(

@@ -16,11 +16,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from unlensed.drivers.image_files import SUFFIXES
-
 from unlensed.app.errors import explain
 from unlensed.app.storage.profiles import BUILT_IN, config_folder, load_profile, own_profile_path
-from unlensed.app.worker.client import Worker
 from unlensed.app.ui.camera_panel import CameraPanel
 from unlensed.app.ui.focus_bar import FocusBar
 from unlensed.app.ui.message_bar import MessageBar
@@ -36,6 +33,8 @@ from unlensed.app.ui.stage_panel import StagePanel
 from unlensed.app.ui.tasks import Tasks
 from unlensed.app.ui.viewer import Viewer
 from unlensed.app.ui.widgets import button, plain_label, scrolling
+from unlensed.app.worker.client import Worker
+from unlensed.drivers.image_files import SUFFIXES
 
 
 class Window(QMainWindow):
@@ -113,10 +112,16 @@ class Window(QMainWindow):
         self.tabs.addTab(scrolling(*self.reconstruction_panel.settings), "Reconstruction settings")
         self.tabs.setFixedWidth(40 * self.fontMetrics().horizontalAdvance("0"))
         views = QVBoxLayout()
-        for widget in (self.messages, self.panes, self.focus_bar, self.reconstruction_panel, self.plots):
+        for widget in (
+            self.messages,
+            self.panes,
+            self.focus_bar,
+            self.reconstruction_panel,
+            self.plots,
+        ):
             views.addWidget(widget, 1 if widget is self.panes else 0)
-        self.setCentralWidget(QWidget())
-        layout = QHBoxLayout(self.centralWidget())
+        self.setCentralWidget(centre := QWidget())
+        layout = QHBoxLayout(centre)
         layout.setContentsMargins(4, 4, 4, 0)
         layout.addWidget(self.tabs)
         layout.addLayout(views, 1)
@@ -161,7 +166,8 @@ class Window(QMainWindow):
             "These frames are made up. Choose Set up… to use your own devices."
         )
         self.simulated.setStyleSheet(
-            "background: #ffb84d; color: black; font-weight: bold; padding: 0 10px; margin-right: 8px"
+            "background: #ffb84d; color: black; font-weight: bold; "
+            "padding: 0 10px; margin-right: 8px"
         )
         self.stop = button("STOP", "Halt the stage and any recording (Esc)", self.session.stop)
         self.stop.setStyleSheet(

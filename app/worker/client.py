@@ -9,10 +9,9 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from unlensed.drivers.device import Cancelled
-
 from unlensed.app.worker.process import CANCEL, Job, Update, serve
 from unlensed.app.worker.slots import Receiver, Sender
+from unlensed.drivers.device import Cancelled
 
 _POLL_S = 0.02
 _FAILED_STARTS = 3

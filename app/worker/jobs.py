@@ -7,15 +7,14 @@ from typing import Any, Literal
 import numpy as np
 
 from unlensed import reconstruction
-from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.holography.settings import FocusMetric
-from unlensed.reconstruction.phase import optical_path_nm, remove_tilt, unwrap
-from unlensed.reconstruction.result import Focus, Monitor, Reconstruction, unwatched
-
 from unlensed.app.pictures import display_levels
 from unlensed.app.recipe import Recipe, summary
 from unlensed.app.storage.results import reconstruct_into
 from unlensed.app.worker.viewport import Viewport
+from unlensed.reconstruction.holograms import Holograms
+from unlensed.reconstruction.holography.settings import FocusMetric
+from unlensed.reconstruction.phase import optical_path_nm, remove_tilt, unwrap
+from unlensed.reconstruction.result import Focus, Monitor, Reconstruction, unwatched
 
 Shown = Literal["amplitude", "phase", "unwrapped phase", "optical path", "all in focus"]
 _DEFAULT_DEPTH_SHARE = 0.25

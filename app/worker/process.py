@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
-from unlensed.drivers.device import Cancelled
-from unlensed.reconstruction.result import Monitor, Reconstruction, Step
-
 from unlensed.app.errors import explain, is_expected, is_out_of_memory
 from unlensed.app.worker.slots import Receiver, Sender
+from unlensed.drivers.device import Cancelled
+from unlensed.reconstruction.result import Monitor, Reconstruction, Step
 
 CANCEL = "cancel"
 _UPDATE_S, _PICTURE_S = 0.1, 0.7

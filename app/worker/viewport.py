@@ -68,12 +68,12 @@ class Viewport:
 
 
 class Cutter:
-    """Cuts frames to a viewport. The dark and the background are cut only when something changes."""
+    """Cuts frames to a viewport, and their references only when something has changed."""
 
     def __init__(self) -> None:
         self._key: object = None
         self._references: tuple[np.ndarray | None, np.ndarray | None] = None, None
-        self._sources = self._references
+        self._sources: tuple[np.ndarray | None, np.ndarray | None] = None, None
 
     def cut(self, holograms: Holograms, viewport: Viewport) -> Holograms:
         sources = holograms.dark, holograms.background

@@ -14,7 +14,6 @@ from harvesters.util.pfnc import dict_by_ints
 from pydantic import Field
 
 from unlensed.drivers import device
-from unlensed.drivers.device import DeviceError, Surroundings, failing_as
 from unlensed.drivers.camera.genicam_nodes import Nodes
 from unlensed.drivers.camera.gentl import PATH_VARIABLE, find_cameras, installed_producers, loaded
 from unlensed.drivers.camera.pixel_formats import PixelFormat, format_named
@@ -28,6 +27,7 @@ from unlensed.drivers.camera.protocol import (
     check_modes,
     checked_region,
 )
+from unlensed.drivers.device import DeviceError, Surroundings, failing_as
 
 _STREAM_BUFFERS = 8
 _GIGE_LAST_NUMBER = 65535
@@ -233,9 +233,10 @@ class GenicamCamera:
 def _producer_for(settings: GenicamCamera.Settings) -> Path:
     if not (producers := installed_producers()):
         raise DeviceError(
-            f"no GenTL producer in {PATH_VARIABLE}; install the camera maker's, or choose its .cti file"
+            f"no GenTL producer in {PATH_VARIABLE}; install the camera maker's, "
+            "or choose its .cti file"
         )
-    by_serial = {}
+    by_serial: dict[str, Path] = {}
     for producer in producers:
         with suppress(DeviceError):  # another maker's broken install is no reason to fail
             by_serial |= {found.serial_number: producer for found in find_cameras([producer])}

@@ -5,8 +5,8 @@ from typing import Any
 
 from genicam import genapi
 
-from unlensed.drivers.device import DeviceError
 from unlensed.drivers.camera.protocol import Feature
+from unlensed.drivers.device import DeviceError
 
 _KINDS = {
     genapi.IInteger: "integer",

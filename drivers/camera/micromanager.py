@@ -4,9 +4,21 @@ import time
 
 import numpy as np
 
+from unlensed.drivers.camera.protocol import (
+    CameraInfo,
+    Capture,
+    Frame,
+    Region,
+    check_modes,
+    checked_region,
+)
 from unlensed.drivers.device import DeviceError, Surroundings
-from unlensed.drivers.micromanager import CoreSettings, acquire_core, micromanager_errors, release_core
-from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame, Region, check_modes, checked_region
+from unlensed.drivers.micromanager import (
+    CoreSettings,
+    acquire_core,
+    micromanager_errors,
+    release_core,
+)
 
 _EXPOSURE_RANGE_S = (1e-6, 3600.0)  # Micro-Manager has no common way to ask
 

@@ -8,8 +8,14 @@ import numpy as np
 from pydantic import Field
 
 from unlensed.drivers import device
+from unlensed.drivers.camera.protocol import (
+    CameraInfo,
+    Capture,
+    Frame,
+    checked_region,
+    full_scale_of,
+)
 from unlensed.drivers.device import DeviceError, Surroundings
-from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame, checked_region, full_scale_of
 
 _LARGEST_SIDE = 16384  # a driver answers this with its largest mode
 _MOST_BUFFERED = 8

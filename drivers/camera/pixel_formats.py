@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unlensed.drivers.device import DeviceError
 from unlensed.drivers.camera.protocol import IncompleteFrame
+from unlensed.drivers.device import DeviceError
 
 _NAME = re.compile(r"(Mono|Bayer(RG|GR|GB|BG)|RGBa?|BGRa?)(8|10|12|14|16)(p|Packed)?")
 _MOSAICS = {"RG": "RGGB", "GR": "GRBG", "GB": "GBRG", "BG": "BGGR"}

@@ -11,9 +11,16 @@ import numpy as np
 from pydantic import Field
 
 from unlensed.drivers import device
+from unlensed.drivers.camera.protocol import (
+    CameraInfo,
+    Capture,
+    Frame,
+    IncompleteFrame,
+    checked_region,
+    full_scale_of,
+)
 from unlensed.drivers.device import Surroundings, failing_as
 from unlensed.drivers.image_files import MAX_PIXELS, SUFFIXES, UnreadableImage, list_images
-from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame, IncompleteFrame, checked_region, full_scale_of
 
 _POLL_S = 0.05
 _GIVE_UP_S = 10.0
@@ -88,8 +95,10 @@ class WatchedFolder:
     def _collect(self) -> None:
         now, files = time.monotonic(), self._scan()
         fresh = {path: stamp for path, stamp in files.items() if self._old.get(path) != stamp}
+        moved = {stamp for path, stamp in self._old.items() if path not in files}
         for path, stamp in sorted(fresh.items(), key=lambda item: (item[1][0], item[0])):
-            if now < self._trusted_from or stamp[0] < self._started_ns or path in self._unfinished:
+            old = stamp[0] < self._started_ns or stamp in moved or path in self._unfinished
+            if old or now < self._trusted_from:
                 self._old[path] = stamp
                 self._note_unfinished({path: stamp})
                 continue

@@ -31,7 +31,8 @@ class ScpiLight:
     @_light_errors
     def __init__(self, settings: Settings, surroundings: Surroundings) -> None:
         self._settings = settings
-        self._instrument: Any = pyvisa.ResourceManager(settings.visa_library).open_resource(
+        manager: Any = pyvisa.ResourceManager(settings.visa_library)
+        self._instrument = manager.open_resource(
             settings.resource, read_termination="\n", write_termination="\n", timeout=2000
         )
         try:

@@ -95,7 +95,9 @@ class SimulatedCamera:
 
     @cached_property
     def _scene(self) -> "Scene":
-        from unlensed.drivers.simulated.optics import Scene  # SciPy is slow to import, and the window should open first
+        from unlensed.drivers.simulated.optics import (
+            Scene,  # SciPy is slow to import, and the window should open first
+        )
 
         return Scene(self._settings.sample, self._surroundings)
 

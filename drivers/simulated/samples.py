@@ -20,6 +20,9 @@ def usaf_chart(size: int, pitch_um: float) -> np.ndarray:
     def covered(start_um: float, length_um: float) -> np.ndarray:
         return np.diff(edges_um.clip(start_um, start_um + length_um)) / pitch_um
 
+    def bars(start_um: float, bar_um: float) -> np.ndarray:
+        return np.asarray(sum(covered(start_um + k * bar_um, bar_um) for k in (0, 2, 4)))
+
     columns, rows, labels = [], [], np.zeros((size, size), np.uint8)
     left_um = size * pitch_um / 2 - 620
     for group in range(4, 9):
@@ -30,8 +33,8 @@ def usaf_chart(size: int, pitch_um: float) -> np.ndarray:
             bar_um = 500 / 2 ** (group + (element - 1) / 6)
             across_um, upright_um = left_um + 4 * widest_um, left_um + 4 * widest_um + 7 * bar_um
             columns.append(covered(across_um, 5 * bar_um))
-            rows.append(sum(covered(top_um + k * bar_um, bar_um) for k in (0, 2, 4)))
-            columns.append(sum(covered(upright_um + k * bar_um, bar_um) for k in (0, 2, 4)))
+            rows.append(bars(top_um, bar_um))
+            columns.append(bars(upright_um, bar_um))
             rows.append(covered(top_um, 5 * bar_um))
             _label(labels, element, left_um, top_um + 4 * bar_um, 3 * bar_um, pitch_um)
             top_um += 7 * bar_um

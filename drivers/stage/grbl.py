@@ -16,7 +16,8 @@ _REPLY = r"ok|error:\d+"
 _AXES = rf"{NUMBER}(?:,{NUMBER})*"
 _REPORT = rf"<(\w+)(?::(\d))?\|([MW])Pos:({_AXES})(\|.*)?>"
 _REPORT_PERIOD_S = 0.2  # the maker asks for no more than five reports a second
-_BOOT_S = 2.5
+_BOOT_S, _BRAKING_S = 2.5, 5.0
+_BRAKING = (("Hold", "1"), ("Run", None), ("Jog", None))
 _ALARMS = {
     "1": "hit a limit switch",
     "2": "was sent past its soft limit",
@@ -77,19 +78,27 @@ class GrblStage(LinkedStage):
     def halt(self) -> None:
         homing, self._busy = self._busy == "homing", None
         # A reset in motion loses the position, so hold first. Homing heeds nothing but a reset.
-        if not homing:
-            self._link.send_bytes(b"!")
-            deadline = time.monotonic() + 5
-            while self._report() in (("Hold", "1"), ("Run", None), ("Jog", None)):
-                if time.monotonic() > deadline:
-                    break
-                time.sleep(0.02)
-        self._link.send_bytes(b"\x18")
-        self._link.expect(_BANNER, "a reset", _BOOT_S)
+        try:
+            if not homing:
+                self._hold()
+        finally:
+            self._reset()
 
     def unlock(self) -> None:
-        if self._report()[0] == "Alarm":
+        if (state := self._report()[0]) == "Alarm":
             self._command("$X")
+        elif state in ("Hold", "Door"):
+            self.halt()
+
+    def _hold(self) -> None:
+        self._link.send_bytes(b"!")
+        deadline = time.monotonic() + _BRAKING_S
+        while self._report() in _BRAKING and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    def _reset(self) -> None:
+        self._link.send_bytes(b"\x18")
+        self._link.expect(_BANNER, "a reset", _BOOT_S)
 
     def _command(self, line: str) -> None:
         _check(self._link.ask(line, _REPLY)[0], line)
@@ -120,8 +129,7 @@ class GrblStage(LinkedStage):
             # After a limit alarm GRBL answers nothing until it is reset.
             with suppress(DeviceError):
                 self._link.on_unasked = lambda line: None
-                self._link.send_bytes(b"\x18")
-                self._link.expect(_BANNER, "a reset", _BOOT_S)
+                self._reset()
             self._link.on_unasked = self._notice
             raise ZeroLost(f"the stage {_ALARMS.get(alarm[1], f'raised {line}')}")
 

@@ -59,8 +59,8 @@ class GuardedStage:
         return self.state
 
     def refresh_if_idle(self) -> None:
-        """For a display. A move reads the position itself, and must be the one to hear of a fault."""
-        self._owner.call(lambda stage: self._commanded or self._read(stage))
+        """For a display. A move reads the position itself, and must be first to hear of faults."""
+        self._owner.call(lambda stage: None if self._commanded else self._read(stage))
 
     def check_stack(self, heights_um: Sequence[float]) -> None:
         """Refuse a whole stack before its first move."""

@@ -1,7 +1,12 @@
 """Any focus stage that Micro-Manager drives."""
 
 from unlensed.drivers.device import DeviceError, Surroundings
-from unlensed.drivers.micromanager import CoreSettings, acquire_core, micromanager_errors, release_core
+from unlensed.drivers.micromanager import (
+    CoreSettings,
+    acquire_core,
+    micromanager_errors,
+    release_core,
+)
 from unlensed.drivers.stage.protocol import StageInfo, StageStatus
 
 

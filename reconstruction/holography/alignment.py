@@ -7,13 +7,13 @@ import numpy as np
 import torch
 
 from unlensed.reconstruction import fft
-from unlensed.reconstruction.result import Monitor, Step
 from unlensed.reconstruction.holography.forward_model import ForwardModel
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.propagation import frequencies, turns_per_um
 from unlensed.reconstruction.holography.solver import default_weight, layout
 from unlensed.reconstruction.holography.spectra import Rings, log_power, tapered_spectrum
 from unlensed.reconstruction.holography.total_variation import TotalVariation
+from unlensed.reconstruction.result import Monitor, Step
 
 _CORRELATED_SIDE_PX = 512
 _MOST_HEIGHT_ERROR = 0.45  # of the step from the plane before

@@ -6,11 +6,11 @@ from functools import lru_cache
 import torch
 
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.optics import Optics
-from unlensed.reconstruction.result import Monitor, Reconstruction
 from unlensed.reconstruction.holography.correction import intensities
 from unlensed.reconstruction.holography.refocuser import Refocuser
 from unlensed.reconstruction.holography.settings import AsmSettings
+from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.result import Monitor, Reconstruction
 
 _one_at_a_time = threading.Lock()
 

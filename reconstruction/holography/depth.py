@@ -6,10 +6,10 @@ import torch
 from torch.nn import functional
 
 from unlensed.reconstruction import fft
-from unlensed.reconstruction.optics import Optics
-from unlensed.reconstruction.result import Monitor, Reconstruction, Step, unwatched
 from unlensed.reconstruction.holography.padding import pad
 from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
+from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.result import Monitor, Reconstruction, Step, unwatched
 
 _SHARPNESS_CELL_PX = 8
 

@@ -8,15 +8,20 @@ from scipy.signal import find_peaks
 
 from unlensed.reconstruction.compute import choose_device
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.optics import MAX_DISTANCE_UM
-from unlensed.reconstruction.result import Focus, Monitor, Reconstruction, Step, unwatched
 from unlensed.reconstruction.holography.alignment import aligned
 from unlensed.reconstruction.holography.depth import depth_stack, squared_gradient
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.refocuser import Refocuser
-from unlensed.reconstruction.holography.ring_focus import LEAST_SCORE, REVERSED_MARGIN, ring_scores, trial_distances
+from unlensed.reconstruction.holography.ring_focus import (
+    LEAST_SCORE,
+    REVERSED_MARGIN,
+    ring_scores,
+    trial_distances,
+)
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.holography.solver import accelerated, default_weight
+from unlensed.reconstruction.optics import MAX_DISTANCE_UM
+from unlensed.reconstruction.result import Focus, Monitor, Reconstruction, Step, unwatched
 
 _SIDE_PX = 2048
 _NEARER, _FURTHER = 3.3, 2.0  # how far beyond the range to look for a better peak
@@ -99,7 +104,7 @@ def _refine(measurement: Measurement, width_um: float, monitor: Monitor) -> floa
     """
     part = measurement.workable_part()
     part = aligned(part, monitor) or part
-    start_um = distance_um = part.distances_um[0]
+    start_um = distance_um = float(part.distances_um[0])
     for _ in range(_REFINING_ROUNDS):
         solution = accelerated(part, default_weight(part), 20, monitor)
         offsets_um = start_um - distance_um + np.linspace(-0.5, 1, 19) * min(width_um, start_um / 2)
@@ -107,13 +112,15 @@ def _refine(measurement: Measurement, width_um: float, monitor: Monitor) -> floa
             Reconstruction(solution.planes), part.optics, offsets_um.tolist(), monitor
         )
         costs = np.array([_variation(layer.planes) for layer in layers])
-        lowest = int(costs[1:-1].argmin())
+        lowest = int(costs.argmin()) - 1
+        if not 0 <= lowest < len(costs) - 2:  # no minimum, as when only fringes are in view
+            return start_um
         step_um = _vertex(offsets_um[lowest : lowest + 3], -costs[lowest : lowest + 3])
         distance_um += step_um
         part = part.focused_at(distance_um)
         if abs(step_um) < 0.005 * distance_um:
             break
-    return distance_um
+    return max(distance_um, start_um)  # no lens pushes the peak the other way
 
 
 def _variation(planes: torch.Tensor) -> float:
@@ -145,7 +152,7 @@ def _tog_focus(measurement: Measurement, near_um: float, far_um: float, monitor:
     distances = np.geomspace(near_um, far_um, _TOG_TRIALS)
     best, distance_um = best_of(distances), None
     reason = "the curve is flat or highest at an end of the range"
-    if 0 < best < _TOG_TRIALS - 1 and max(curve.values()) > 1.01 * np.median(list(curve.values())):
+    if 0 < best < _TOG_TRIALS - 1 and max(curve.values()) > 1.03 * np.median(list(curve.values())):
         while distances[best + 1] - distances[best - 1] > 1e-3 * distances[best]:
             distances = np.linspace(distances[best - 1], distances[best + 1], 7)
             best = min(max(best_of(distances), 1), 5)

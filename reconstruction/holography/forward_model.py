@@ -24,6 +24,7 @@ class ForwardModel:
         self, measurement: Measurement, grid: tuple[int, int], corner: tuple[int, int]
     ) -> None:
         self.planes, self._shape, self._corner = measurement.planes, measurement.shape, corner
+        self._grid = grid
         optics, device = measurement.optics, measurement.device
         propagator = Propagator(grid, optics, device, self._shape)
         down_um, right_um = (pixels * optics.pitch_um for pixels in corner)
@@ -43,7 +44,7 @@ class ForwardModel:
         """The mean of the amplitudes, each taken back to the sample."""
         self._sum.zero_()
         for plane, transfer in zip(self.planes, self.transfers, strict=True):
-            self._wave.copy_(pad(plane.amplitude, self._wave.shape))
+            self._wave.copy_(pad(plane.amplitude, self._grid))
             self._gather(transfer, self._sum)
         return _as_planes(fft.ifft2_(self._sum)).contiguous() / len(self.planes)
 
@@ -67,7 +68,7 @@ class ForwardModel:
         return self._root_mean(squares)
 
     def project_(self, x: torch.Tensor, pause: Callable[[], None]) -> torch.Tensor:
-        """One classic sweep: at each height in turn, keep the phase and take the measured amplitude."""
+        """One classic sweep: at each height, keep the phase and take the measured amplitude."""
         fft.fft2_(torch.complex(*x, out=self._spectrum))
         squares = x.new_zeros(())
         for plane, transfer in zip(self.planes, self.transfers, strict=True):

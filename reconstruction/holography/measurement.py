@@ -9,9 +9,9 @@ import torch
 from torch.nn import functional
 
 from unlensed.reconstruction.holograms import Holograms, check_stack_size
-from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.holography.correction import intensities
 from unlensed.reconstruction.holography.defects import saturated_pixels, stuck_pixels
+from unlensed.reconstruction.optics import Optics
 
 MIN_SIDE_PX = 16
 _MOST_SATURATED = 0.25
@@ -97,7 +97,7 @@ class Measurement:
         return replace(self, planes=tuple(planes))
 
     def workable_part(self) -> "Measurement":
-        """A lively square, small enough to solve many times and large enough to hold its fringes."""
+        """A lively square, small enough to solve many times, yet holding its own fringes."""
         margin_px = self.optics.margin_px(self.planes[0].distance_um, most=256)
         return self.liveliest(max(2 * margin_px, 256))
 

@@ -9,9 +9,9 @@ import torch
 from unlensed.reconstruction import fft
 from unlensed.reconstruction.compute import choose_device, upload
 from unlensed.reconstruction.cpu_filter import CpuFilter
-from unlensed.reconstruction.optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
 from unlensed.reconstruction.holography.padding import pad, pad_strips
 from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
+from unlensed.reconstruction.optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
 
 
 class Refocuser:

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.optics import Optics
-from unlensed.reconstruction.result import Monitor, Reconstruction
 from unlensed.reconstruction.holography import solver
 from unlensed.reconstruction.holography.alignment import aligned
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.ring_focus import is_reversed
 from unlensed.reconstruction.holography.settings import CompressiveSettings, MultiHeightSettings
+from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.result import Monitor, Reconstruction
 
 _ITERATIONS, _CLASSIC_SWEEPS = 200, 30
 _ORDER_SIDE_PX = 1024
@@ -103,7 +103,7 @@ def _spacing_advice(optics: Optics, span_um: float, wanted_um: float) -> list[st
     if wanted_um <= measured_um:
         return []
     return [
-        f"Heights that span {span_um:.0f} µm measure the phase of features up to {measured_um:.0f} µm "
-        f"wide; beyond that it rests on regularisation. For features of {wanted_um:.0f} µm, let "
-        f"them span {span_um * (wanted_um / measured_um) ** 2:.0f} µm."
+        f"Heights that span {span_um:.0f} µm measure the phase of features up to "
+        f"{measured_um:.0f} µm wide; beyond that it rests on regularisation. For features of "
+        f"{wanted_um:.0f} µm, let them span {span_um * (wanted_um / measured_um) ** 2:.0f} µm."
     ]

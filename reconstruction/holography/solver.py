@@ -8,11 +8,11 @@ import torch
 from torch.nn import functional
 
 from unlensed.reconstruction.compute import row_blocks, zeros
-from unlensed.reconstruction.result import Monitor, Reconstruction, Step
 from unlensed.reconstruction.holography.forward_model import ForwardModel
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.propagation import padded_shape
 from unlensed.reconstruction.holography.total_variation import TotalVariation
+from unlensed.reconstruction.result import Monitor, Reconstruction, Step
 
 _WEIGHT_PER_ROOT_CONTRAST = 0.025
 _MOST_MOMENTUM = 0.95

@@ -6,8 +6,8 @@ import torch
 from torch.nn import functional
 
 from unlensed.reconstruction import fft
-from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.holography.propagation import frequencies
+from unlensed.reconstruction.optics import Optics
 
 _TAPERED_SHARE = 0.05
 _ENVELOPE_BINS, _ENVELOPE_BLUR_BINS = 100, 4
@@ -15,7 +15,7 @@ _LEAST_SIGNAL = 0.05
 
 
 def tapered_spectrum(image: torch.Tensor) -> torch.Tensor:
-    """The transform of a real image less its mean, with its edges faded so that they add nothing."""
+    """The transform of a real image less its mean, with its edges faded out."""
     tapered = image - image.mean()
     for axis, count in enumerate(image.shape):
         from_edge = torch.arange(count, device=image.device) + 0.5
@@ -29,7 +29,7 @@ def highest_frequency(optics: Optics) -> float:
 
 
 class Rings:
-    """The frequencies of an FFT grid, sorted into thin rings up to the highest that carries light."""
+    """An FFT grid's frequencies in thin rings, up to the highest that carries light."""
 
     def __init__(
         self, shape: tuple[int, int], optics: Optics, device: torch.device, per_pixel: int
@@ -53,7 +53,7 @@ class Rings:
         return torch.bincount(self.index.flatten(), weights, self.count + 1)[:-1].double()
 
     def envelope(self, log_power_sums: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """For each ring: the smooth trend of the log power, and the share of it that is not noise."""
+        """For each ring: the trend of the log power, and the share of it that is not noise."""
         sums, sizes = (
             each.view(_ENVELOPE_BINS, -1).sum(1) for each in (log_power_sums, self.sizes)
         )

@@ -1,0 +1,19 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+import unlensed.app  # noqa: F401  sets the threads' wait policy before torch loads
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path_factory, monkeypatch):
+    """No test sees the user's profile, GenTL producers or serial ports."""
+    monkeypatch.setenv("UNLENSED_HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.delenv("GENICAM_GENTL64_PATH", raising=False)
+    monkeypatch.setenv("PYVISA_LIBRARY", "@py")
+    monkeypatch.setattr("serial.tools.list_ports.comports", list)

@@ -1,0 +1,370 @@
+"""Stage controllers on pseudo-terminals, with the quirks that their makers' documents describe."""
+
+import math
+import os
+import re
+import select
+import threading
+import time
+
+SWITCHES_UM = (-3000.0, 3000.0)
+HOME_UM = 3000.0
+
+
+class Axis:
+    """`true_um` is where the sample is. The controller reads that less its `zero_um`."""
+
+    def __init__(self, step_um):
+        self.step_um, self.speed_um_per_s = step_um, 20_000.0
+        self.zero_um, self.stalled, self.switches_um = 0.0, False, SWITCHES_UM
+        self.targets_um = []
+        self._move = (0.0, 0.0, 0.0)
+
+    @property
+    def true_um(self):
+        start, end, began = self._move
+        travel = 0 if self.stalled else (time.monotonic() - began) * self.speed_um_per_s
+        return end if travel >= abs(end - start) else start + math.copysign(travel, end - start)
+
+    @property
+    def moving(self):
+        return self.true_um != self._move[1]
+
+    @property
+    def at_switch(self):
+        return not self.switches_um[0] < self.true_um < self.switches_um[1]
+
+    @property
+    def reading_um(self):
+        return round((self.true_um - self.zero_um) / self.step_um) * self.step_um
+
+    def go(self, reading_um):
+        target_um = round(reading_um / self.step_um) * self.step_um + self.zero_um
+        self.targets_um.append(target_um)
+        reachable_um = min(max(target_um, self.switches_um[0]), self.switches_um[1])
+        self._move = self.true_um, reachable_um, time.monotonic()
+
+    def halt(self):
+        here = self.true_um
+        self._move = here, here, 0.0
+
+
+class Controller:
+    """Replies come in two pieces. `fault` may be `silent` or `garbled`."""
+
+    step_um, command_end, reply_end, immediate = 0.1, b"\n", "\r\n", b""
+
+    def __init__(self):
+        import tty
+
+        self.axis, self.fault, self.received = Axis(self.step_um), None, b""
+        self.homed = self.homing = False
+        self._master, self._slave = os.openpty()
+        tty.setraw(self._slave)
+        self.port = os.ttyname(self._slave)
+        self._lock, self._running = threading.RLock(), True
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def reset(self):
+        """As after a power cut: the motor stops, and the count restarts from zero."""
+        with self._lock:
+            self.axis.halt()
+            self.axis.zero_um, self.homed, self.homing = self.axis.true_um, False, False
+            self.restarted()
+
+    def unplug(self):
+        if self._running:
+            self._running = False
+            self._thread.join()
+            os.close(self._master)
+            os.close(self._slave)
+
+    def say(self, *lines):
+        for line in lines:
+            if self.fault == "garbled":
+                line = "\xf0~%" + line[::-1] + "\x7f"
+            data = (line + self.reply_end).encode("latin-1")
+            if self.fault != "silent":
+                os.write(self._master, data[: len(data) // 2])
+                time.sleep(0.0005)
+                os.write(self._master, data[len(data) // 2 :])
+
+    def start_home(self):
+        self.homing, self.homed = True, False
+        self.axis.go(HOME_UM - self.axis.zero_um)
+
+    def halt(self):
+        self.homing = False
+        self.axis.halt()
+
+    def restarted(self):
+        pass
+
+    def tick(self):
+        if self.homing and not self.axis.moving:
+            self.homing, self.homed = False, True
+            self.homing_ended()
+
+    def homing_ended(self):
+        self.axis.zero_um = HOME_UM
+        self.axis.switches_um = (SWITCHES_UM[0], HOME_UM + 100)
+
+    def _serve(self):
+        line = b""
+        while self._running:
+            ready = select.select([self._master], [], [], 0.002)[0]
+            data = os.read(self._master, 1024) if ready else b""
+            with self._lock:
+                self.received += data
+                self.tick()
+                for byte in (bytes([value]) for value in data):
+                    if byte in self.immediate:
+                        self.on_byte(byte)
+                    elif byte in self.command_end:
+                        self.on_line(line.decode().strip())
+                        line = b""
+                    else:
+                        line += byte
+
+
+class Grbl(Controller):
+    step_um, command_end, immediate = 2.5, b"\r\n", b"?!\x18"
+    inches = work_positions = False
+    _state, _dwelling, _reports, _hold_ends, _frozen = "Idle", False, 0, 0.0, False
+
+    def restarted(self):
+        self._state, self._dwelling, self._frozen = "Alarm", False, False
+        self.say("", "Grbl 1.1h ['$' for help]", "[MSG:'$H'|'$X' to unlock]")
+
+    def homing_ended(self):
+        super().homing_ended()
+        self._state = "Idle"
+        self.say("ok")
+
+    def tick(self):
+        super().tick()
+        if self._dwelling and self._state == "Idle" and not self.axis.moving:
+            self._dwelling = False
+            if self.axis.at_switch:
+                self._state, self._frozen = "Alarm", True
+                self.say("ALARM:1", "[MSG:Reset to continue]")
+            else:
+                self.say("ok")
+
+    def on_byte(self, byte):
+        braking = time.monotonic() < self._hold_ends
+        if byte == b"\x18":
+            if self.axis.moving or braking:
+                self._state = "Alarm"
+                self.say("ALARM:6" if self.homing else "ALARM:3")
+            self.halt()
+            self._state = "Alarm" if self._state == "Alarm" else "Idle"
+            self._dwelling = self._frozen = False
+            self.say("", "Grbl 1.1h ['$' for help]")
+        elif self.homing or self._frozen:
+            pass
+        elif byte == b"!" and self._state == "Idle":
+            self._state, self._hold_ends = "Hold", time.monotonic() + 0.03 * self.axis.moving
+            self.axis.halt()
+        elif byte == b"?":
+            state = (
+                f"Hold:{int(braking)}"
+                if self._state == "Hold"
+                else "Run"
+                if self.axis.moving
+                else self._state
+            )
+            self._reports += 1
+            unit, places = (25400, 4) if self.inches else (1000, 3)
+            z = (self.axis.reading_um - 7000 * self.work_positions) / unit
+            offsets = (
+                f"|WCO:0.000,0.000,{7000 / unit:.{places}f}" if self._reports % 10 == 0 else ""
+            )
+            self.say(
+                f"<{state}|{'W' if self.work_positions else 'M'}Pos:1.000,2.000,{z:.{places}f}|FS:0,0{offsets}>"
+            )
+
+    def on_line(self, line):
+        if line == "$$":
+            steps = 1000 / self.step_um
+            self.say("$0=10", f"$13={int(self.inches)}", "$100=80.000", f"$102={steps:.3f}", "ok")
+        elif line == "$X":
+            self._state = "Idle"
+            self.say("[MSG:Caution: Unlocked]", "ok")
+        elif line == "$H":
+            self.start_home()
+        elif line and self._state == "Alarm":
+            self.say("error:9")
+        elif line == "G4 P0":
+            self._dwelling = True
+        elif move := re.fullmatch(r"[G\d ]*G1 Z(-?\d+\.\d+) F[\d.]+", line):
+            self.axis.go(float(move[1]) * 1000 + (0 if "G53" in line else 7000))
+            self.say("ok")  # long before it arrives
+        else:
+            self.say("error:20" if line else "ok")
+
+
+class Newport(Controller):
+    _error = "@"
+
+    def on_line(self, line):
+        name, value, axis = line[1:3], line[3:], self.axis
+        state = "1E" if self.homing else "0A" if not self.homed else "28" if axis.moving else "33"
+        if name == "TS":
+            self.say(f"1TS{'0002' if axis.at_switch and not self.homing else '0000'}{state}")
+        elif name == "TP":
+            self.say(f"1TP{axis.reading_um / 1000:g}")
+        elif name == "VE":
+            self.say("1VE SMC_CC - Controller-driver version 3.0.0")
+        elif name == "TE":
+            self.say(f"1TE{self._error}")
+            self._error = "@"
+        elif name == "RS":
+            self.reset()
+        elif name == "ST":
+            self._error = "@" if axis.moving else "K"
+            self.halt()
+        elif name == "OR" and state == "0A":
+            self.start_home()
+        elif name == "PA" and state == "33" and abs(float(value)) < 5:
+            axis.go(float(value) * 1000)
+        else:  # silently
+            self._error = "H" if state == "0A" else "G" if name == "PA" else "K"
+
+
+class Pi(Controller):
+    reply_end, immediate = "\n", b"\x07\x18"
+    _error, _servo = 0, False
+
+    def restarted(self):
+        self._servo = False
+
+    def tick(self):
+        super().tick()
+        if self._servo and self.axis.at_switch and not self.homing:
+            self._servo, self._error = False, 216
+
+    def on_byte(self, byte):
+        if byte == b"\x07":
+            self.say("\xb0" if self.homing else "\xb1")
+        else:
+            self.halt()
+            self._error = 10
+
+    def on_line(self, line):
+        name, *arguments = line.split()
+        queries = {
+            "PUN?": "MM",
+            "SVO?": int(self._servo),
+            "FRF?": int(self.homed),
+            "ONT?": int(not self.axis.moving),
+            "POS?": f"{self.axis.reading_um / 1000:.6f}",
+        }
+        if name == "*IDN?":
+            self.say("(c)2020 Physik Instrumente (PI) GmbH & Co. KG, C-863, 0, 1.0")
+        elif name == "ERR?":
+            self.say(str(self._error))
+            self._error = 0
+        elif name in queries:
+            self.say(f"1={queries[name]}")
+        elif name == "SVO":
+            self._servo = arguments[1] == "1"
+        elif name == "FRF" and self._servo:
+            self.start_home()
+        elif name == "MOV" and self._servo and self.homed and abs(float(arguments[1])) < 5:
+            self.axis.go(float(arguments[1]) * 1000)
+        else:  # silently
+            self._error = 2 if name not in ("FRF", "MOV") else 7 if self.homed else 5
+
+
+class Asi(Controller):
+    """It says nothing of a reset, and its homing sets no zero."""
+
+    command_end = b"\r"
+
+    def homing_ended(self):
+        pass
+
+    def on_line(self, line):
+        axis, (name, _, rest) = self.axis, line.partition(" ")
+        if name == "RS":
+            self.say(f":A {2 | axis.moving | 0x40 * axis.at_switch}")
+        elif name == "W":
+            self.say(f":A {axis.reading_um * 10:.1f} ")
+        elif name == "HALT":
+            moving = axis.moving
+            self.halt()
+            self.say(":N-21" if moving else ":A")
+        elif name in ("M", "!", "H"):
+            if name == "M":
+                axis.go(float(rest.partition("=")[2] or 0) / 10)
+            elif name == "!":
+                self.start_home()
+            else:
+                axis.zero_um = axis.true_um
+            self.say(":A")
+        else:
+            self.say(":N-1")
+
+
+class Zaber(Controller):
+    step_um = 0.125
+
+    def on_line(self, line):
+        device, axis, identifier, command = re.fullmatch(
+            r"/(\d+) (\d+) (\d+) ?([^:]*)(?::\w\w)?", line
+        ).groups()
+        verdict, data = "OK", "0"
+        if command == "home":
+            self.start_home()
+        elif command == "stop":
+            self.halt()
+        elif command == "get pos":
+            data = str(round(self.axis.reading_um / self.step_um))
+            self.say("!01 1 IDLE --")
+        elif command.startswith("move abs") and self.homed:
+            self.axis.go(int(command.split()[2]) * self.step_um)
+        elif command != "warnings clear":
+            verdict, data = "RJ", "BADDATA"
+        flag = "WR" if not self.homed else "FE" if self.axis.at_switch else "--"
+        status = "BUSY" if self.axis.moving or self.homing else "IDLE"
+        self.say(f"@{int(device):02} {axis} {identifier} {verdict} {status} {flag} {data}")
+
+
+class HomeMade(Controller):
+    """A controller that no driver knows. `DESCRIPTION` is its profile."""
+
+    step_um, command_end = 0.5, b"\r"
+    DESCRIPTION = {  # noqa: RUF012
+        "line_ending": "CR",
+        "unit": "0.5um",
+        "move": "goto {z}",
+        "stop": "halt",
+        "home": "home",
+        "position_query": "pos?",
+        "position_reply": "z = {z} steps",
+        "busy_query": "busy?",
+        "busy_reply": "moving *",
+        "idle_reply": "idle",
+        "accepted_reply": "ok",
+        "error_reply": "error*",
+        "reset_message": "ready v*",
+    }
+
+    def restarted(self):
+        self.say("ready v2")
+
+    def on_line(self, line):
+        if line == "pos?":
+            self.say("temperature 21", f"z = {round(self.axis.reading_um / self.step_um)} steps")
+        elif line == "busy?":
+            self.say("moving up" if self.axis.moving or self.homing else "idle")
+        elif line in ("halt", "home"):
+            self.halt() if line == "halt" else self.start_home()
+            self.say("ok")
+        elif move := re.fullmatch(r"(goto|by) (-?\d+)", line):
+            self.axis.go(int(move[2]) * self.step_um + self.axis.reading_um * (move[1] == "by"))
+            self.say("ok")
+        else:
+            self.say("error: what?")

@@ -1,0 +1,158 @@
+import io
+import os
+import sys
+import time
+from collections import deque
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+
+from tests.drivers.rigs import micromanager_options
+from tests.helpers import profile, surroundings
+from unlensed.app.acquisition.engine import Acquisition
+from unlensed.app.acquisition.plan import Plan
+from unlensed.app.bench import Bench
+from unlensed.app.storage.recording import Recording
+from unlensed.drivers.camera.opencv import OpenCvCamera
+from unlensed.drivers.camera.protocol import Capture
+from unlensed.drivers.camera.watch_folder import WatchedFolder
+from unlensed.drivers.device import DeviceError
+
+
+def test_a_video_file_gives_each_frame_once_in_rgb(tmp_path):
+    path = tmp_path / "clip.avi"
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"FFV1"), 200, (64, 48))
+    for red in range(5):
+        writer.write(np.full((48, 64, 3), (200, 100, 10 * red), np.uint8))
+    writer.release()
+    camera = {"driver": "opencv", "source": str(path)}
+    with (
+        Bench(profile(camera=camera, capture={"region": "32x16"})) as bench,
+        pytest.raises(DeviceError, match="video has ended"),
+    ):
+        Acquisition(bench, Plan(), tmp_path / "run").run()
+    frames = Recording(tmp_path / "run").holograms().frames
+    assert [frame[0, 0].tolist() for frame in frames] == [[10 * red, 100, 200] for red in range(5)]
+    assert frames[0].shape == (16, 32, 3)
+
+
+def test_a_webcams_buffered_frames_are_dropped(monkeypatch):
+    class Webcam:
+        """Holds four old frames, and marks those that it exposes later."""
+
+        def __init__(self, source):
+            self.buffered = deque()
+
+        def isOpened(self):
+            return True
+
+        def set(self, *_):
+            return True
+
+        def get(self, _):
+            return 5
+
+        def grab(self):
+            self.last = self.buffered.popleft() if self.buffered else time.sleep(0.2) or 9
+            return True
+
+        def read(self):
+            return self.grab(), np.full((4, 4, 3), self.last, np.uint8)
+
+        def release(self):
+            pass
+
+    monkeypatch.setattr(cv2, "VideoCapture", Webcam)
+    with closing(OpenCvCamera(OpenCvCamera.Settings(source="0"), surroundings())) as camera:
+        camera.configure(Capture())
+        camera._video.buffered.extend([1, 2, 3, 4])
+        camera.start(once=True)
+        assert camera.read(1).pixels.min() == 9
+
+
+def test_a_missing_video_is_named(tmp_path):
+    with pytest.raises(DeviceError, match=r"cannot open .*absent\.avi"):
+        Bench(profile(camera={"driver": "opencv", "source": str(tmp_path / "absent.avi")}))
+
+
+def tiff(value):
+    tifffile.imwrite(file := io.BytesIO(), np.full((64, 64), value, np.uint16))
+    return file.getvalue()
+
+
+def values_within(camera, seconds):
+    deadline, values = time.monotonic() + seconds, []
+    while time.monotonic() < deadline:
+        if frame := camera.read(0.01):
+            values.append(int(frame.pixels.min()))
+    return values
+
+
+def watch(folder, **settings):
+    camera = WatchedFolder(
+        WatchedFolder.Settings(folder=folder, quiet_s=0.02, **settings), surroundings()
+    )
+    camera.configure(Capture())
+    return camera
+
+
+def test_a_watched_folder_never_takes_an_old_file_for_new(tmp_path):
+    (tmp_path / "old.tif").write_bytes(tiff(1))
+    (tmp_path / "half.tif").write_bytes(tiff(2)[:4000])
+    camera = watch(tmp_path)
+    camera.start(once=False)
+    (tmp_path / "half.tif").write_bytes(tiff(2))
+    (tmp_path / "old.tif").rename(tmp_path / "renamed.tif")
+    (tmp_path / "copied in.tif").write_bytes(tiff(3))
+    os.utime(tmp_path / "copied in.tif", (0, time.time() - 3600))
+    (tmp_path / "notes.txt").write_text("no image")
+    assert values_within(camera, 0.5) == []
+    for value in (4, 5):  # some programs save under one name every time
+        (tmp_path / "新 frame.TIF").write_bytes(tiff(value))
+        assert values_within(camera, 0.5) == [value]
+
+
+def test_a_watched_folder_never_reads_a_half_written_file(tmp_path):
+    camera = watch(tmp_path)
+    camera.start(once=False)
+    with (tmp_path / "slow.tif").open("wb", buffering=0) as file:
+        file.write(tiff(7)[:4000])
+        assert values_within(camera, 0.4) == []
+        file.write(tiff(7)[4000:])
+    assert values_within(camera, 0.5) == [7]
+
+
+def test_a_file_that_was_on_its_way_during_the_move_is_dropped(tmp_path):
+    camera = watch(tmp_path, latency_s=60)
+    camera.start(once=True)
+    (tmp_path / "during.tif").write_bytes(tiff(1))
+    assert values_within(camera, 0.2) == []
+    camera._trusted_from = 0
+    (tmp_path / "after.tif").write_bytes(tiff(2))
+    assert values_within(camera, 0.5) == [2]
+
+
+def test_micromanager_camera_and_stage_share_a_core(tmp_path):
+    table = {"driver": "micromanager", **micromanager_options()}
+    capture = {"exposure": "2ms", "binning": 2, "pixel_format": "16bit", "region": "100x80+10+20"}
+    with Bench(profile(camera=table, stage=table, capture=capture)) as bench:
+        bench.stage.confirm_position(0)
+        stack = Acquisition(bench, Plan(heights=3), tmp_path / "stack").run()
+        burst = Acquisition(bench, Plan(burst=5), tmp_path / "burst").run()
+    assert [frame.z_measured_um for frame in stack.frames] == [0, 10, 20]
+    assert np.diff([frame.camera_frame for frame in burst.frames]).tolist() == [1] * 4
+    assert (stack.layout.shape, stack.layout.dtype, stack.frames[0].exposure_s) == (
+        (80, 100),
+        "uint16",
+        0.002,
+    )
+    assert Recording(tmp_path / "stack").optics.pitch_um == 2.68
+
+
+def test_a_missing_extra_says_how_to_get_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "zaber_motion", None)
+    with pytest.raises(DeviceError, match=r"pip install \".\[zaber\]\""):
+        Bench(profile(stage={"driver": "zaber", "port": "unused", "step": "1um"}))

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from tests.helpers import profile
+from tests.optics_reference import propagate
+from unlensed.app.acquisition.exposure import auto_expose, saturated_share
+from unlensed.app.bench import Bench
+from unlensed.app.storage.profiles import load_profile
+from unlensed.drivers.device import DeviceError
+from unlensed.drivers.simulated.samples import phase_cells
+
+
+def test_it_is_the_reference_bench_with_uneven_light():
+    with Bench(load_profile()) as bench:
+        frame = bench.camera.snap()
+    assert bench.profile.simulated
+    assert (frame.pixels.shape, frame.pixels.dtype, frame.full_scale) == (
+        (3456, 4608),
+        np.uint16,
+        4095,
+    )
+    assert np.median(frame.pixels[:300, -300:]) < 0.8 * np.median(
+        frame.pixels[1600:1900, 1800:2100]
+    )
+
+
+def test_the_hologram_follows_the_true_height_and_drift():
+    made = profile(
+        "simulated-cells",
+        camera={"drift": 0.05},
+        stage={"height_error": "3um"},
+        capture={"region": "256x256"},
+    )
+    with Bench(made) as bench:
+        bench.stage.move_to(50)
+        frame = bench.camera.snap(average=8).pixels
+
+    def match(z_um, drift_um):
+        shift = np.array([0.6, 0.8]) * drift_um / 0.67
+        wave = propagate(phase_cells(2304, 0.67), 800 + z_um, pitch_um=0.67, shift_px=shift)
+        expected = (abs(wave) ** 2).reshape(1152, 2, 1152, 2).mean((1, 3))[448:704, 448:704]
+        return np.corrcoef(frame.ravel(), expected.ravel())[0, 1]
+
+    true_um = 50 + 3 * np.sin(50 / 4.3)
+    best = match(true_um, 0.05 * true_um)
+    assert best > 0.99
+    assert best > max(match(50, 0.05 * true_um), match(true_um, 0))
+
+
+def test_exposure_gain_noise_and_saturation():
+    with Bench(profile(camera={"sample": "blank"})) as bench:
+
+        def snap(**changes):
+            bench.camera.adjust(**changes)
+            return bench.camera.snap().pixels.astype(float)
+
+        short, again, long, amplified = (
+            snap(exposure_s=0.002),
+            snap(),
+            snap(exposure_s=0.008),
+            snap(gain_db=6.0206),
+        )
+        assert (long.mean() - 16) / (short.mean() - 16) == pytest.approx(4, rel=0.02)
+        assert (amplified.mean() - 16) / (long.mean() - 16) == pytest.approx(2, rel=0.02)
+        assert (short - again).std() / 2**0.5 == pytest.approx(800**0.5 / 2.5, rel=0.1)
+        assert saturated_share(snap(exposure_s=0.1), 4095) == 1
+
+
+@pytest.mark.parametrize("start", ["20us", "1s"])
+def test_auto_exposure_fills_the_range_without_saturating(start):
+    with Bench(profile(capture={"exposure": start})) as bench:
+        auto_expose(bench.camera)
+        assert 0.7 * 4095 < bench.camera.snap().pixels.max() < 4095
+
+
+def test_auto_exposure_in_the_dark_says_so_and_changes_nothing():
+    with Bench(profile()) as bench:
+        bench.switch_light(False)
+        with pytest.raises(DeviceError, match="too dark"):
+            auto_expose(bench.camera)
+        assert bench.camera.capture.exposure_s == 0.01

@@ -1,0 +1,53 @@
+import pytest
+from PySide6.QtCore import Qt
+
+from tests.helpers import profile
+from unlensed.app.storage.profiles import own_profile_path, save_profile
+from unlensed.app.ui.window import Window
+
+
+class User:
+    """Works the window with the mouse and the keyboard."""
+
+    def __init__(self, qtbot, folder):
+        self.qtbot, self.folder, self.window = qtbot, folder, None
+
+    def open(self, bench=None, **tables):
+        if bench is None:
+            tables = {"capture": {"region": "384x384"}, "camera": {"max_rate_hz": 15}} | tables
+            save_profile(tables.get("whole") or profile(**tables), own_profile_path())
+        self.window = Window(bench)
+        self.window.show()
+        self.type(self.window.record_panel.place.editors["folder"], str(self.folder))
+        self.wait(lambda: self.window.viewer.scene)
+        return self.window
+
+    def click(self, button):
+        assert button.isEnabled()
+        button.click()
+
+    def type(self, entry, text):
+        entry.selectAll()
+        self.qtbot.keyClick(entry, Qt.Key.Key_Delete)
+        entry.insert(text)
+        self.qtbot.keyClick(entry, Qt.Key.Key_Return)
+
+    def wait(self, condition):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
+
+    def wait_for_message(self, text):
+        self.wait(lambda: text in self.window.messages.label.text())
+
+    def next_picture(self, condition=lambda picture: True):
+        viewer = self.window.viewer
+        count = viewer.result_rate.total
+        self.wait(lambda: viewer.result_rate.total > count and condition(viewer.picture))
+        return viewer.picture
+
+
+@pytest.fixture
+def user(qtbot, tmp_path):
+    yield (made := User(qtbot, tmp_path / "runs"))
+    if made.window:
+        made.window.close()
+        made.window.deleteLater()

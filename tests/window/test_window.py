@@ -1,0 +1,326 @@
+import json
+import signal
+import subprocess
+import sys
+from contextlib import closing
+
+import numpy as np
+import psutil
+import pytest
+import tifffile
+from PySide6.QtCore import QLocale, Qt
+from PySide6.QtWidgets import QFileDialog, QMessageBox
+
+from tests.drivers.rigs import EMULATED
+from tests.helpers import posix_only
+from tests.optics_reference import record
+from unlensed.app.storage.profiles import load_profile
+from unlensed.app.storage.run import read_manifest
+from unlensed.app.ui.feature_dialog import FeatureDialog
+from unlensed.app.ui.setup_dialog import SetupDialog
+
+
+def sharpness(picture):
+    return np.abs(np.diff(picture.values)).max()
+
+
+def answer(user, button=QMessageBox.StandardButton.Ok):
+    def shown():
+        return [box for box in user.window.findChildren(QMessageBox) if box.isVisible()]
+
+    user.wait(shown)
+    (box,) = shown()
+    text = box.text()
+    box.button(button).click()
+    return text
+
+
+def test_connect_view_record_reopen_reconstruct(user, monkeypatch, tmp_path):
+    window = user.open("simulated")
+    viewer, panel = window.viewer, window.reconstruction_panel
+    assert user.next_picture().viewport.binning > 1
+    user.wait(lambda: "CPU" in window.rates.text() or "NVIDIA" in window.rates.text())
+    assert window.simulated.isVisible()
+    assert all(word in window.rates.text() for word in ("Camera", "Reconstruction", "Latency"))
+
+    window.panes.result.canvas.box.scaleBy((0.1, 0.1))
+    assert np.array(window.panes.camera.canvas.box.viewRange()) == pytest.approx(
+        np.array(window.panes.result.canvas.box.viewRange()), abs=2
+    )
+    user.next_picture(lambda picture: picture.viewport.binning == 1)
+    length_um, width_px = window.panes.result.canvas.scale_bar()
+    left, _, right, _ = window.panes.visible_um
+    assert (length_um in (100, 200), width_px / window.panes.result.canvas.width()) == (
+        True,
+        pytest.approx(length_um / (right - left), rel=0.01),
+    )
+
+    user.type(window.camera_panel.region, "512x400")
+    user.wait(lambda: viewer.scene.holograms.shape == (400, 512))
+    heights = set()
+    viewer.picture_shown.connect(lambda: heights.add(round(viewer.distance_um)))
+    user.click(window.record_panel.start)
+    user.wait_for_message("Recorded 6 frames")
+    user.wait(lambda: heights >= {800, 850})
+    assert len(heights) >= 4
+    (run,) = user.folder.iterdir()
+
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(run))
+    window._open_actions[0].trigger()
+    user.wait(window.opened_panel.isVisible)
+    assert not window.session.live
+    window.opened_panel.frame.setValue(3)
+    user.wait(lambda: window.focus_bar.distance.text() == "820 µm")
+
+    working = []
+    viewer.worked.connect(working.append)
+    panel.method.setCurrentText("multi-height")
+    assert "Converged" in user.next_picture(lambda picture: picture.notes).notes[0]
+    assert any(update and update.picture and update.residual for update in working)
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
+    user.click(panel.save)
+    user.wait_for_message("Saved the result")
+    (saved,) = tmp_path.glob("*multi-height")
+    amplitude = tifffile.imread(saved / "amplitude.ome.tif")
+    assert amplitude.shape == (400, 512)
+    assert amplitude == pytest.approx(viewer.picture.values, abs=0.05)
+    assert json.loads((saved / "result.json").read_text("utf-8"))["distances_um"] == [
+        800,
+        810,
+        820,
+        830,
+        840,
+        850,
+    ]
+
+    window.live_action.trigger()
+    user.wait(window.record_panel.isVisible)
+
+
+def test_camera_controls(user):
+    window = user.open()
+    panel, camera = window.camera_panel, window.session.bench.camera
+    QLocale.setDefault(QLocale("de_DE"))
+    try:
+        user.type(panel.exposure, "1,30 ms")
+        user.wait(lambda: camera.capture.exposure_s == 0.0013)
+    finally:
+        QLocale.setDefault(QLocale.c())
+    user.type(panel.exposure, "30")
+    user.wait_for_message("no unit")
+    user.type(panel.exposure, "40ms")
+    user.wait(panel.warning.isVisible)
+    user.click(panel.auto)
+    user.wait(lambda: not panel.warning.isVisible() and not window.session.activity)
+    user.click(panel.dark)
+    user.wait(lambda: window.viewer.scene.holograms.dark is not None and panel.isEnabled())
+    user.type(panel.gain, "3")
+    user.wait(lambda: window.viewer.scene.holograms.dark is None)
+    user.wait(lambda: "settings differ" in panel.references.text())
+
+
+def test_the_focus_follows_the_slider_the_stage_and_autofocus(user):
+    window = user.open()
+    bar, stage = window.focus_bar, window.stage_panel
+    in_focus = sharpness(user.next_picture())
+    bar.slider.setSliderDown(True)
+    bar.slider.setValue(600)
+    user.next_picture(lambda picture: sharpness(picture) < 0.7 * in_focus)
+    bar.slider.setSliderDown(False)
+    user.click(bar.auto)
+    user.wait(lambda: abs(window.viewer.distance_um - 800) < 8)
+    assert window.plots.isVisible()
+    assert len(window.plots.focus_curve.xData) > 100
+
+    user.click(stage.further)
+    user.wait(lambda: stage.position.text().startswith("z = 10.0 µm, 810"))
+    user.type(stage.target, "0.1mm")
+    user.click(stage.go)
+    user.wait(lambda: abs(window.viewer.distance_um - 900) < 8)
+    user.type(stage.target, "-0.7mm")
+    user.click(stage.go)
+    user.wait_for_message("beyond the limits")
+
+    user.type(bar.distance, "1.1mm")
+    bar.follow.setChecked(True)
+    user.wait(lambda: abs(window.viewer.distance_um - 900) < 9)
+
+
+@posix_only
+@pytest.mark.parametrize("way", ["button", "escape", "close"])
+def test_stopping_a_real_stage_in_mid_recording(user, way):
+    with closing(EMULATED["asi"]()) as rig:
+        window = user.open(whole=rig.profile())
+        user.wait(window.stage_panel.doubt.isVisible)
+        user.click(window.record_panel.start)
+        user.wait_for_message("home it or confirm")
+        assert not rig.controller.axis.targets_um
+        user.type(window.stage_panel.actual, "0um")
+        user.click(window.stage_panel.vouch)
+        user.wait(lambda: not window.stage_panel.doubt.isVisible())
+
+        rig.slow_down()
+        user.type(window.record_panel.usual.editors["step"], "290um")
+        user.click(window.record_panel.start)
+        user.wait(lambda: rig.controller.axis.true_um > 5)
+        if way == "escape":
+            user.qtbot.keyClick(window.focus_bar.distance, Qt.Key.Key_Escape)
+        else:
+            window.close() if way == "close" else user.click(window.stop)
+        user.wait(lambda: not rig.controller.axis.moving)
+        assert rig.controller.axis.true_um < 280
+        (run,) = user.folder.iterdir()
+        user.wait(lambda: read_manifest(run).status == "aborted")
+        assert len(read_manifest(run).frames) == 1
+
+
+@posix_only
+def test_homing_asks_first_and_a_lost_stage_can_be_reconnected(user):
+    with closing(EMULATED["asi"]()) as rig:
+        window = user.open(whole=rig.profile())
+        user.click(window.stage_panel.home)
+        assert "away from the sensor" in answer(user, QMessageBox.StandardButton.Cancel)
+        assert not rig.controller.axis.targets_um
+        user.click(window.stage_panel.home)
+        answer(user)
+        user.wait(lambda: not window.session.bench.stage.state.doubt)
+        rig.controller.fault = "silent"
+        user.wait(lambda: "contact was lost" in window.stage_panel.doubt.text())
+        window.connect_action.trigger()
+        user.wait(window.connect_action.isEnabled)
+        rig.controller.fault = None
+        window.connect_action.trigger()
+        user.wait(lambda: "just been connected" in window.stage_panel.doubt.text())
+
+
+def test_a_manual_stage_prompts_in_the_window(user):
+    window = user.open(stage={"driver": "manual"}, limits={"backlash": "0um"})
+    user.type(window.stage_panel.actual, "0um")
+    user.click(window.stage_panel.vouch)
+    user.wait(lambda: not window.session.bench.stage.state.doubt)
+    user.type(window.record_panel.usual.editors["heights"], "2")
+    user.click(window.record_panel.start)
+    assert [answer(user), answer(user)] == ["Set the stage to 0 µm.", "Set the stage to 10 µm."]
+    user.wait_for_message("Recorded 2 frames")
+
+
+def test_a_killed_worker_is_restarted_and_the_recording_goes_on(user):
+    window = user.open()
+    user.next_picture()
+    messages = []
+    window.session.progressed.connect(lambda _: messages.append(window.messages.label.text()))
+    window.session.progressed.connect(
+        lambda progress: (
+            (progress.state, progress.done) == ("exposed", 1)
+            and psutil.Process(window.worker.pid).kill()
+        )
+    )
+    user.click(window.record_panel.start)
+    user.wait_for_message("Recorded 6 frames")
+    assert any("was killed or crashed, and was restarted" in text for text in messages)
+    assert user.next_picture().values.any()
+    assert read_manifest(window.session.last_run).status == "complete"
+
+
+def test_image_files_are_opened_focused_and_measured(user, tmp_path):
+    holograms, truth = record("cells", [350, 380])
+    paths = [tmp_path / "全息 10.tif", tmp_path / "全息 9.tif"]
+    for path, frame in zip(paths[::-1], holograms.frames, strict=True):
+        tifffile.imwrite(path, frame)
+    window = user.open()
+    panel = window.reconstruction_panel
+    window.open_paths([tmp_path / "absent.png"])
+    user.wait_for_message("absent.png")
+    window.open_paths(paths)
+    user.wait(lambda: abs(window.viewer.distance_um - 350) < 5)
+    user.wait(lambda: not window.simulated.isVisible())
+
+    user.type(window.opened_panel.geometry_form.editors["step"], "30um")
+    user.wait(lambda: window.viewer.scene.stacked and abs(window.viewer.distance_um - 350) < 5)
+    panel.method.setCurrentText("multi-height")
+    panel.shown.setCurrentText("optical path")
+    picture = user.next_picture(lambda picture: picture.shown == "optical path" and picture.notes)
+    path_nm = np.angle(truth) * 532 / (2 * np.pi)
+    assert np.abs(picture.values - path_nm)[30:-30, 30:-30].mean() < 1
+
+    row, column = np.array(np.unravel_index(path_nm[40:-40, 40:-40].argmax(), (176, 176))) + 40
+    panel.profile.setChecked(True)
+    window.plots.line.setPos(
+        *(np.array([column + 0.5, row + 0.5]) * 1.34 - np.mean(window.plots.line_ends_um(), 0))
+    )
+    assert np.nanmax(window.plots.profile_curve.yData) == pytest.approx(
+        path_nm[row, column], rel=0.1
+    )
+    panel.shown.setCurrentText("all in focus")
+    user.wait(lambda: window.viewer.picture.shown == "all in focus")
+
+    user.type(panel.forms["multi-height"].editors["weight"], "0.004")
+    user.wait(panel.cancel.isEnabled)
+    user.click(panel.cancel)
+    user.wait(lambda: not window.viewer._tickets)
+    assert "Cancelled" in panel.notes.text()
+
+
+@posix_only
+def test_setting_up_a_genicam_camera_and_a_stage(user, monkeypatch):
+    genicam = pytest.importorskip("genicam")
+    monkeypatch.setenv("GENICAM_GENTL64_PATH", genicam.__path__[0])
+    with closing(EMULATED["asi"]()) as rig:
+        window = user.open("simulated")
+        window.setup_action.trigger()
+        user.wait(lambda: window.findChild(SetupDialog))
+        dialog = window.findChild(SetupDialog)
+        user.click(dialog.search)
+        user.wait(lambda: "Viky, serial number 1" in dialog.message.text())
+        dialog.pages["stage"].driver.setCurrentText("asi")
+        dialog.pages["light"].driver.setCurrentText("none")
+        user.click(dialog.test)
+        assert (
+            "port is missing" in dialog.message.text() or "away is missing" in dialog.message.text()
+        )
+        dialog.pages["stage"].form.fill("port", rig.controller.port)
+        dialog.forms["limits"].fill("away", "-z")
+        assert rig.controller.received == b""
+        user.click(dialog.test)
+        user.wait(lambda: "reads z = 0" in dialog.message.text())
+        assert "sent a frame of 800 × 800" in dialog.message.text()
+        user.click(dialog.save)
+        user.wait(
+            lambda: window.viewer.scene.title == "Viky 0" and not window.simulated.isVisible()
+        )
+        saved = load_profile()
+        assert (saved.camera.driver, saved.limits.away, saved.limits.min_um) == (
+            "genicam",
+            "-z",
+            None,
+        )
+        assert not rig.controller.axis.targets_um
+
+        user.click(window.camera_panel.features)
+        features = window.findChild(FeatureDialog)
+        user.wait(lambda: features.editors)
+        user.type(features.editors["Width"], "320")
+        user.wait(lambda: window.viewer.scene.holograms.shape == (800, 320))
+        window.close()
+
+
+@posix_only
+def test_the_program_never_loads_torch_and_closes_on_ctrl_c():
+    script = (
+        "import sys\n"
+        "from unlensed.app.ui import launch, viewer\n"
+        "draw = viewer.Viewer._draw_picture\n"
+        "viewer.Viewer._draw_picture = lambda *a: (draw(*a), print('torch' in sys.modules, flush=True))\n"
+        "sys.exit(launch.launch(None))"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as program:
+        assert program.stdout.readline() == "False\n"
+        children = psutil.Process(program.pid).children()
+        program.send_signal(signal.SIGINT)
+        _, errors = program.communicate(timeout=30)
+    assert (program.returncode, "Traceback" in errors, "leaked" in errors) == (0, False, False)
+    assert all(
+        child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, 5)[1]
+    )
