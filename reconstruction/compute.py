@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import torch
 
-_BLOCK_PIXELS = 300_000
+_BLOCK_PIXELS = 600_000
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:

@@ -7,7 +7,7 @@ transformed, scaled and transformed back; and along rows again.
 
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -37,11 +37,12 @@ class CpuFilter:
         self._rows = [fft.staggered_zeros((2, rows, width), np.float32) for _ in threads]
         self._columns = [fft.staggered_zeros((3, columns, height), np.float32) for _ in threads]
 
-    def set_responses(self, quadrant: torch.Tensor) -> None:
-        """`quadrant` is (2, fy >= 0, fx >= 0), and is overwritten."""
-        scaled = quadrant.mT.div_(self.shape[0] * self.shape[1])
-        # Writing each value twice gives the same order of cosines and sines down the columns.
-        torch.complex(scaled, scaled, out=self._responses)
+    def set_responses(self, columns: slice, responses: Sequence[torch.Tensor]) -> None:
+        """Both responses at some of the fx >= 0, each as (fx, fy >= 0). They are overwritten."""
+        for response, stored in zip(responses, self._responses, strict=True):
+            response /= self.shape[0] * self.shape[1]
+            # Writing each value twice gives the same order of cosines and sines down the columns.
+            torch.complex(response, response, out=stored[columns])
 
     def apply(
         self, image: np.ndarray, right: np.ndarray, below: np.ndarray, *, magnitude: bool

@@ -42,23 +42,27 @@ def staggered_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     return memory[start : start + count].reshape(*shape[:-1], stride)[..., : shape[-1]]
 
 
-def fft2_(field: torch.Tensor) -> torch.Tensor:
-    """The unitary transform of a complex tensor's last two axes, in place."""
-    return _complex_in_place(field, forward=True)
+def fft_(field: torch.Tensor, axes: tuple[int, ...] = (-2, -1)) -> torch.Tensor:
+    """The unitary transform of a complex tensor, in place."""
+    return _complex_in_place(field, axes, forward=True)
 
 
-def ifft2_(spectrum: torch.Tensor) -> torch.Tensor:
-    return _complex_in_place(spectrum, forward=False)
+def ifft_(spectrum: torch.Tensor, axes: tuple[int, ...] = (-2, -1)) -> torch.Tensor:
+    return _complex_in_place(spectrum, axes, forward=False)
 
 
-def _complex_in_place(data: torch.Tensor, *, forward: bool) -> torch.Tensor:
+def _complex_in_place(data: torch.Tensor, axes: tuple[int, ...], *, forward: bool) -> torch.Tensor:
     if uses_ducc(data.device):
         array, threads = data.numpy(), torch.get_num_threads()
-        ducc.c2c(array, (-2, -1), forward, inorm=1, out=array, nthreads=threads)
+        ducc.c2c(array, axes, forward, inorm=1, out=array, nthreads=threads)
         return data
     # Unscaled in both directions, for the reason given in `filter_even`.
-    result = torch.fft.fft2(data) if forward else torch.fft.ifft2(data, norm="forward")
-    return torch.mul(result, (data.shape[-2] * data.shape[-1]) ** -0.5, out=data)
+    result = (
+        torch.fft.fftn(data, dim=axes)
+        if forward
+        else torch.fft.ifftn(data, dim=axes, norm="forward")
+    )
+    return torch.mul(result, math.prod(data.shape[axis] for axis in axes) ** -0.5, out=data)
 
 
 def complex_zeros(shape: tuple[int, int], device: torch.device) -> torch.Tensor:

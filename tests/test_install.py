@@ -1,4 +1,4 @@
-"""The built package, installed away from the checkout. Its dependencies come from this environment."""
+"""The built package, installed away from the checkout, with this environment's dependencies."""
 
 import os
 import shutil

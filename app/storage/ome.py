@@ -1,7 +1,9 @@
 """OME-TIFF. A run's XML is built directly, as ome-types takes seconds for a long run."""
 
+import io
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from uuid import uuid5
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -14,6 +16,7 @@ from unlensed.app.storage.run import FrameRecord, Manifest
 COMPANION = "run.companion.ome"
 _NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_XML_ROOM = 1024
 _TYPES = {"float32": "float", "float64": "double"}
 
 
@@ -24,14 +27,28 @@ def companion_xml(manifest: Manifest) -> str:
 
 def write_frame(path: Path, pixels: np.ndarray, manifest: Manifest, record: FrameRecord) -> None:
     """With metadata of its own, so that the file also opens alone."""
-    tifffile.imwrite(
-        path,
-        pixels,
-        photometric="rgb" if pixels.ndim == 3 else "minisblack",
-        description=_xml(manifest, [[record]], record.file),
+    xml = _xml(manifest, [[record]], record.file).encode()
+    room = -(-len(xml) // _XML_ROOM) * _XML_ROOM
+    header = _header(pixels.shape, pixels.dtype, room).replace(b"#" * room, xml.ljust(room))
+    with path.open("wb") as file:
+        file.write(header)
+        file.write(np.ascontiguousarray(pixels).data)
+
+
+@lru_cache(maxsize=4)
+def _header(shape: tuple[int, ...], dtype: np.dtype, room: int) -> bytes:
+    """All that comes before the pixels. Making it for each frame would halve a small frame's rate."""
+    place = tifffile.imwrite(
+        file := io.BytesIO(),
+        shape=shape,
+        dtype=dtype,
+        photometric="rgb" if len(shape) == 3 else "minisblack",
+        description="#" * room,
         metadata=None,
-        ome=False,
+        returnoffset=True,
     )
+    assert place
+    return bytes(file.getbuffer()[: place[0]])
 
 
 def write_image(path: Path, pixels: np.ndarray, pitch_um: float) -> None:

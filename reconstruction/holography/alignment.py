@@ -75,7 +75,7 @@ def _correlate(part: Measurement, monitor: Monitor) -> np.ndarray | None:
         trials = []
         for distance_um in poses[index - 1, 0] + step_um + np.linspace(-span_um, span_um, count):
             template = (radians_per_um * (distance_um - given[0, 0])).cos()
-            match = fft.ifft2_(cross * template).real / (weight * template).square().mean().sqrt()
+            match = fft.ifft_(cross * template).real / (weight * template).square().mean().sqrt()
             trials.append((float(match.max()), distance_um, int(match.argmax())))
         strength, distance_um, peak = max(trials)
         if strength < _LEAST_MATCH:
@@ -118,12 +118,12 @@ def _fit(
 
 def _newton_steps(model: ForwardModel, x: torch.Tensor, derivatives: torch.Tensor) -> np.ndarray:
     """The change of each pose that best explains its plane's misfit, by least squares."""
-    spectrum, steps = fft.fft2_(torch.complex(*x)), []
+    spectrum, steps = fft.fft_(torch.complex(*x)), []
     for plane, transfer in zip(model.planes, model.transfers, strict=True):
         height, width = plane.amplitude.shape
         wave = spectrum * transfer
-        changes = fft.ifft2_(wave * derivatives)[:, :height, :width]
-        wave = fft.ifft2_(wave)[:height, :width]
+        changes = fft.ifft_(wave * derivatives)[:, :height, :width]
+        wave = fft.ifft_(wave)[:height, :width]
         modelled = wave.abs().clamp_(min=1e-6)
         slopes = ((changes * wave.conj()).real / modelled).flatten(1)
         normal, pull = slopes @ slopes.T, slopes @ (plane.amplitude - modelled).flatten()

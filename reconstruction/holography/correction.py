@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from unlensed.reconstruction.compute import upload
+from unlensed.reconstruction.compute import upload, zeros
 from unlensed.reconstruction.holograms import Holograms, one_channel
 
 _UNLIT = 0.02
@@ -16,7 +16,9 @@ def intensities(holograms: Holograms, device: torch.device) -> Iterator[tuple[to
     """Each frame as (I − dark) / (background − dark) scaled to a mean of 1, and that mean."""
 
     def load(pixels: np.ndarray) -> torch.Tensor:
-        return upload(one_channel(pixels, holograms.bayer), device).to(torch.float32, copy=True)
+        return zeros(holograms.shape, device).copy_(
+            upload(one_channel(pixels, holograms.bayer), device)
+        )
 
     dark = None if holograms.dark is None else load(holograms.dark)
     floor = 0.0 if dark is None else _UNLIT * abs(float(dark.mean()))

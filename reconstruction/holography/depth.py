@@ -24,10 +24,10 @@ def depth_stack(
     _, height, width = result.planes.shape
     grid = padded_shape((height, width), optics, max(map(abs, offsets_um)))
     propagator = Propagator(grid, optics, result.planes.device, (height, width))
-    spectrum = fft.fft2_(torch.complex(*(pad(plane, grid) for plane in result.planes)))
+    spectrum = fft.fft_(torch.complex(*(pad(plane, grid) for plane in result.planes)))
     for done, offset_um in enumerate(offsets_um):
         monitor(Step(done / len(offsets_um)))
-        field = fft.ifft2_(propagator.transfer(-offset_um).mul_(spectrum))[:height, :width]
+        field = fft.ifft_(propagator.transfer(-offset_um).mul_(spectrum))[:height, :width]
         yield Reconstruction(torch.stack([field.real, field.imag]))
 
 

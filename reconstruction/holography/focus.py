@@ -55,7 +55,7 @@ def autofocus(
         return _tog_focus(
             Measurement.of(holograms.only(0), choose_device(device)), near_um, far_um, monitor
         )
-    measurement = Measurement.of(holograms, choose_device(device))
+    measurement = Measurement.of(holograms, choose_device(device), monitor)
     return _ring_focus(measurement.liveliest(_SIDE_PX), near_um, far_um, monitor)
 
 

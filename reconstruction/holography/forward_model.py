@@ -21,19 +21,23 @@ class ForwardModel:
     """
 
     def __init__(
-        self, measurement: Measurement, grid: tuple[int, int], corner: tuple[int, int]
+        self,
+        measurement: Measurement,
+        grid: tuple[int, int],
+        corner: tuple[int, int],
+        pause: Callable[[], None] = lambda: None,
     ) -> None:
         self.planes, self._shape, self._corner = measurement.planes, measurement.shape, corner
         self._grid = grid
         optics, device = measurement.optics, measurement.device
         propagator = Propagator(grid, optics, device, self._shape)
         down_um, right_um = (pixels * optics.pitch_um for pixels in corner)
-        self.transfers = [
-            propagator.transfer(
-                plane.distance_um, (plane.shift_um[0] - down_um, plane.shift_um[1] - right_um)
-            )
-            for plane in self.planes
-        ]
+        self.transfers = []
+        for plane in self.planes:
+            pause()
+            shift_um = plane.shift_um[0] - down_um, plane.shift_um[1] - right_um
+            self.transfers.append(propagator.transfer(plane.distance_um, shift_um))
+        self._pause, self._tiny = pause, torch.full((), _TINY, device=device)
         self._spectrum, self._wave, self._sum = (fft.complex_zeros(grid, device) for _ in range(3))
 
     def crop(self, x: torch.Tensor) -> torch.Tensor:
@@ -44,9 +48,10 @@ class ForwardModel:
         """The mean of the amplitudes, each taken back to the sample."""
         self._sum.zero_()
         for plane, transfer in zip(self.planes, self.transfers, strict=True):
-            self._wave.copy_(pad(plane.amplitude, self._grid))
+            self._pause()
+            fft.fft_(self._wave.copy_(pad(plane.amplitude, self._grid)))
             self._gather(transfer, self._sum)
-        return _as_planes(fft.ifft2_(self._sum)).contiguous() / len(self.planes)
+        return _as_planes(fft.ifft_(self._sum)).contiguous() / len(self.planes)
 
     def descend_(
         self, x: torch.Tensor, pause: Callable[[], None], *, linear: bool = False
@@ -55,55 +60,63 @@ class ForwardModel:
 
         With `linear`, the intensity is modelled as 1 + 2 Re(P (x − 1)), as for a weak object.
         """
-        fft.fft2_(torch.complex(*x, out=self._spectrum))
+        fft.fft_(torch.complex(*x, out=self._spectrum))
         self._sum.zero_()
         squares = x.new_zeros(())
         for plane, transfer in zip(self.planes, self.transfers, strict=True):
             pause()
             squares += self._excess(plane, transfer, linear=linear)
             self._gather(transfer, self._sum)
-        gradient = fft.ifft2_(self._sum)
+        gradient = fft.ifft_(self._sum)
         for part, change in zip(x, (gradient.real, gradient.imag), strict=True):
             part.sub_(change, alpha=1 / len(self.planes))
         return self._root_mean(squares)
 
     def project_(self, x: torch.Tensor, pause: Callable[[], None]) -> torch.Tensor:
         """One classic sweep: at each height, keep the phase and take the measured amplitude."""
-        fft.fft2_(torch.complex(*x, out=self._spectrum))
+        fft.fft_(torch.complex(*x, out=self._spectrum))
         squares = x.new_zeros(())
         for plane, transfer in zip(self.planes, self.transfers, strict=True):
             pause()
             squares += self._excess(plane, transfer, linear=False)
             self._gather(transfer, self._spectrum, sign=-1)
-        x.copy_(_as_planes(fft.ifft2_(self._spectrum)))
+        x.copy_(_as_planes(fft.ifft_(self._spectrum)))
         return self._root_mean(squares)
 
     def _excess(self, plane: Plane, transfer: torch.Tensor, *, linear: bool) -> torch.Tensor:
-        """Leaves in `_wave` the wave's excess over the measurement. Returns its sum of squares."""
+        """Leaves in `_wave` the spectrum of the wave's excess over the measurement.
+
+        Returns its sum of squares. Rows are transformed, compared and transformed back while they
+        are in the cache.
+        """
         height, width = self._shape
-        fft.ifft2_(torch.mul(self._spectrum, transfer, out=self._wave))
-        self._wave[height:], self._wave[:, width:] = 0, 0
+        fft.ifft_(torch.mul(self._spectrum, transfer, out=self._wave), axes=(0,))
         squares = plane.amplitude.new_zeros(())
         for rows in row_blocks(plane.amplitude):
-            wave, measured = self._wave[rows, :width], plane.amplitude[rows]
+            lines, measured = fft.ifft_(self._wave[rows], axes=(1,)), plane.amplitude[rows]
+            lines[:, width:] = 0
+            real, imaginary = lines.real[:, :width], lines.imag[:, :width]
             if linear:
-                excess = wave.real - (measured * measured + 1) / 2
-                wave.copy_(excess)
+                excess = real - (measured * measured + 1) / 2
+                lines[:, :width] = excess
             else:
-                power = (wave.real * wave.real).addcmul_(wave.imag, wave.imag)
-                modelled = power.add_(_TINY).sqrt_()
+                modelled = (
+                    torch.addcmul(self._tiny, real, real).addcmul_(imaginary, imaginary).sqrt_()
+                )
                 excess = modelled - measured
                 if plane.saturated is not None:
                     excess.masked_fill_(plane.saturated[rows] & (excess > 0), 0)
                 share = torch.div(excess, modelled, out=modelled)
-                wave.real.mul_(share)
-                wave.imag.mul_(share)
-            squares += excess.square_().sum()
+                real *= share
+                imaginary *= share
+            squares += torch.dot(excess.view(-1), excess.view(-1))
+            fft.fft_(lines, axes=(1,))
+        self._wave[height:] = 0
+        fft.fft_(self._wave, axes=(0,))
         return squares
 
     def _gather(self, transfer: torch.Tensor, spectrum: torch.Tensor, sign: int = 1) -> None:
-        """Take `_wave` back to the sample, and add it to a spectrum."""
-        fft.fft2_(self._wave)
+        """Take the spectrum in `_wave` back to the sample, and add it to another."""
         for rows in row_blocks(spectrum):
             spectrum[rows].addcmul_(self._wave[rows], transfer[rows].conj(), value=sign)
 

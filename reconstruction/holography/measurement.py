@@ -12,6 +12,7 @@ from unlensed.reconstruction.holograms import Holograms, check_stack_size
 from unlensed.reconstruction.holography.correction import intensities
 from unlensed.reconstruction.holography.defects import saturated_pixels, stuck_pixels
 from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.result import Monitor, Step, unwatched
 
 MIN_SIDE_PX = 16
 _MOST_SATURATED = 0.25
@@ -37,7 +38,9 @@ class Measurement:
     report: dict[str, object] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, holograms: Holograms, device: torch.device) -> "Measurement":
+    def of(
+        cls, holograms: Holograms, device: torch.device, monitor: Monitor = unwatched
+    ) -> "Measurement":
         if min(holograms.shape) < MIN_SIDE_PX:
             raise ValueError(f"this needs frames of at least {MIN_SIDE_PX} pixels each way")
         check_stack_size(len(holograms.frames), holograms.shape)
@@ -45,6 +48,7 @@ class Measurement:
         stuck = stuck_pixels(mono.frames)
         planes, means, clipped = [], [], []
         for index, (image, mean) in enumerate(intensities(mono, device)):
+            monitor(Step(0))
             indices = np.setdiff1d(saturated_pixels(mono.frames[index]), stuck)
             if (share := len(indices) / image.numel()) > _MOST_SATURATED:
                 raise ValueError(

@@ -1,11 +1,12 @@
 """The angular-spectrum transfer function."""
 
 import math
-from functools import cached_property
+from collections.abc import Iterator
 
 import torch
 
 from unlensed.reconstruction import fft
+from unlensed.reconstruction.compute import row_blocks
 from unlensed.reconstruction.optics import Optics
 
 
@@ -47,54 +48,48 @@ class Propagator:
         device: torch.device,
         frame_shape: tuple[int, int] | None = None,
     ) -> None:
-        self.shape, self.optics, self._frame_shape = shape, optics, frame_shape
-        self._fy, self._fx = (
-            torch.fft.rfftfreq(n, optics.pitch_um, dtype=torch.float64, device=device)
-            for n in shape
-        )
+        self._shape, self._optics, self._frame_shape = shape, optics, frame_shape
+        self._fy, self._fx = frequencies(shape, optics, device)
+        self._half_y, self._half_x = (f[: len(f) // 2 + 1].abs() for f in (self._fy, self._fx))
+        self._turns = turns_per_um(self._half_y[:, None] ** 2 + self._half_x**2, optics)
 
-    @cached_property
-    def turns_per_um(self) -> torch.Tensor:
-        """In double precision, as z times this runs to thousands. Stored column by column."""
-        return turns_per_um(self._fx[:, None] ** 2 + self._fy**2, self.optics).mT
-
-    def quadrant(self, distance_um: float) -> torch.Tensor:
-        """The real and imaginary parts of H(distance_um), as float32 (2, fy, fx)."""
-        angle = (self.turns_per_um.mT * distance_um).frac_().float().mul_(2 * math.pi)
-        parts = angle.new_empty(2, *angle.shape)
-        torch.cos(angle, out=parts[0])
-        torch.sin(angle, out=parts[1])
-        passed = self._passband(abs(distance_um))
-        return parts.mT if passed is None else parts.mT.mul_(passed)
+    def quadrant_blocks(
+        self, distance_um: float
+    ) -> Iterator[tuple[slice, torch.Tensor, torch.Tensor]]:
+        """Runs of rows of the quadrant, with the real and imaginary parts of H there as float32."""
+        for rows in row_blocks(self._turns):
+            # z times the turns runs to thousands, so whole turns go before single precision comes.
+            angle = (self._turns[rows] * distance_um).frac_().float().mul_(2 * math.pi)
+            real, imaginary = angle.cos(), angle.sin_()
+            if (passed := self._passband(abs(distance_um), rows)) is not None:
+                real, imaginary = real.mul_(passed), imaginary.mul_(passed)
+            yield rows, real, imaginary
 
     def transfer(self, distance_um: float, shift_um: tuple[float, float] = (0, 0)) -> torch.Tensor:
         """H on the whole grid as complex64, followed by a shift (down, right)."""
-        quadrant = torch.complex(*self.quadrant(distance_um).contiguous())
-        whole = fft.complex_zeros(self.shape, quadrant.device)
-        (fy, fx), (height, width) = frequencies(self.shape, self.optics, whole.device), self.shape
+        whole, (height, width) = fft.complex_zeros(self._shape, self._fy.device), self._shape
         down, right = (
             torch.exp(-2j * math.pi * shift * f).to(whole.dtype)
-            for shift, f in zip(shift_um, (fy, fx), strict=True)
+            for shift, f in zip(shift_um, (self._fy, self._fx), strict=True)
         )
-        rows, columns = quadrant.shape
-        torch.mul(quadrant, right[:columns], out=whole[:rows, :columns])
-        torch.mul(
-            quadrant[:, 1 : (width + 1) // 2].flip(1), right[columns:], out=whole[:rows, columns:]
-        )
-        whole[rows:] = whole[1 : (height + 1) // 2].flip(0)
-        return whole.mul_(down[:, None])
+        for rows, real, imaginary in self.quadrant_blocks(distance_um):
+            half = torch.complex(real, imaginary)
+            block = torch.cat([half, half[:, 1 : (width + 1) // 2].flip(1)], 1).mul_(right)
+            torch.mul(block, down[rows, None], out=whole[rows])
+            first = max(rows.start, 1)  # row 0 has no mirror image
+            mirror = slice(height + 1 - rows.stop, height + 1 - first)
+            torch.mul(block[first - rows.start :].flip(0), down[mirror, None], out=whole[mirror])
+        return whole
 
-    def _passband(self, distance_um: float) -> torch.Tensor | None:
+    def _passband(self, distance_um: float, rows: slice) -> torch.Tensor | None:
         """Which waves propagate and stay on the grid; None if all do."""
-        wavenumber, pitch_um = 1 / self.optics.medium_wavelength_um, self.optics.pitch_um
+        wavenumber, pitch_um = 1 / self._optics.medium_wavelength_um, self._optics.pitch_um
         # A ray travels z fx / fz sideways, so it stays within a reach r if fz >= fx z / r.
         slopes = [0.0, 0.0]
         if self._frame_shape:
-            margins = zip(self.shape, self._frame_shape, strict=True)
+            margins = zip(self._shape, self._frame_shape, strict=True)
             slopes = [distance_um / ((whole - frame) * pitch_um) for whole, frame in margins]
         if (2 + max(slopes) ** 2) * (0.5 / pitch_um) ** 2 < wavenumber**2:
             return None
-        fy, fx = self._fy[:, None], self._fx
-        least_axial = torch.maximum(fy * slopes[0], fx * slopes[1])
-        passed: torch.Tensor = self.turns_per_um + wavenumber > least_axial + 1e-12 * wavenumber
-        return passed
+        least_axial = torch.maximum(self._half_y[rows, None] * slopes[0], self._half_x * slopes[1])
+        return self._turns[rows] > least_axial - (1 - 1e-12) * wavenumber

@@ -94,15 +94,19 @@ class Refocuser:
             return
         grid = padded_shape(self.shape, self.optics, distance_um) if self._pad else self.shape
         if grid != self._grid:
-            frame_shape = self.shape if self._pad else None
-            self._propagator = Propagator(grid, self.optics, self.device, frame_shape)
+            # Transposed, as the CPU's filter reads the response column by column.
+            frame_shape = self.shape[::-1] if self._pad else None
+            self._propagator = Propagator(grid[::-1], self.optics, self.device, frame_shape)
             self._cpu_filter = CpuFilter(grid) if fft.uses_ducc(self.device) else None
             self._grid = grid
-        quadrant = self._propagator.quadrant(-distance_um)
+        blocks = self._propagator.quadrant_blocks(-distance_um)
         if self._cpu_filter:
-            self._cpu_filter.set_responses(quadrant)
+            for columns, *parts in blocks:
+                self._cpu_filter.set_responses(columns, parts)
         else:
-            self._quadrant = quadrant.contiguous()
+            self._quadrant = torch.cat(
+                [torch.stack(parts) for _, *parts in blocks], 1
+            ).mT.contiguous()
         self._prepared_um = distance_um
 
     def _filter_on_cpu(self, cpu: CpuFilter, image: torch.Tensor, *, magnitude: bool) -> np.ndarray:

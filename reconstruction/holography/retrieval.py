@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from unlensed.reconstruction.compute import zeros
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography import solver
 from unlensed.reconstruction.holography.alignment import aligned
@@ -22,7 +23,7 @@ _LEAST_PHASE = 0.05
 def multi_height(
     holograms: Holograms, settings: MultiHeightSettings, device: torch.device, monitor: Monitor
 ) -> Reconstruction:
-    given = measurement = Measurement.of(holograms, device)
+    given = measurement = Measurement.of(holograms, device, monitor)
     advice = []
     if settings.align:
         if is_reversed(measurement.liveliest(_ORDER_SIDE_PX), monitor):
@@ -62,7 +63,7 @@ def multi_height(
 def compressive(
     holograms: Holograms, settings: CompressiveSettings, device: torch.device, monitor: Monitor
 ) -> Reconstruction:
-    measurement = Measurement.of(holograms, device)
+    measurement = Measurement.of(holograms, device, monitor)
     weight = solver.default_weight(measurement) if settings.weight is None else settings.weight
     solve = solver.linear_ista if settings.model == "linear" else solver.accelerated
     return _result(
@@ -76,16 +77,17 @@ def _result(solution: solver.Solution, measurement: Measurement, weight: float) 
     mean = sample.mean()
     turn = mean.angle() + (sample * mean.conj()).angle().median()
     cosine, sine = turn.cos(), turn.sin()
-    rotation = torch.stack([cosine, sine, -sine, cosine]).view(2, 2)
+    real, imaginary = solution.planes
+    planes = zeros(solution.planes.shape, measurement.device)
+    torch.mul(real, cosine, out=planes[0]).addcmul_(imaginary, sine)
+    torch.mul(imaginary, cosine, out=planes[1]).addcmul_(real, -sine)
     report = {
         "weight": round(weight, 6),
         "iterations": solution.iterations,
         "converged": solution.converged,
         "residual": round(solution.residual, 6),
     }
-    return Reconstruction(
-        torch.tensordot(rotation, solution.planes, 1), report | measurement.report
-    )
+    return Reconstruction(planes, report | measurement.report)
 
 
 def _feature_size_um(result: Reconstruction, optics: Optics) -> float:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch.nn import functional
@@ -15,12 +16,13 @@ from unlensed.reconstruction.holography.total_variation import TotalVariation
 from unlensed.reconstruction.result import Monitor, Reconstruction, Step
 
 _WEIGHT_PER_ROOT_CONTRAST = 0.025
-_MOST_MOMENTUM = 0.95
-_SETTLED = 0.1  # root-mean-square change of the field in an iteration, over the default weight
+_MOMENTUM = 0.93
+_SETTLED = 0.3  # root-mean-square change of the field in an iteration, over the default weight
 _LEAST_ITERATIONS = 4
-_MOST_BINNING, _SMALLEST_SIDE_PX, _COARSE_PLANES = 8, 48, 3
+_MOST_BINNING, _SMALLEST_SIDE_PX = 8, 48
+_COARSE_PLANES = 2  # the nearest and the furthest hold nearly all that is known of broad features
 _COARSE_ITERATIONS = 60
-_COARSE_WEIGHT = 0.9
+_COARSE_SCALE = 0.8  # of the weight, for each halving
 
 
 def default_weight(measurement: Measurement) -> float:
@@ -44,27 +46,30 @@ def accelerated(
     Broad phase features barely change a hologram, so they take the most iterations. They are found
     on binned pixels, where an iteration is cheap.
     """
-    levels, settled = _pyramid(measurement), _SETTLED * default_weight(measurement)
+    levels, settled = _pyramid(measurement, monitor), _SETTLED * default_weight(measurement)
+    if len(measurement.planes) == 1:  # only the regulariser moves the twin, and it does so slowly
+        settled /= 2
     grid, corner = layout(measurement)
     x = None
     for depth, level in reversed(list(enumerate(levels))):
+        start = 0 if x is None else 0.5 ** (depth + 1)
+        pause = partial(monitor, Step(start))
         size = grid[0] >> depth, grid[1] >> depth
-        model = ForwardModel(level, size, (corner[0] >> depth, corner[1] >> depth))
+        model = ForwardModel(level, size, (corner[0] >> depth, corner[1] >> depth), pause)
         x = model.back_propagated() if x is None else _enlarged(x, size)
-        span = (0 if depth == len(levels) - 1 else 0.5 ** (depth + 1), 0.5**depth)
-        watch = _Watch(monitor, model, span, measurement.shape)
-        if depth:
-            most, least = _COARSE_ITERATIONS, _LEAST_ITERATIONS * 2**depth
-            x, _ = _fista(model, x, weight * _COARSE_WEIGHT**depth, least, most, settled, watch)
-            del model, watch
-        else:
-            x, solution = _fista(model, x, weight, _LEAST_ITERATIONS, iterations, settled, watch)
+        pause()
+        watch = _Watch(monitor, model, (start, 0.5**depth), measurement.shape)
+        counts = _LEAST_ITERATIONS << depth, _COARSE_ITERATIONS if depth else iterations
+        # The coarsest levels cost next to nothing, so they may settle further.
+        threshold = settled * _COARSE_SCALE ** max(depth - 1, 0)
+        x, solution = _fista(model, x, weight * _COARSE_SCALE**depth, *counts, threshold, watch)
+        del model, watch  # before the next level's are made
     return solution
 
 
 def alternating_projection(measurement: Measurement, sweeps: int, monitor: Monitor) -> Solution:
     """The classic multi-height method, with no regularisation."""
-    model = ForwardModel(measurement, *layout(measurement))
+    model = ForwardModel(measurement, *layout(measurement), partial(monitor, Step(0)))
     return _plain(model, model.project_, sweeps, measurement, monitor)
 
 
@@ -72,7 +77,7 @@ def linear_ista(
     measurement: Measurement, weight: float, iterations: int, monitor: Monitor
 ) -> Solution:
     """The published compressive method: ISTA on ½‖I − Gρ‖² + τ TV(ρ), with Gρ = 2 Re(Hρ)."""
-    model = ForwardModel(measurement, *layout(measurement))
+    model = ForwardModel(measurement, *layout(measurement), partial(monitor, Step(0)))
     regulariser: TotalVariation | None = None
 
     def step_(x: torch.Tensor, pause: Callable[[], None]) -> torch.Tensor:
@@ -126,7 +131,8 @@ def _fista(
         regulariser.apply_(ahead)
         watch.pause()
         change = _change(model.crop(ahead), model.crop(x))
-        x, ahead = ahead, x.lerp_(ahead, 1 + min((count - 1) / (count + 2), _MOST_MOMENTUM))
+        # Full momentum from the third step: what is left by then is slow, and needs it most.
+        x, ahead = ahead, x.lerp_(ahead, 1 + _MOMENTUM * (count > 2))
         watch.iterated(
             x, max(count / most, min(count / least, settled / change) ** 2), float(residual)
         )
@@ -143,8 +149,8 @@ def _plain(
     monitor: Monitor,
 ) -> Solution:
     x, watch = model.back_propagated(), _Watch(monitor, model, (0, 1), measurement.shape)
-    # Without momentum, steps are as much shorter as momentum would have lengthened them.
-    settled = _SETTLED * default_weight(measurement) * (1 - _MOST_MOMENTUM)
+    # Without momentum, slow features creep, so the threshold is far lower.
+    settled = _SETTLED * default_weight(measurement) * (1 - _MOMENTUM) / 4
     before = torch.empty_like(x)
     for count in range(1, most + 1):
         before.copy_(x)
@@ -174,7 +180,7 @@ def layout(measurement: Measurement) -> tuple[tuple[int, int], tuple[int, int]]:
     return grid, (top, left)
 
 
-def _pyramid(measurement: Measurement) -> list[Measurement]:
+def _pyramid(measurement: Measurement, monitor: Monitor) -> list[Measurement]:
     """Finest first. It ends where a pixel would hide the first fringe."""
     nearest_um = min(abs(plane.distance_um) for plane in measurement.planes)
     fresnel_um = math.sqrt(measurement.optics.medium_wavelength_um * nearest_um)
@@ -182,8 +188,9 @@ def _pyramid(measurement: Measurement) -> list[Measurement]:
     while (
         2 ** len(levels) <= _MOST_BINNING
         and min(levels[-1].shape) >= 2 * _SMALLEST_SIDE_PX
-        and 4 * levels[-1].optics.pitch_um <= fresnel_um
+        and 3 * levels[-1].optics.pitch_um <= fresnel_um
     ):
+        monitor(Step(0))
         levels.append(levels[-1].spanning(_COARSE_PLANES).halved())
     return levels
 

@@ -21,7 +21,7 @@ def tapered_spectrum(image: torch.Tensor) -> torch.Tensor:
         from_edge = torch.arange(count, device=image.device) + 0.5
         fade = (torch.minimum(from_edge, count - from_edge) / (_TAPERED_SHARE * count)).clamp(max=1)
         tapered *= (fade * (math.pi / 2)).sin().square().unsqueeze(1 - axis)
-    return fft.fft2_(fft.complex_zeros((len(image), image.shape[1]), image.device).copy_(tapered))
+    return fft.fft_(fft.complex_zeros((len(image), image.shape[1]), image.device).copy_(tapered))
 
 
 def highest_frequency(optics: Optics) -> float:

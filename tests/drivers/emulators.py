@@ -181,9 +181,8 @@ class Grbl(Controller):
             offsets = (
                 f"|WCO:0.000,0.000,{7000 / unit:.{places}f}" if self._reports % 10 == 0 else ""
             )
-            self.say(
-                f"<{state}|{'W' if self.work_positions else 'M'}Pos:1.000,2.000,{z:.{places}f}|FS:0,0{offsets}>"
-            )
+            origin = "W" if self.work_positions else "M"
+            self.say(f"<{state}|{origin}Pos:1.000,2.000,{z:.{places}f}|FS:0,0{offsets}>")
 
     def on_line(self, line):
         if line == "$$":

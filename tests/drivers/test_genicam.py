@@ -245,7 +245,8 @@ def test_exposure_gain_binning_and_offsets_on_a_real_node_map():
     from genicam import genapi
 
     def integer(name, value, low, high, step=1):
-        return f'<Integer Name="{name}"><Value>{value}</Value><Min>{low}</Min><Max>{high}</Max><Inc>{step}</Inc></Integer>'
+        bounds = f"<Min>{low}</Min><Max>{high}</Max><Inc>{step}</Inc>"
+        return f'<Integer Name="{name}"><Value>{value}</Value>{bounds}</Integer>'
 
     def real(name, value, low, high):
         return (

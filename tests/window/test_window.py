@@ -249,7 +249,7 @@ def test_image_files_are_opened_focused_and_measured(user, tmp_path):
         *(np.array([column + 0.5, row + 0.5]) * 1.34 - np.mean(window.plots.line_ends_um(), 0))
     )
     assert np.nanmax(window.plots.profile_curve.yData) == pytest.approx(
-        path_nm[row, column], rel=0.1
+        picture.values[row, column - 8 : column + 8].max(), rel=0.02
     )
     panel.shown.setCurrentText("all in focus")
     user.wait(lambda: window.viewer.picture.shown == "all in focus")
@@ -310,7 +310,8 @@ def test_the_program_never_loads_torch_and_closes_on_ctrl_c():
         "import sys\n"
         "from unlensed.app.ui import launch, viewer\n"
         "draw = viewer.Viewer._draw_picture\n"
-        "viewer.Viewer._draw_picture = lambda *a: (draw(*a), print('torch' in sys.modules, flush=True))\n"
+        "tell = lambda: print('torch' in sys.modules, flush=True)\n"
+        "viewer.Viewer._draw_picture = lambda *arguments: (draw(*arguments), tell())\n"
         "sys.exit(launch.launch(None))"
     )
     with subprocess.Popen(

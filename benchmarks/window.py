@@ -1,0 +1,138 @@
+"""The real window on the simulated bench: start-up, rates, and a long recording."""
+
+import gc
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import psutil
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+
+from benchmarks.timing import PITCH_UM, simulated
+from unlensed.app.acquisition.plan import Plan
+from unlensed.app.storage.run import read_manifest
+from unlensed.app.ui.launch import make_application
+from unlensed.app.ui.window import Window
+
+_START_UP = """
+import sys
+from unlensed.app.cli.main import main
+from unlensed.app.ui import session, viewer
+
+def announce(owner, name):
+    method = getattr(owner, name)
+    waiting = [name]
+    def first(self, *arguments):
+        method(self, *arguments)
+        if waiting:
+            print(waiting.pop(), flush=True)
+    setattr(owner, name, first)
+
+announce(session.Session, "_poll_camera")  # the event loop's first timer
+announce(viewer.Viewer, "_draw_frame")
+announce(viewer.Viewer, "_draw_picture")
+main()
+"""
+
+
+def start_up() -> None:
+    start = time.perf_counter()
+    with subprocess.Popen([sys.executable, "-c", _START_UP], stdout=subprocess.PIPE) as program:
+        for what in ("window usable", "first frame", "first reconstruction"):
+            program.stdout.readline()
+            print(f"{what} after {time.perf_counter() - start:.1f} s")
+        program.terminate()
+
+
+def spin(until: Callable[[], object], each: Callable[[], object] = lambda: None) -> float:
+    """Runs the event loop, and returns the longest time for which it was held."""
+    loop, timer, ticks = QEventLoop(), QTimer(interval=4, timerType=Qt.TimerType.PreciseTimer), []
+
+    def tick() -> None:
+        ticks.append(time.perf_counter())
+        each()
+        if until():
+            loop.quit()
+
+    timer.timeout.connect(tick)
+    timer.start()
+    loop.exec()
+    return float(np.diff(ticks).max(initial=0))
+
+
+def rates(window: Window, what: str, each: Callable[[], object] = lambda: None) -> None:
+    viewer, start = window.viewer, time.perf_counter()
+    before = viewer.camera_rate.total, viewer.result_rate.total
+    held_s = spin(lambda: time.perf_counter() > start + 6, each)
+    shown, solved = np.subtract((viewer.camera_rate.total, viewer.result_rate.total), before) / 6
+    print(f"{what}: camera {shown:.1f} fps, reconstruction {solved:.1f} fps,", end=" ")
+    print(f"latency {viewer.latency_s * 1e3:.0f} ms, event loop held {held_s * 1e3:.0f} ms at most")
+
+
+def live(window: Window, folder: Path) -> None:
+    held_s = spin(lambda: window.viewer.result_rate.total > 3)
+    print(f"while starting: event loop held {held_s * 1e3:.0f} ms at most")
+    rates(window, "whole frame")
+    # The pane is not square, so its longer side shows more than 1024 pixels.
+    window.panes.look_at(tuple(PITCH_UM * at for at in (1792, 1216, 2816, 2240)))
+    rates(window, "zoomed to 1024²")
+    print(f"  which reconstructs {window.viewer.picture.values.shape} pixels, plus the margin")
+    window.reconstruction_panel.shown.setCurrentText("phase")
+    rates(window, "the same, phase")
+    slider = window.focus_bar.slider
+    rates(
+        window,
+        "the same, while refocusing",
+        lambda: slider.setValue(round(200 * np.sin(time.perf_counter()))),
+    )
+    window.session.record(Plan(), folder / "stack")
+    held_s = spin(lambda: not window.session.activity)
+    print(f"while recording a stack: event loop held {held_s * 1e3:.0f} ms at most")
+
+
+def long_run(window: Window, folder: Path, frames: int = 10_000) -> None:
+    window.session.connect_bench(simulated(region="512x512", max_rate_hz=100))
+    spin(lambda: window.session.live)
+    processes, memory, solved = (
+        [psutil.Process(pid) for pid in (os.getpid(), window.worker.pid)],
+        {},
+        window.viewer.result_rate.total,
+    )
+
+    def note(progress: object) -> None:
+        if progress.done in (1000, frames):
+            memory[progress.done] = sum(process.memory_info().rss for process in processes) / 1e6
+
+    window.session.progressed.connect(note)
+    window.session.record(Plan(burst=frames), folder / "burst")
+    held_s = spin(lambda: not window.session.activity)
+    manifest = read_manifest(folder / "burst")
+    written = [(folder / "burst" / frame.file).stat().st_mtime for frame in manifest.frames]
+    print(
+        f"burst of 512²: {manifest.status}, {len(written)} frames,",
+        f"{window.viewer.result_rate.total - solved} reconstructed",
+    )
+    print(
+        f"  written at {1000 / (written[1100] - written[100]):.1f} fps early",
+        f"and {1000 / (written[-1] - written[-1001]):.1f} fps late",
+    )
+    print(f"  memory {memory[1000]:.0f} MB at frame 1000 and {memory[frames]:.0f} MB at the end")
+    print(f"  event loop held {held_s * 1e3:.0f} ms at most")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["UNLENSED_HOME"] = scratch
+        start_up()
+        application, main_window = make_application(), Window()
+        main_window.show()
+        gc.freeze()
+        live(main_window, Path(scratch))
+        if "--short" not in sys.argv:
+            long_run(main_window, Path(scratch))
+        main_window.close()
