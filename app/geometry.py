@@ -9,7 +9,7 @@ from pydantic import Field
 from unlensed import reconstruction
 from unlensed.app.storage.recording import Recording, Stack
 from unlensed.drivers.device import Settings
-from unlensed.reconstruction.holograms import Holograms
+from unlensed.reconstruction.holograms import Holograms, fits_one_stack
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, Optics
 from unlensed.reconstruction.result import Focus, Monitor
@@ -77,7 +77,7 @@ def load(
         distances_um = [first_um]
     if (given or stored) and min(distances_um) <= 0:
         raise ValueError(f"that --step puts a frame at {min(distances_um):g} µm from the sample")
-    if given and not whole_stack:
+    if not whole_stack and (given or not fits_one_stack(count, stack.images[0].shape)):
         distances_um = distances_um[:1]
     stack = Stack(stack.images[: len(distances_um)], distances_um)
     holograms = recording.holograms(stack, optics, dark=dark, background=background)

@@ -60,8 +60,11 @@ class Profile(Settings):
 
     @property
     def simulated(self) -> bool:
-        """Whether its frames or its heights are made up."""
-        return any(device and device.driver == "simulated" for device in (self.camera, self.stage))
+        """Whether any of its devices is made up."""
+        return any(
+            device and device.driver == "simulated"
+            for device in (self.camera, self.stage, self.light)
+        )
 
     def distance_at(self, z_um: float | None) -> float:
         """From the sample to the sensor."""

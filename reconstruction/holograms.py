@@ -71,8 +71,12 @@ class Holograms:
         return Holograms(frames, self.distances_um, self.optics.binned(binning), dark, background)
 
 
+def fits_one_stack(count: int, shape: tuple[int, int]) -> bool:
+    return count <= MAX_STACK_FRAMES and count * shape[0] * shape[1] <= MAX_STACK_PIXELS
+
+
 def check_stack_size(count: int, shape: tuple[int, int]) -> None:
-    if count > MAX_STACK_FRAMES or count * shape[0] * shape[1] > MAX_STACK_PIXELS:
+    if not fits_one_stack(count, shape):
         raise ValueError(
             f"a stack has at most {MAX_STACK_FRAMES} frames and {MAX_STACK_PIXELS:,} pixels, "
             f"not {count} frames of {shape[1]} × {shape[0]}"

@@ -35,6 +35,7 @@ class WriterThread:
         self.check()
         if len(self._queued) >= room:
             raise OSError("the disk cannot keep up with the camera; lower the rate or the region")
+        self._newest = frame
         place = time_point, z_commanded_um, z_measured_um
         self._queued.append(self._thread.submit(self._write, frame, *place))
 
@@ -54,5 +55,7 @@ class WriterThread:
         if not self._failure:  # going on after a failure would leave a hole in the run
             try:
                 self._writer.add(frame, time_point, *z_um)
+                if frame is self._newest:  # frames that are waiting come first
+                    self._writer.list_frames_if_due()
             except Exception as error:
                 self._failure = error

@@ -32,12 +32,12 @@ def write_frame(path: Path, pixels: np.ndarray, manifest: Manifest, record: Fram
     header = _header(pixels.shape, pixels.dtype, room).replace(b"#" * room, xml.ljust(room))
     with path.open("wb") as file:
         file.write(header)
-        file.write(np.ascontiguousarray(pixels).data)
+        pixels.tofile(file)  # reserves the space first, which is faster for large frames
 
 
 @lru_cache(maxsize=4)
 def _header(shape: tuple[int, ...], dtype: np.dtype, room: int) -> bytes:
-    """All that comes before the pixels. Making it for each frame would halve a small frame's rate."""
+    """All that comes before the pixels. Kept, as it takes longer than writing a small frame."""
     place = tifffile.imwrite(
         file := io.BytesIO(),
         shape=shape,

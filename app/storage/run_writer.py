@@ -105,11 +105,12 @@ class RunWriter:
             self._journal.write(record.model_dump_json().encode() + b"\n")
             self._journal.flush()
         manifest.frames.append(record)
-        # Listing all frames takes longer as the run grows, so it is done ever more rarely.
-        if (count := len(manifest.frames)) <= _ALWAYS_LIST_FIRST or count.bit_count() == 1:
-            with suppress(
-                PermissionError
-            ):  # a viewer on Windows holds the file; the journal has it
+
+    def list_frames_if_due(self) -> None:
+        """For other programs. It takes longer as the run grows, so it is done ever more rarely."""
+        count = len(self.manifest.frames)
+        if count <= _ALWAYS_LIST_FIRST or count >= 2 * self._listed:
+            with suppress(PermissionError):  # a viewer on Windows holds it; the journal suffices
                 self._list_frames()
 
     def close(self, status: Status, message: str = "") -> None:
@@ -133,6 +134,7 @@ class RunWriter:
         self._journal = (self.folder / JOURNAL).open("wb")
 
     def _list_frames(self) -> None:
+        self._listed = len(self.manifest.frames)
         replace_text(self.folder / MANIFEST, self.manifest.model_dump_json(indent=1))
         if self.manifest.frames:
             replace_text(self.folder / ome.COMPANION, ome.companion_xml(self.manifest))

@@ -13,6 +13,8 @@ from unlensed.app.ui.window import Window
 
 def make_application() -> QApplication:
     application = QApplication(sys.argv[:1])
+    # A repaint needs the interpreter often, and would wait 5 ms each time behind a busy thread.
+    sys.setswitchinterval(0.0005)
     application.setApplicationName("Unlensed")
     application.setStyle("Fusion")
     application.styleHints().setColorScheme(Qt.ColorScheme.Dark)

@@ -16,6 +16,7 @@ from unlensed.app.ui.form import Form
 from unlensed.app.ui.scene import Scene
 from unlensed.app.ui.tasks import Tasks
 from unlensed.app.ui.widgets import form_layout, plain_label
+from unlensed.reconstruction.holograms import fits_one_stack
 from unlensed.reconstruction.optics import Optics
 
 _PLACEHOLDER_DISTANCE_UM = 1000.0  # until autofocus or the user gives one
@@ -109,8 +110,9 @@ def _read_scene(recording: Recording, given: _Description, index: int) -> tuple[
     count, manifest = len(stack.images), recording.manifest
     index = min(index, count - 1)
     stacked = bool(stack.distances_um) or given.step_um is not None or len(given.distance_um) > 1
-    if not stacked:  # unrelated frames, so only the one on show is read
-        stack = Stack([stack.images[index]], None)
+    stacked = stacked and fits_one_stack(count, stack.images[0].shape)
+    if not stacked:  # only the frame on show is read
+        stack = Stack([stack.images[index]], stack.distances_um and [stack.distances_um[index]])
     references = {
         kind: (path,) for kind in ("dark", "background") if (path := getattr(given, kind))
     }

@@ -30,6 +30,7 @@ class Session(QObject):
     """The connection, a setting, or what the bench is busy with."""
     scene_ready = Signal(object)
     progressed = Signal(object)
+    recorded = Signal()
     told = Signal(str)
 
     def __init__(self, window: QWidget, tasks: Tasks) -> None:
@@ -143,8 +144,12 @@ class Session(QObject):
             finally:
                 self.acquisition = None
 
+        def done(news: str) -> None:
+            self.told.emit(news)
+            self.recorded.emit()
+
         self._stack = []
-        self.occupy("Recording", run, self.told.emit)
+        self.occupy("Recording", run, done)
 
     def stop(self) -> None:
         """Halt the stage, and cancel whatever the bench is doing."""

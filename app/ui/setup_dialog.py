@@ -83,6 +83,7 @@ class SetupDialog(QDialog):
         self.forms = {key: Form(model, tables.get(key)) for key, model in TABLES.items()}
         kinds: tuple[Kind, ...] = ("camera", "stage", "light")
         self.pages = {kind: DevicePage(kind, tables.get(kind, {})) for kind in kinds}
+        self._from_simulated = self.pages["camera"].driver.currentText() == "simulated"
         self.message = plain_label(wrap=True)
         self.search = button("Find cameras", "List the GenICam cameras", self._find)
         self.test = button(
@@ -114,9 +115,7 @@ class SetupDialog(QDialog):
         self.pages["stage"].driver_changed.connect(
             lambda: self._clear("limits", "away", "min", "max")
         )
-        self.pages["camera"].driver_changed.connect(
-            lambda: self._clear("capture", *self.forms["capture"].editors)
-        )
+        self.pages["camera"].driver_changed.connect(self._camera_changed)
 
     def profile(self) -> Profile:
         tables = {
@@ -127,6 +126,15 @@ class SetupDialog(QDialog):
         if "stage" not in tables:
             del tables["limits"]
         return profile_from_tables(tables, self._path.parent)
+
+    def _camera_changed(self) -> None:
+        self._clear("capture", *self.forms["capture"].editors)
+        if self._from_simulated:  # none of the made-up bench may pass for part of a real one
+            self._from_simulated = False
+            self._clear("optics", *self.forms["optics"].editors)
+            for page in (self.pages["stage"], self.pages["light"]):
+                if page.driver.currentText() == "simulated":
+                    page.driver.setCurrentText(_NONE)
 
     def _clear(self, form: str, *keys: str) -> None:
         for key in keys:

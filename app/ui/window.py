@@ -35,6 +35,7 @@ from unlensed.app.ui.viewer import Viewer
 from unlensed.app.ui.widgets import button, plain_label, scrolling
 from unlensed.app.worker.client import Worker
 from unlensed.drivers.image_files import SUFFIXES
+from unlensed.reconstruction.methods import method_named
 
 
 class Window(QMainWindow):
@@ -65,6 +66,7 @@ class Window(QMainWindow):
             teller.told.connect(self.messages.show_news)
         session.changed.connect(self._show_state)
         session.scene_ready.connect(self._show_camera)
+        session.recorded.connect(self._keep_stack_on_show)
         self.opened_panel.opened.connect(self._show_opened)
         self.opened_panel.scene_ready.connect(viewer.show_scene)
         self.focus_bar.found.connect(self.plots.show_focus)
@@ -221,9 +223,16 @@ class Window(QMainWindow):
         if not distance_known:
             self.focus_bar.autofocus()
 
+    def _keep_stack_on_show(self) -> None:
+        """Or the next live frame would replace it before its retrieval has ended."""
+        if method_named(self.viewer.recipe.method).uses_stack:
+            self.session.set_live(False)
+
     def _worker_lost(self, reason: str) -> None:
         self.messages.show_error(f"{reason}. Recording is not affected")
-        if "memory" not in reason:  # the same job would only exhaust it again
+        if "memory" in reason:  # the same job would only exhaust it again
+            self.viewer.cancel(pause=True)
+        else:
             self.viewer.refresh()
 
     def _show_state(self) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, field
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 from unlensed.app.worker.process import CANCEL, Job, Update, serve
@@ -15,6 +16,7 @@ from unlensed.drivers.device import Cancelled
 
 _POLL_S = 0.02
 _FAILED_STARTS = 3
+_KILLED = "the reconstruction process was killed or crashed"
 
 
 class JobFailed(ValueError):
@@ -114,7 +116,7 @@ class Worker:
             _, (device, packet) = self._receive(None)
             inbox.unpack(packet, copy=True)
             self.device = device
-            while ticket := self._next_ticket():
+            while ticket := self._next_ticket(process):
                 if ticket.future.set_running_or_notify_cancel():
                     self._run_job(ticket, outbox, inbox)
         finally:
@@ -124,14 +126,14 @@ class Worker:
             process.join()
             inbox.close(unlink=True)
 
-    def _next_ticket(self) -> Ticket | None:
+    def _next_ticket(self, process: BaseProcess) -> Ticket | None:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._closed, 0.2)
                 if self._closed or self._waiting:
                     return None if self._closed else self._waiting.popleft()
-            if self._pipe.poll():  # an idle worker says nothing, so it has died
-                self._receive(None)
+            if not process.is_alive():
+                raise WorkerLost(_KILLED)
 
     def _run_job(self, ticket: Ticket, outbox: Sender, inbox: Receiver) -> None:
         try:
@@ -153,7 +155,7 @@ class Worker:
         try:
             self._pipe.send(message)
         except OSError:
-            raise WorkerLost("the reconstruction process was killed or crashed") from None
+            raise WorkerLost(_KILLED) from None
 
     def _receive(self, ticket: Ticket | None) -> Any:
         try:
@@ -165,4 +167,4 @@ class Worker:
                     return self._pipe.recv()
         except (EOFError, OSError):
             pass
-        raise WorkerLost("the reconstruction process was killed or crashed")
+        raise WorkerLost(_KILLED)

@@ -103,9 +103,8 @@ class GenicamCamera:
             nodes.get(f"{side}Max") or nodes.span(side)[1] + nodes.get(offset, 0)
             for side, offset in (("Width", "OffsetX"), ("Height", "OffsetY"))
         )
-        exposure_us, gain_db, binning = (
-            nodes.span(name) if nodes.readable(name) else None
-            for name in (self._exposure, self._gain, "BinningHorizontal")
+        exposure_us, gain_db, binning = map(
+            nodes.span, (self._exposure, self._gain, "BinningHorizontal")
         )
         return CameraInfo(
             self._name,

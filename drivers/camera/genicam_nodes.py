@@ -31,8 +31,10 @@ class Nodes:
     def writable(self, name: str) -> bool:
         return (node := self._node(name)) is not None and bool(genapi.is_writable(node))
 
-    def span(self, name: str) -> tuple[Any, Any]:
-        return self._node(name).min, self._node(name).max
+    def span(self, name: str) -> Any:
+        """The least and the most, or None if the camera has no such number."""
+        node = self._node(name) if self.readable(name) else None
+        return (node.min, node.max) if isinstance(node, genapi.IInteger | genapi.IFloat) else None
 
     def choices(self, name: str) -> tuple[str, ...]:
         return tuple(self._node(name).symbolics) if self.readable(name) else ()

@@ -97,6 +97,17 @@ def test_connect_view_record_reopen_reconstruct(user, monkeypatch, tmp_path):
     user.wait(window.record_panel.isVisible)
 
 
+def test_a_recorded_stack_stays_on_show_until_it_is_retrieved(user):
+    window = user.open()
+    window.reconstruction_panel.method.setCurrentText("multi-height")
+    assert "one height" in user.next_picture(lambda picture: picture.notes).notes[-1]
+    user.click(window.record_panel.start)
+    user.wait_for_message("Recorded 6 frames")
+    user.wait(lambda: not window.viewer._tickets)
+    assert (len(window.viewer.scene.holograms.frames), window.session.live) == (6, False)
+    assert "px of drift" in window.reconstruction_panel.notes.text()
+
+
 def test_camera_controls(user):
     window = user.open()
     panel, camera = window.camera_panel, window.session.bench.camera
@@ -273,11 +284,11 @@ def test_setting_up_a_genicam_camera_and_a_stage(user, monkeypatch):
         user.click(dialog.search)
         user.wait(lambda: "Viky, serial number 1" in dialog.message.text())
         dialog.pages["stage"].driver.setCurrentText("asi")
-        dialog.pages["light"].driver.setCurrentText("none")
+        assert dialog.pages["light"].driver.currentText() == "none"
         user.click(dialog.test)
-        assert (
-            "port is missing" in dialog.message.text() or "away is missing" in dialog.message.text()
-        )
+        assert dialog.message.text() == "[optics] wavelength is missing"
+        for key, text in (("wavelength", "405nm"), ("pitch", "2.2um"), ("distance_at_zero", "1mm")):
+            dialog.forms["optics"].fill(key, text)
         dialog.pages["stage"].form.fill("port", rig.controller.port)
         dialog.forms["limits"].fill("away", "-z")
         assert rig.controller.received == b""
