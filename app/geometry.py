@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from unlensed import reconstruction
@@ -14,6 +15,7 @@ from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, Optics
 from unlensed.reconstruction.result import Focus, Monitor
 
+_AS_GOOD = 0.9  # a stored distance this near the top of the focus curve is not second-guessed
 _Distance = Annotated[float, Field(gt=0, le=MAX_DISTANCE_UM)]
 
 
@@ -117,6 +119,10 @@ def locate(
         if not stored:
             raise
         focus = Focus(None, str(error), [], [])
+    if stored and focus.scores and not focus.reversed:
+        at_stored = np.interp(holograms.distances_um[0], focus.distances_um, focus.scores, 0, 0)
+        if focus.distance_um and at_stored > _AS_GOOD * max(focus.scores):
+            return loaded, []
     if focus.distance_um is not None:
         advice = ["The frames are in order of falling distance."] if focus.reversed else []
         return Loaded(refocused(holograms, focus), "autofocus"), advice

@@ -130,8 +130,8 @@ def _xml(manifest: Manifest, stacks: Sequence[Sequence[FrameRecord]], file: str)
             PositionZ=frame.z_measured_um,
             PositionZUnit=None if frame.z_measured_um is None else "µm",
         )
-    # TIFF text is ASCII, so anything else becomes a character reference.
-    return f'<?xml version="1.0" encoding="UTF-8"?>{tostring(root, "us-ascii").decode()}'
+    # Not ASCII with character references: Bio-Formats cannot read a unit that is spelled so.
+    return f'<?xml version="1.0" encoding="UTF-8"?>{tostring(root, "unicode")}'
 
 
 def _add(parent: Element, tag: str, **attributes: object) -> Element:

@@ -44,7 +44,7 @@ class FocusBar(QWidget):
     def __init__(self, viewer: Viewer, worker: Worker, tasks: Tasks) -> None:
         super().__init__()
         self._viewer, self._worker, self._tasks = viewer, worker, tasks
-        self._centre_um, self._follow_due = 1000.0, 0.0
+        self._centre_um, self._follow_due = 1e-9, 0.0  # the first distance recentres it
         self._ticket: Ticket | None = None
         self._followed: object = None
         self.settings = Form(FocusSettings)

@@ -92,7 +92,9 @@ class Form(QWidget, Generic[_Model]):
             return combo
         entry = Entry()
         default = "" if field.default in (None, ()) else field.format(field.default)
-        entry.setPlaceholderText("required" if field.required else str(default))
+        entry.setPlaceholderText(
+            str(default) or field.help or ("required" if field.required else "")
+        )
         entry.entered.connect(self.changed)
         if field.kind is Path:
             icon = self.style().standardIcon(QStyle.StandardPixmap.SP_DirOpenIcon)

@@ -28,6 +28,7 @@ def make_application() -> QApplication:
     ):
         palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#74777c"))
     application.setPalette(palette)
+    application.setStyleSheet("QCheckBox::indicator:unchecked { border: 1px solid #8c8f94 }")
     return application
 
 

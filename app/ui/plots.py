@@ -4,7 +4,9 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QTabWidget
 
+from unlensed.app.quantities import LENGTH
 from unlensed.app.ui.viewer import UNITS, Viewer
+from unlensed.app.ui.widgets import button
 from unlensed.reconstruction.phase import line_profile
 from unlensed.reconstruction.result import Focus
 
@@ -17,7 +19,7 @@ class Plots(QTabWidget):
         self._viewer = viewer
         self.line: pg.LineSegmentROI | None = None
         self._focus, self._profile = pg.PlotWidget(), pg.PlotWidget()
-        self._focus.setLabel("bottom", "Distance (µm)")
+        self._focus.setLabel("left", "score")
         self._focus.setLogMode(x=True)
         self._profile.setLabel("bottom", "Along the line (µm)")
         self.focus_curve, self.profile_curve = (
@@ -25,15 +27,19 @@ class Plots(QTabWidget):
             self._profile.plot(pen=_ACCENT),
         )
         self._peak = self._focus.plot(pen=None, symbol="o", symbolBrush=_ACCENT)
-        self.setTabPosition(QTabWidget.TabPosition.West)
         self.addTab(self._focus, "Focus")
         self.addTab(self._profile, "Profile")
-        self.setFixedHeight(170)
+        self.setCornerWidget(button("Hide", "Until the next autofocus or profile", self.hide))
+        self.setFixedHeight(180)
         self.hide()
         viewer.picture_shown.connect(self._show_profile)
 
     def show_focus(self, focus: Focus) -> None:
         self.focus_curve.setData(focus.distances_um, focus.scores)
+        rounds = (size * 10.0**power for power in range(-2, 9) for size in (1, 2, 5))
+        self._focus.getAxis("bottom").setTicks(
+            [[(np.log10(at), LENGTH.format(at)) for at in rounds]]
+        )
         peak = [focus.distance_um] if focus.distance_um and focus.scores else []
         self._peak.setData(peak, [np.interp(at, focus.distances_um, focus.scores) for at in peak])
         if not self.line:

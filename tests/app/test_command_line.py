@@ -250,6 +250,8 @@ def test_a_run_with_drift_and_height_errors_needs_no_options(tmp_path):
             tmp_path / "bench.toml",
         )
         assert run_command("record", "--bench", "bench.toml", "--roi", "512x512", "-o", name) == 0
+        manifest = tmp_path / name / "run.json"  # as if the profile's offset were only a guess
+        manifest.write_text(manifest.read_text().replace('zero_um": 800', 'zero_um": 700'))
         assert run_command("reconstruct", name, "-o", f"{name} result") == 0
         field, stored = result(f"{name} result")
         scores[name] = psnr(field, truth)

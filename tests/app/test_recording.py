@@ -104,6 +104,7 @@ def test_runs_are_valid_ome_with_pixel_size_and_z(bench, run):
     notes = "<&\"' 样品 µ ]]>\x07"
     Acquisition(bench, Plan(heights=3, time_points=2, sample='a <b> & "c"', notes=notes), run).run()
     companion = (run / "run.companion.ome").read_text("utf-8")
+    assert 'PositionZUnit="µm"' in companion  # Bio-Formats fails on &#181;
     (image,) = ome_types.from_xml(companion, validate=True).images
     assert (image.name, image.description.strip()) == ('a <b> & "c"', notes[:-1])
     pixels = image.pixels
