@@ -14,6 +14,7 @@ def explain(error: BaseException) -> str:
         if first["type"] == "missing":
             return f"{where} is missing"
         message = first["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        message = message.split(", unable to parse")[0]
         return f"{where}: {message}" if where else message
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror

@@ -1,5 +1,7 @@
 """Joins what the user says of a recording's geometry with what it stores, and finds the rest."""
 
+import math
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from unlensed import reconstruction
-from unlensed.app.storage.recording import Recording, Stack
+from unlensed.app.storage.recording import Recording, Stack, in_number_order
 from unlensed.drivers.device import Settings
 from unlensed.reconstruction.holograms import Holograms, fits_one_stack
 from unlensed.reconstruction.holography.settings import FocusMetric
@@ -29,9 +31,10 @@ class Geometry(Settings):
     step_um: float | None = Field(None, description="How much further each frame is than the last")
     time_point: int = Field(1, ge=1, description="Which stack of a time-lapse, from 1")
 
-    def optics(self, stored: Optics | None) -> Optics:
+    def optics(self, stored: Optics | None, file_pitch_um: float | None) -> Optics:
         given = self.model_dump(include=set(Optics.model_fields), exclude_none=True)
-        values = (dict(stored) if stored else {}) | given
+        values = dict(stored) if stored else {"pitch_um": file_pitch_um} if file_pitch_um else {}
+        values |= given
         for name, example in (("wavelength", "532nm"), ("pitch", "1.34um")):
             if f"{name}_um" not in values:
                 raise ValueError(f"image files need --{name}, such as --{name} {example}")
@@ -43,6 +46,7 @@ class Loaded:
     holograms: Holograms
     located: str
     """Where the first frame's distance came from: `given`, `stored`, `autofocus` or `unknown`."""
+    advice: tuple[str, ...] = ()
 
 
 def load(
@@ -55,13 +59,15 @@ def load(
     background: tuple[Path, ...] = (),
 ) -> Loaded:
     """Without `whole_stack`, later frames are read only if they can help to find the focus."""
-    optics = geometry.optics(recording.optics)
     stack = stack or recording.stack(geometry.time_point - 1)
+    optics = geometry.optics(recording.optics, file_pitch_um := stack.images[0].pitch_um)
     count, given, stored = len(stack.images), list(geometry.distance_um), stack.distances_um
     if len(given) not in (0, 1, count):
         raise ValueError(f"there are {len(given)} distances for {count} frames")
     if len(given) > 1 and geometry.step_um is not None:
         raise ValueError("give a distance for each frame or a --step, not both")
+    if geometry.step_um is not None:
+        _check_order(recording.paths)
     first_um = given[0] if given else stored[0] if stored else 0.0
     if len(given) == count:
         distances_um = given
@@ -83,7 +89,27 @@ def load(
         distances_um = distances_um[:1]
     stack = Stack(stack.images[: len(distances_um)], distances_um)
     holograms = recording.holograms(stack, optics, dark=dark, background=background)
-    return Loaded(holograms, "given" if given else "stored" if stored else "unknown")
+    if count == 1 and geometry.step_um is not None and holograms.frames[0].ndim == 3:
+        raise ValueError(
+            f"{stack.images[0].name} is one colour frame, so it has no --step; if its planes are "
+            "heights, save them as grey pages"
+        )
+    advice = []
+    if file_pitch_um and not math.isclose(file_pitch_um, optics.pitch_um, rel_tol=0.01):
+        advice.append(
+            f"The file gives its pitch as {file_pitch_um:g} µm, not {optics.pitch_um:g} µm."
+        )
+    return Loaded(holograms, "given" if given else "stored" if stored else "unknown", tuple(advice))
+
+
+def _check_order(paths: list[Path]) -> None:
+    """A shell lists z10 before z2."""
+    numbered = len({re.sub(r"\d+", "", str(path)) for path in paths}) == 1
+    if numbered and paths not in (ordered := in_number_order(paths), ordered[::-1]):
+        names = ", ".join(path.name for path in paths[:4])
+        raise ValueError(
+            f"the files are not in the order of their numbers ({names}); list them by height"
+        )
 
 
 def range_around(distance_um: float) -> tuple[float, float]:
@@ -105,10 +131,10 @@ def locate(
     metric: FocusMetric,
     device: str,
     monitor: Monitor,
-) -> tuple[Loaded, list[str]]:
-    """Autofocus, unless the user gave the distance. Returns advice too."""
+) -> Loaded:
+    """Autofocus, unless the user gave the distance."""
     if loaded.located == "given":
-        return loaded, []
+        return loaded
     holograms, stored = loaded.holograms, loaded.located == "stored"
     range_um = range_um or (range_around(holograms.distances_um[0]) if stored else None)
     try:
@@ -122,10 +148,11 @@ def locate(
     if stored and focus.scores and not focus.reversed:
         at_stored = np.interp(holograms.distances_um[0], focus.distances_um, focus.scores, 0, 0)
         if focus.distance_um and at_stored > _AS_GOOD * max(focus.scores):
-            return loaded, []
+            return loaded
     if focus.distance_um is not None:
-        advice = ["The frames are in order of falling distance."] if focus.reversed else []
-        return Loaded(refocused(holograms, focus), "autofocus"), advice
+        order = ("The frames are in order of falling distance.",) * focus.reversed
+        return Loaded(refocused(holograms, focus), "autofocus", loaded.advice + order)
     if not stored:
         raise ValueError(f"autofocus failed: {focus.reason}; give --distance or another --range")
-    return loaded, [f"The stored distances were used, as {focus.reason}."]
+    note = f"The stored distances were used, as {focus.reason}."
+    return replace(loaded, advice=(*loaded.advice, note))

@@ -24,6 +24,8 @@ class Quantity:
         # Folds full-width digits, no-break spaces, and the micro sign into Greek mu.
         text = unicodedata.normalize("NFKC", str(typed)).strip().lower()
         match = _NUMBER.fullmatch(text.replace("−", "-").replace("μ", "u"))
+        if not text:
+            raise ValueError(f"type a value first, such as {self.example}")
         if match and not match[2] and "" not in self.units:
             raise ValueError(f"{text} has no unit; write it like {self.example}")
         if not match or match[2] not in self.units:

@@ -1,6 +1,7 @@
 """Image files as frames: for the watched folder, and for anything a user opens."""
 
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -28,6 +29,8 @@ class StoredImage:
     name: str
     shape: tuple[int, int]
     _decode: Callable[[], np.ndarray]
+    pitch_um: float | None = None
+    """If the file is an OME-TIFF that gives it in micrometres."""
 
     def read(self) -> np.ndarray:
         """(y, x) or (y, x, RGB) in the file's own numbers, without any alpha channel."""
@@ -50,8 +53,11 @@ def list_images(path: Path) -> list[StoredImage]:
     with _reading(str(path)):
         with path.open("rb") as file:
             magic = file.read(6)
+        pitch_um = None
         if magic[:2] in (b"II", b"MM"):
-            found = _tiff_frames(path)
+            # A file is read by itself, even if its metadata names others.
+            with tifffile.TiffFile(path, _multifile=False, is_mmstack=False) as tiff:
+                found, pitch_um = _tiff_frames(path, tiff), _ome_pitch_um(tiff.ome_metadata or "")
         else:
             found = _npy_frames(path) if magic == b"\x93NUMPY" else [_picture(path)]
     if not found:
@@ -62,7 +68,7 @@ def list_images(path: Path) -> list[StoredImage]:
                 f"{path} is {width} × {height}; a frame has 1 to {MAX_PIXELS:,} pixels"
             )
     return [
-        StoredImage(f"{path}" if len(found) == 1 else f"{path} (frame {number})", *frame)
+        StoredImage(f"{path}" if len(found) == 1 else f"{path} (frame {number})", *frame, pitch_um)
         for number, frame in enumerate(found, 1)
     ]
 
@@ -83,27 +89,31 @@ def _reading(name: str) -> Iterator[None]:
         raise UnreadableImage(f"cannot read {name}: {reason}") from error
 
 
-def _tiff_frames(path: Path) -> list[_Found]:
+def _tiff_frames(path: Path, tiff: tifffile.TiffFile) -> list[_Found]:
     found: list[_Found] = []
-    # A file is read by itself, even if its metadata names others.
-    with tifffile.TiffFile(path, _multifile=False, is_mmstack=False) as tiff:
-        for series in tiff.series:
-            key = series.keyframe
-            if key.is_reduced:
-                continue
-            shape = key.imagelength, key.imagewidth
-            if series.is_truncated:  # ImageJ keeps one directory for all frames past 4 GB
-                stack = tifffile.memmap(path, mode="r").reshape(-1, *key.shape)
-                found += [(shape, partial(np.array, frame)) for frame in stack]
-                continue
-            pages = [page for page in series if page is not None]
-            channels = series.sizes.get("channel", 1) if len(pages) == len(series) else 1
-            if channels > 1 and not series.axes.endswith("CYX"):
-                raise ValueError("its channels are not stored frame by frame")
-            for first in range(0, len(pages), channels):
-                indices = [page.index for page in pages[first : first + channels]]
-                found.append((shape, partial(_read_tiff, path, indices)))
+    for series in tiff.series:
+        key = series.keyframe
+        if key.is_reduced:
+            continue
+        shape = key.imagelength, key.imagewidth
+        if series.is_truncated:  # ImageJ keeps one directory for all frames past 4 GB
+            stack = tifffile.memmap(path, mode="r").reshape(-1, *key.shape)
+            found += [(shape, partial(np.array, frame)) for frame in stack]
+            continue
+        pages = [page for page in series if page is not None]
+        channels = series.sizes.get("channel", 1) if len(pages) == len(series) else 1
+        if channels > 1 and not series.axes.endswith("CYX"):
+            raise ValueError("its channels are not stored frame by frame")
+        for first in range(0, len(pages), channels):
+            indices = [page.index for page in pages[first : first + channels]]
+            found.append((shape, partial(_read_tiff, path, indices)))
     return found
+
+
+def _ome_pitch_um(xml: str) -> float | None:
+    size = re.search(r'PhysicalSizeX="(\d+\.?\d*)"', xml)
+    other_unit = re.search(r'PhysicalSizeXUnit="(?!µm)', xml)
+    return float(size[1]) if size and not other_unit else None
 
 
 def _read_tiff(path: Path, indices: list[int]) -> np.ndarray:

@@ -27,7 +27,7 @@ class CpuFilter:
         self.shape = height, width = shape
         # A spare column on the left pairs each cosine with its sine: 0, c0, c1, s1, c2, s2, ...
         self._paired = fft.staggered_zeros((2, height, 2 * (width // 2 + 1)), np.float32)
-        self._responses = torch.empty(2, width // 2 + 1, height // 2 + 1, dtype=torch.complex64)
+        self._responses = np.empty((2, width // 2 + 1, height // 2 + 1), np.complex64)
         self._dropped: deque[np.ndarray] = deque(maxlen=1)
         cores, pixels = torch.get_num_threads(), height * width
         block = min(max(pixels // (4 * cores), _BLOCK_PIXELS[0]), _BLOCK_PIXELS[1])
@@ -42,7 +42,7 @@ class CpuFilter:
         for response, stored in zip(responses, self._responses, strict=True):
             response /= self.shape[0] * self.shape[1]
             # Writing each value twice gives the same order of cosines and sines down the columns.
-            torch.complex(response, response, out=stored[columns])
+            torch.complex(response, response, out=torch.from_numpy(stored[columns]))
 
     def apply(
         self, image: np.ndarray, right: np.ndarray, below: np.ndarray, *, magnitude: bool
@@ -53,7 +53,7 @@ class CpuFilter:
         """
         height, width = image.shape
         planes = self._paired[..., 1 : self.shape[1] + 1]
-        responses = self._responses.numpy().view(np.float32)[..., 1 : self.shape[0] + 1]
+        responses = self._responses.view(np.float32)[..., 1 : self.shape[0] + 1]
         result = self._new_result(image.shape if magnitude else (2, *image.shape))
 
         def along_rows(rows: slice, scratch: np.ndarray) -> None:

@@ -15,6 +15,7 @@ from unlensed.drivers.camera.protocol import (
     Frame,
     HasFeatures,
     IncompleteFrame,
+    Region,
 )
 from unlensed.drivers.device import Cancelled, DeviceError
 from unlensed.drivers.owner import Owner
@@ -48,11 +49,18 @@ class CameraThread:
         return self._change(lambda camera: camera.configure(capture))
 
     def adjust(self, **changes: object) -> Capture:
-        """Change some fields of `capture`. Another binning brings back the whole sensor."""
-        kept = dict(self.capture)
-        if changes.get("binning", self.capture.binning) != self.capture.binning:
-            kept["region"] = None
-        return self.configure(Capture.model_validate(kept | changes))
+        """Change some fields of `capture`. Another binning keeps the same part of the sensor."""
+        old, new = self.capture, Capture.model_validate(dict(self.capture) | changes)
+        if old.region and new.binning != old.binning and "region" not in changes:
+            region = old.region
+            x, y, width, height = (
+                n * old.binning // new.binning
+                for n in (region.x, region.y, region.width, region.height)
+            )
+            whole = (region.width, region.height) == (self.info.width, self.info.height)
+            scaled = Region(x=x, y=y, width=max(width, 1), height=max(height, 1))
+            new = new.model_copy(update={"region": None if whole else scaled})
+        return self.configure(new)
 
     def features(self) -> list[Feature]:
         with self.reserved():  # a streaming camera locks many of them

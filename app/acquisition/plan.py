@@ -36,6 +36,8 @@ class Plan(Settings):
             raise ValueError("a burst is taken at one height")
         if self.z_um and changed("heights", "step_um", "start_um"):
             raise ValueError("list the heights or give their count, step and start, not both")
+        if self.interval_s and self.time_points == 1:
+            raise ValueError("an interval needs two or more time points")
         if len(set(self.z_um)) < len(self.z_um):
             raise ValueError("a height is listed twice")
         if self.frame_count > MAX_FRAMES:

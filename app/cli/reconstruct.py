@@ -41,8 +41,8 @@ def command(inputs: tuple[Path, ...], out: Path, device: str, **values: Any) -> 
     loaded = load(recording, geometry, whole_stack=method.uses_stack, **references)
 
     with monitored(method.name) as monitor:
-        loaded, advice = locate(loaded, values["range_um"], values["metric"], device, monitor)
-        advice += [
+        loaded = locate(loaded, values["range_um"], values["metric"], device, monitor)
+        advice = [*loaded.advice] + [
             f"The run's {kind} frame was taken with other camera settings, so it was not applied."
             for kind in recording.unmatched_references()
             if not references[kind]

@@ -79,7 +79,9 @@ def command(out: Path, resume: bool, **values: Any) -> None:
             )
             manifest = acquisition.run()
         last = bench.camera.latest
-    click.echo(f"{len(manifest.frames)} {'simulated ' if profile.simulated else ''}frames: {out}")
+    click.echo(
+        f"{'Simulated frames' if profile.simulated else 'Frames'} in {out}: {len(manifest.frames)}"
+    )
     if last and (share := saturated_share(last.pixels, last.full_scale)):
         click.echo(f"{share:.1%} of the last frame is saturated; lower the exposure.")
 

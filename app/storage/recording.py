@@ -1,5 +1,6 @@
 """Something to reconstruct: a run, or image files."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,6 +113,11 @@ class Recording:
         if not (self.manifest and (part := self._reference_part(kind))):
             return None
         return list_images(self.paths[0] / self.manifest.references[kind].file)[0].read()[part]
+
+
+def in_number_order(paths: Sequence[Path]) -> list[Path]:
+    """z2 before z10."""
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
 
 def _mean(paths: Sequence[Path], like: StoredImage) -> np.ndarray:

@@ -14,12 +14,14 @@ from unlensed.app.storage.files import checked_new, new_folder
 from unlensed.app.storage.ome import write_image, write_stack
 from unlensed.reconstruction import phase as phase_tools
 from unlensed.reconstruction.holograms import Holograms
+from unlensed.reconstruction.holography.defects import saturated_pixels
 from unlensed.reconstruction.methods import method_named
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Reconstruction
 
 FORMAT_VERSION = 1
 _PREVIEW_SIDE_PX = 1024
+_NOTABLY_SATURATED = 0.001
 
 
 def reconstruct_into(
@@ -37,6 +39,14 @@ def reconstruct_into(
     extras, optics, method = recipe.extras, holograms.optics, method_named(recipe.method)
     line = extras.line_ends(holograms.shape)
     result = recipe.apply(holograms, monitor)
+    used_um, advice = (
+        list(holograms.distances_um[: None if method.uses_stack else 1]),
+        list(result.advice),
+    )
+    if "saturated_pixels" not in result.report:  # the method has not seen to them
+        frame = holograms.frames[0]
+        if (share := len(saturated_pixels(frame)) / frame.size) > _NOTABLY_SATURATED:
+            advice.append(f"{share:.1%} of the frame is saturated.")
     record = {
         "format_version": FORMAT_VERSION,
         "software_version": version("unlensed"),
@@ -45,12 +55,12 @@ def reconstruct_into(
         "settings": method.settings(**recipe.settings).model_dump(mode="json"),
         "extras": extras.model_dump(mode="json"),
         "optics": optics.model_dump(),
-        "distances_um": list(holograms.distances_um[: None if method.uses_stack else 1]),
+        "distances_um": result.report.get("distances_um", used_um),
         "dark_applied": holograms.dark is not None,
         "background_applied": holograms.background is not None,
         "device": str(result.planes.device),
         "report": result.report,
-        "advice": [*origin.get("advice", ()), *result.advice],
+        "advice": [*origin.get("advice", ()), *advice],
     }
     images = {"amplitude": result.amplitude, "phase": result.phase}
     if extras.unwrap or extras.flatten:

@@ -6,9 +6,10 @@ from typing import Any, Generic, TypeVar, get_origin
 
 from pydantic import BaseModel
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QLineEdit, QStyle, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QStyle, QWidget
 
 from unlensed.app.fields import UserField, from_user, user_fields
+from unlensed.app.ui.file_dialogs import FILE, FOLDER, choose
 from unlensed.app.ui.widgets import Entry, form_layout
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -103,9 +104,8 @@ class Form(QWidget, Generic[_Model]):
         return entry
 
     def _browse(self, field: UserField) -> None:
-        if field.key in ("folder", "adapters"):
-            path = QFileDialog.getExistingDirectory(self, field.help)
-        else:
-            path, _ = QFileDialog.getOpenFileName(self, field.help)
-        if path:
-            self.fill(field.key, path)
+        def chosen(paths: list[Path]) -> None:
+            self.fill(field.key, paths[0])
+            self.changed.emit()
+
+        choose(self, field.help, FOLDER if field.key in ("folder", "adapters") else FILE, chosen)

@@ -1,7 +1,6 @@
 """An opened run or set of image files."""
 
 import math
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +10,8 @@ from PySide6.QtWidgets import QGroupBox, QSpinBox
 
 from unlensed.app.fields import from_user, to_user
 from unlensed.app.geometry import Geometry, load
-from unlensed.app.storage.recording import Recording, Stack
+from unlensed.app.quantities import LENGTH
+from unlensed.app.storage.recording import Recording, Stack, in_number_order
 from unlensed.app.ui.form import Form
 from unlensed.app.ui.scene import Scene
 from unlensed.app.ui.tasks import Tasks
@@ -52,9 +52,7 @@ class OpenedPanel(QGroupBox):
 
     def open(self, paths: list[Path], fallback: Optics | None) -> None:
         """Files keep the optics last typed, or else start from `fallback`."""
-        ordered = sorted(
-            paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(12), str(path))
-        )
+        ordered = in_number_order(paths)
 
         def adopt(recording: Recording) -> None:
             self.recording, form = recording, self.geometry_form
@@ -63,6 +61,8 @@ class OpenedPanel(QGroupBox):
                 form.fill(key, "")
             for key, value in (to_user(Optics(**dict(optics))) if optics else {}).items():
                 form.fill(key, value)
+            if not recording.optics and (pitch_um := recording.stack().images[0].pitch_um):
+                form.fill("pitch", LENGTH.format(pitch_um))
             self.about.setText(_describe(recording))
             for box, most in ((self.time_point, recording.time_points), (self.frame, 1)):
                 box.blockSignals(True)
@@ -135,7 +135,8 @@ def _read_scene(recording: Recording, given: _Description, index: int) -> tuple[
 
 def _describe(recording: Recording) -> str:
     if not (manifest := recording.manifest):
-        return "Check the optics of these files below. Give a step to use them as a stack."
+        several = len(recording.stack().images) > 1
+        return "Check the optics below." + " Give a step to use the frames as a stack." * several
     kind = "Simulated run" if manifest.bench.simulated else "Run"
     lines = [f"{kind}, {manifest.status}, {len(manifest.frames)} frames", manifest.message]
     lines += [

@@ -7,7 +7,6 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
-    QFileDialog,
     QProgressBar,
     QStackedWidget,
     QWidget,
@@ -15,6 +14,7 @@ from PySide6.QtWidgets import (
 
 from unlensed.app.fields import user_fields
 from unlensed.app.recipe import Extras, Recipe
+from unlensed.app.ui.file_dialogs import FOLDER, choose
 from unlensed.app.ui.focus_bar import FocusBar
 from unlensed.app.ui.form import Form
 from unlensed.app.ui.plots import Plots
@@ -93,6 +93,7 @@ class ReconstructionPanel(QWidget):
         viewer.picture_shown.connect(self._show_notes)
         for source in (viewer, focus):
             source.worked.connect(self._show_work)
+        viewer.outdated.connect(self.notes.clear)
         self._show_work(None)
 
     def save_into(self, folder: Path) -> None:
@@ -132,11 +133,11 @@ class ReconstructionPanel(QWidget):
             self.notes.setText("Cancelled. Change any setting, or pan, to go on.")
 
     def _choose_folder(self) -> None:
-        if parent := QFileDialog.getExistingDirectory(
-            self, "Where to make the result's folder", self._last_parent
-        ):
-            self._last_parent = parent
-            self.save_into(unused_folder(Path(parent), self.method.currentText()))
+        def chosen(paths: list[Path]) -> None:
+            self._last_parent = str(paths[0])
+            self.save_into(unused_folder(paths[0], self.method.currentText()))
+
+        choose(self, "Where to make the result's folder", FOLDER, chosen, self._last_parent)
 
     def _apply(self) -> bool:
         name = self.method.currentText()

@@ -8,11 +8,12 @@ from pathlib import Path
 import platformdirs
 from pydantic import BaseModel, Field
 from PySide6.QtCore import QSettings
-from PySide6.QtWidgets import QFileDialog, QGroupBox, QProgressBar
+from PySide6.QtWidgets import QGroupBox, QProgressBar
 
 from unlensed.app.acquisition.engine import Progress
 from unlensed.app.acquisition.plan import Plan
 from unlensed.app.fields import from_user, user_fields
+from unlensed.app.ui.file_dialogs import FOLDER, choose
 from unlensed.app.ui.form import Form
 from unlensed.app.ui.session import Session
 from unlensed.app.ui.widgets import button, folded, form_layout, row
@@ -89,7 +90,11 @@ class RecordPanel(QGroupBox):
         self._session.record(plan, folder)
 
     def _resume(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(
-            self, "The interrupted run", self.place.typed().get("folder", "")
-        ):
-            self._session.record(None, Path(folder))
+        start = self.place.typed().get("folder", "")
+        choose(
+            self,
+            "The interrupted run",
+            FOLDER,
+            lambda paths: self._session.record(None, paths[0]),
+            start,
+        )

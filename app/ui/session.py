@@ -140,7 +140,9 @@ class Session(QObject):
                 self.last_run = folder
                 return f"Recorded {len(manifest.frames)} frames in {folder}"
             except Cancelled:
-                return f"Recording cancelled. Any frames so far are in {folder}"
+                raise ValueError(
+                    f"the recording was cancelled. Any frames so far are in {folder}"
+                ) from None
             finally:
                 self.acquisition = None
 

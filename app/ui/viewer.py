@@ -43,6 +43,8 @@ class Viewer(QObject):
 
     scene_shown = Signal()
     picture_shown = Signal()
+    outdated = Signal()
+    """The picture on show is being replaced, and that takes a while."""
     worked = Signal(object)
     """An `Update`, or None once the work has ended."""
 
@@ -50,6 +52,7 @@ class Viewer(QObject):
         super().__init__(panes)
         self.panes, self._worker, self._tasks = panes, worker, tasks
         self.scene: Scene | None = None
+        self._finished = False
         self._drawn: Scene | None = None
         self.picture: Picture | None = None
         self.picture_box_um = (0.0, 0.0, 0.0, 0.0)
@@ -125,6 +128,10 @@ class Viewer(QObject):
                 self.worked.emit(update)
                 if update.picture:
                     self._draw_picture(scene, replace(update.picture, notes=[]), ", working")
+                elif self._finished and recipe.method != "asm":
+                    self._finished = False
+                    self.panes.result.title.setText("Working; this is the previous picture")
+                    self.outdated.emit()
 
         def done(picture: Picture) -> None:
             self.result_rate.tick()
@@ -168,6 +175,7 @@ class Viewer(QObject):
             pane.show_image(to_grey(part, display_levels(part)), scene.to_um(box))
 
     def _draw_picture(self, scene: Scene, picture: Picture, state: str = "") -> None:
+        self._finished = not state
         self.picture, self.picture_box_um = picture, scene.to_um(picture.viewport.box)
         self.panes.result.show_image(to_grey(picture.values, picture.levels), self.picture_box_um)
         (low, high), binning = picture.levels, picture.viewport.binning

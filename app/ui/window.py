@@ -7,7 +7,6 @@ from PySide6.QtCore import QEvent, QObject, QSettings, Qt, QTimer
 from PySide6.QtGui import QAction, QCloseEvent, QKeyEvent
 from PySide6.QtWidgets import (
     QApplication,
-    QFileDialog,
     QHBoxLayout,
     QMainWindow,
     QSizePolicy,
@@ -19,6 +18,7 @@ from PySide6.QtWidgets import (
 from unlensed.app.errors import explain
 from unlensed.app.storage.profiles import BUILT_IN, config_folder, load_profile, own_profile_path
 from unlensed.app.ui.camera_panel import CameraPanel
+from unlensed.app.ui.file_dialogs import FILES, FOLDER, choose
 from unlensed.app.ui.focus_bar import FocusBar
 from unlensed.app.ui.message_bar import MessageBar
 from unlensed.app.ui.opened_panel import OpenedPanel
@@ -81,6 +81,7 @@ class Window(QMainWindow):
         if self.session.bench:
             self.session.disconnect_bench()
             return
+        self.messages.hide()
         try:
             self.session.connect_bench(load_profile(self._bench_name))
         except (ValueError, OSError) as error:
@@ -98,13 +99,17 @@ class Window(QMainWindow):
         event.accept()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """Esc halts the stage whichever of our windows has the keyboard."""
-        if (
-            isinstance(event, QKeyEvent)
-            and event.type() == QEvent.Type.KeyPress
-            and event.key() == Qt.Key.Key_Escape
-        ):
-            self.session.stop()
+        """Esc halts a moving stage wherever it is pressed.
+
+        At rest, an Esc that closes a list or a dialog must not also end an overnight run.
+        """
+        if event.type() != QEvent.Type.KeyPress:
+            return False
+        if isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape:
+            stage = self.session.bench.stage if self.session.bench else None
+            here = isinstance(watched, QWidget) and watched.window() is self
+            if (here and not QApplication.activePopupWidget()) or (stage and stage.under_way):
+                self.session.stop()
         return False
 
     def _lay_out(self) -> None:
@@ -186,19 +191,16 @@ class Window(QMainWindow):
         path = own_profile_path() if own or not self._bench_name else Path(self._bench_name)
         dialog = SetupDialog(self.session, path, self)
         dialog.accepted.connect(lambda: setattr(self, "_bench_name", path))
-        dialog.accepted.connect(self.toggle_connection)
+        dialog.finished.connect(lambda: QTimer.singleShot(0, self.toggle_connection))
         dialog.open()
 
     def _choose_run(self) -> None:
         start = self.record_panel.place.typed().get("folder", "")
-        if folder := QFileDialog.getExistingDirectory(self, "Open a run", start):
-            self.open_paths([Path(folder)])
+        choose(self, "Open a run", FOLDER, self.open_paths, start)
 
     def _choose_images(self) -> None:
         kinds = f"Images ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
-        self.open_paths(
-            list(map(Path, QFileDialog.getOpenFileNames(self, "Open images", "", kinds)[0]))
-        )
+        choose(self, "Open images", FILES, self.open_paths, kinds=kinds)
 
     def _use_opened(self, opened: bool) -> None:
         """The bench keeps its own focus while something else is on show."""
@@ -206,6 +208,7 @@ class Window(QMainWindow):
             self._bench_offset_um = self.viewer.offset_um
         self.viewer.offset_um = 0.0 if opened else self._bench_offset_um
         self.focus_bar.cancel()
+        self.plots.setVisible(bool(self.plots.line))
         self.viewer.refresh()
         self.opened_panel.setVisible(opened)
         for panel in (self.camera_panel, self.stage_panel, self.record_panel):
@@ -217,6 +220,10 @@ class Window(QMainWindow):
         self.viewer.show_scene(scene)
 
     def _show_opened(self, scene: Scene, distance_known: bool) -> None:
+        if self.session.activity == "Recording":
+            self.messages.show_error("a recording is going on; open this when it has ended")
+            return
+        self.messages.hide()
         self.session.set_live(False)
         self._use_opened(True)
         self.viewer.show_scene(scene)

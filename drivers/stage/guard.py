@@ -54,6 +54,11 @@ class GuardedStage:
         last = self._last
         return StageState(round(last.position_um + self._offset_um, 6), last.moving, self._doubt)
 
+    @property
+    def under_way(self) -> bool:
+        """From the moment that a move is commanded, before any reading shows it."""
+        return self._commanded or self._last.moving
+
     def refresh(self) -> StageState:
         self._owner.call(self._read)
         return self.state

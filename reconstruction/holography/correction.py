@@ -29,6 +29,8 @@ def intensities(holograms: Holograms, device: torch.device) -> Iterator[tuple[to
             raise ValueError(
                 f"{name}{'' if dark is None else ' or the dark'} holds NaN or infinity"
             )
+        if dark is None and pixels.dtype.kind != "u" and float(image.min()) < -abs(mean):
+            raise ValueError(f"{name} has had its background subtracted; give the raw frame")
         if mean <= floor:
             raise ValueError(
                 f"{name} is {'black' if dark is None else 'no brighter than the dark'}"

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from unlensed.reconstruction import fft
-from unlensed.reconstruction.compute import choose_device, upload
+from unlensed.reconstruction.compute import choose_device, upload, zeros
 from unlensed.reconstruction.cpu_filter import CpuFilter
 from unlensed.reconstruction.holography.padding import pad, pad_strips
 from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
@@ -42,7 +42,7 @@ class Refocuser:
         )
         self.device = choose_device(device)
         self._pad = pad
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
         self._grid = (0, 0)
         self._prepared_um: float | None = None
         self._cpu_filter: CpuFilter | None = None
@@ -63,30 +63,30 @@ class Refocuser:
 
     def amplitude(self, frame: np.ndarray) -> np.ndarray:
         """|U| as float32."""
-        with self._lock:
-            image = self._checked(frame)
-            self._prepare()
-            if self._cpu_filter:
-                return _finite(self._filter_on_cpu(self._cpu_filter, image, magnitude=True))
-            return _finite(torch.hypot(*self.planes(image)).cpu().numpy())
+        frame = self._checked(frame)
+        if fft.uses_ducc(self.device):
+            return _finite(self._filter_on_cpu(frame, magnitude=True))
+        return _finite(torch.hypot(*self.planes(upload(frame, self.device))).cpu().numpy())
 
     def phase(self, frame: np.ndarray) -> np.ndarray:
         """arg U in radians as float32: larger for a longer optical path."""
-        with self._lock:
-            real, imaginary = self.planes(self._checked(frame))
-            return _finite(torch.atan2(imaginary, real).cpu().numpy())
+        real, imaginary = self.planes(upload(self._checked(frame), self.device))
+        return _finite(
+            torch.atan2(imaginary, real, out=zeros(self.shape, self.device)).cpu().numpy()
+        )
 
     def field(self, frame: np.ndarray) -> np.ndarray:
         """U as complex64."""
-        with self._lock:
-            return _finite(torch.complex(*self.planes(self._checked(frame))).cpu().numpy())
+        planes = self.planes(upload(self._checked(frame), self.device))
+        return _finite(torch.complex(*planes).cpu().numpy())
 
     def planes(self, image: torch.Tensor) -> torch.Tensor:
-        """The real and imaginary parts of U for an image that is already on the device."""
-        self._prepare()
-        if self._cpu_filter:
-            return torch.from_numpy(self._filter_on_cpu(self._cpu_filter, image, magnitude=False))
-        planes = fft.filter_even(pad(image, self._grid), self._quadrant)
+        """The real and imaginary parts of U, for an image that is already on the device."""
+        if fft.uses_ducc(self.device):
+            return torch.from_numpy(self._filter_on_cpu(image.numpy(), magnitude=False))
+        with self._lock:
+            self._prepare()
+            planes = fft.filter_even(pad(image, self._grid), self._quadrant)
         return planes[:, : self.shape[0], : self.shape[1]]
 
     def _prepare(self) -> None:
@@ -109,20 +109,23 @@ class Refocuser:
             ).mT.contiguous()
         self._prepared_um = distance_um
 
-    def _filter_on_cpu(self, cpu: CpuFilter, image: torch.Tensor, *, magnitude: bool) -> np.ndarray:
-        if self._pad:
-            right, below = (strip.numpy() for strip in pad_strips(image, self._grid))
-        else:
-            right, below = np.empty((self.shape[0], 0)), np.empty((0, self.shape[1]))
-        return cpu.apply(image.numpy(), right, below, magnitude=magnitude)
+    def _filter_on_cpu(self, frame: np.ndarray, *, magnitude: bool) -> np.ndarray:
+        with self._lock:
+            self._prepare()
+            assert self._cpu_filter
+            right, below = frame[:, :0], frame[:0]
+            if self._pad:
+                strips = pad_strips(upload(frame, self.device), self._grid)
+                right, below = (strip.numpy() for strip in strips)
+            return self._cpu_filter.apply(frame, right, below, magnitude=magnitude)
 
-    def _checked(self, frame: np.ndarray) -> torch.Tensor:
+    def _checked(self, frame: np.ndarray) -> np.ndarray:
         frame = np.asarray(frame)
         if frame.shape != self.shape:
             raise ValueError(f"the frame's shape is {frame.shape}, not {self.shape}")
         if frame.dtype.kind not in "uif":
             raise ValueError(f"a hologram holds real numbers, not {frame.dtype}")
-        return upload(frame, self.device)
+        return frame
 
 
 def _finite(result: np.ndarray) -> np.ndarray:

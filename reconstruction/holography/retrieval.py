@@ -18,6 +18,7 @@ from unlensed.reconstruction.result import Monitor, Reconstruction
 _ITERATIONS, _CLASSIC_SWEEPS = 200, 30
 _ORDER_SIDE_PX = 1024
 _LEAST_PHASE = 0.05
+_SUSPECT_SHARE = 0.25  # of the stack's span
 
 
 def multi_height(
@@ -32,7 +33,10 @@ def multi_height(
                 "The frames fit their distances only in reverse order, so they were reversed."
             )
         if not (corrected := aligned(measurement, monitor)):
-            advice.append("The frames have no fringes in common. Is this one sample, at rest?")
+            advice.append(
+                "The frames have no fringes in common. Check their order and spacing, and that the "
+                "sample was at rest."
+            )
         measurement = corrected or measurement
     weight = solver.default_weight(measurement) if settings.weight is None else settings.weight
     if settings.solver == "classic":
@@ -46,11 +50,12 @@ def multi_height(
     span_um = float(np.ptp(measurement.distances_um))
     wanted_um = settings.feature_size_um or _feature_size_um(result, measurement.optics)
     advice += _spacing_advice(measurement.optics, span_um, wanted_um)
+    errors_um = np.subtract(measurement.distances_um, given.distances_um)
+    if np.abs(errors_um).max() > _SUSPECT_SHARE * np.ptp(given.distances_um) > 0:
+        advice.append("The heights are far from those given. Check the spacing.")
     corrections = {
         "distances_um": np.round(measurement.distances_um, 3).tolist(),
-        "height_errors_um": np.subtract(measurement.distances_um, given.distances_um)
-        .round(3)
-        .tolist(),
+        "height_errors_um": errors_um.round(3).tolist(),
         "drift_down_right_px": [
             [round(shift / measurement.optics.pitch_um, 3) for shift in plane.shift_um]
             for plane in measurement.planes

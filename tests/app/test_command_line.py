@@ -33,6 +33,12 @@ def files(recorded, tmp_path):
     tifffile.imwrite("small.tif", recorded[0].frames[0][:99])
     tifffile.imwrite("black.tif", np.zeros((151, 160), np.uint8))
     tifffile.imwrite("blank.tif", record("blank", [300], 160)[0].frames[0])
+    for number in (1, 2, 10):
+        tifffile.imwrite(f"z{number}.tif", recorded[0].frames[0] + number)
+    tifffile.imwrite(
+        "planar.tif", [recorded[0].frames[0]] * 3, photometric="rgb", planarconfig="separate"
+    )
+    np.save("subtracted.npy", recorded[0].frames[0] - recorded[0].frames[0].mean() + 1)
     (tmp_path / "text.tif").write_text("no picture")
     (tmp_path / "cut.tif").write_bytes((tmp_path / "a.tif").read_bytes()[:9000])
 
@@ -170,6 +176,9 @@ def test_focus_prints_a_distance_or_null(files, capsys):
         ("a.tif O D --method magic", "magic"),
         ("a.tif O D --device tpu", "unknown device"),
         ("a.tif O D --line 0,0:500,0", "leaves the 160 × 151 frame"),
+        ("z1.tif z10.tif z2.tif O D --step 10um", "not in the order of their numbers"),
+        ("planar.tif O D --step 10um", "is one colour frame"),
+        ("subtracted.npy O D", "background subtracted"),
         ("blank.tif O", "autofocus failed"),
     ],
 )
@@ -182,6 +191,38 @@ def test_bad_input_gets_one_line_and_leaves_nothing(files, tmp_path, capfd, argu
     (line,) = capfd.readouterr().err.splitlines()
     assert message in line
     assert set(tmp_path.iterdir()) == before
+
+
+def test_a_files_own_pitch_is_the_default_and_saturation_is_told(capsys):
+    assert (
+        run_command(
+            "record",
+            "--roi",
+            "64x64",
+            "--binning",
+            "2",
+            "--heights",
+            "1",
+            "--exposure",
+            "25ms",
+            "-o",
+            "run",
+        )
+        == 0
+    )
+    command = [
+        "reconstruct",
+        "run/frame_000000.ome.tif",
+        "--wavelength",
+        "532nm",
+        "--distance",
+        "1mm",
+    ]
+    assert run_command(*command, "-o", "own") == 0
+    assert result("own")[1]["optics"]["pitch_um"] == 2.68
+    assert run_command(*command, "--pitch", "1.34um", "-o", "typed") == 0
+    first, second = result("typed")[1]["advice"]
+    assert ("pitch as 2.68 µm" in first, "is saturated" in second) == (True, True)
 
 
 def test_a_result_never_replaces_a_folder(files, tmp_path, capsys):
@@ -202,6 +243,7 @@ def test_a_result_never_replaces_a_folder(files, tmp_path, capsys):
         ("--roi 9000x10", "off the 4608x3456 sensor"),
         ("--roi big", "not a region"),
         ("--exposure 1h", "takes exposure from"),
+        ("--interval 1s", "two or more time points"),
         ("--burst 5 --average 2", "a burst has no"),
         ("--z 0um,5um --heights 3", "not both"),
         ("--bench absent.toml", "no bench"),

@@ -34,7 +34,7 @@ def test_spellings_of_one_length(typed):
         ("nan um", "cannot read"),
         ("1e999um", "too large"),
         ("1.2.3um", "cannot read"),
-        ("", "cannot read"),
+        ("", "type a value"),
     ],
 )
 def test_what_is_no_length(typed, message):

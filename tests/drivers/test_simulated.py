@@ -47,6 +47,14 @@ def test_the_hologram_follows_the_true_height_and_drift():
     assert best > max(match(50, 0.05 * true_um), match(true_um, 0))
 
 
+def test_binning_keeps_the_part_of_the_sensor():
+    with Bench(profile(capture={"region": "128x96+400+200"})) as bench:
+        assert str(bench.camera.adjust(binning=2).region) == "64x48+200+100"
+        assert bench.camera.snap().pixels.shape == (48, 64)
+        bench.camera.adjust(region=None)
+        assert str(bench.camera.adjust(binning=1).region) == "4608x3456+0+0"
+
+
 def test_exposure_gain_noise_and_saturation():
     with Bench(profile(camera={"sample": "blank"})) as bench:
 

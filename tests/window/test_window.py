@@ -35,7 +35,14 @@ def answer(user, button=QMessageBox.StandardButton.Ok):
     return text
 
 
-def test_connect_view_record_reopen_reconstruct(user, monkeypatch, tmp_path):
+def pick(user, folder):
+    (dialog,) = (each for each in user.window.findChildren(QFileDialog) if each.isVisible())
+    assert not dialog.isModal()  # or Stop would be out of reach
+    dialog.setDirectory(str(folder))
+    dialog.accept()
+
+
+def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     window = user.open("simulated")
     viewer, panel = window.viewer, window.reconstruction_panel
     assert user.next_picture().viewport.binning > 1
@@ -65,8 +72,8 @@ def test_connect_view_record_reopen_reconstruct(user, monkeypatch, tmp_path):
     assert len(heights) >= 4
     (run,) = user.folder.iterdir()
 
-    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(run))
     window._open_actions[0].trigger()
+    pick(user, run)
     user.wait(window.opened_panel.isVisible)
     assert not window.session.live
     window.opened_panel.frame.setValue(3)
@@ -77,8 +84,8 @@ def test_connect_view_record_reopen_reconstruct(user, monkeypatch, tmp_path):
     panel.method.setCurrentText("multi-height")
     assert "Converged" in user.next_picture(lambda picture: picture.notes).notes[0]
     assert any(update and update.picture and update.residual for update in working)
-    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
     user.click(panel.save)
+    pick(user, tmp_path)
     user.wait_for_message("Saved the result")
     (saved,) = tmp_path.glob("*multi-height")
     amplitude = tifffile.imread(saved / "amplitude.ome.tif")
@@ -106,6 +113,19 @@ def test_a_recorded_stack_stays_on_show_until_it_is_retrieved(user):
     user.wait(lambda: not window.viewer._tickets)
     assert (len(window.viewer.scene.holograms.frames), window.session.live) == (6, False)
     assert "px of drift" in window.reconstruction_panel.notes.text()
+
+
+def test_an_escape_that_closes_a_list_does_not_end_a_time_lapse(user):
+    window = user.open()
+    for key, text in (("time_points", "2"), ("interval", "1h")):
+        user.type(window.record_panel.more.editors[key], text)
+    user.click(window.record_panel.start)
+    user.wait(lambda: "waiting" in window.record_panel.progress.format())
+    window.reconstruction_panel.shown.showPopup()
+    user.qtbot.keyClick(window.reconstruction_panel.shown.view(), Qt.Key.Key_Escape)
+    assert not window.session.acquisition._cancel.is_set()
+    user.qtbot.keyClick(window, Qt.Key.Key_Escape)
+    user.wait_for_message("was cancelled")
 
 
 def test_camera_controls(user):
