@@ -29,6 +29,7 @@ _LEAST_PROMINENCE = 0.4
 _BROAD = 0.08  # a peak's width at two thirds of its height, over its distance
 _REFINING_ROUNDS = 3
 _TOG_TRIALS = 41
+_ROUNDING = 1e-5
 
 
 def autofocus(
@@ -152,7 +153,8 @@ def _tog_focus(measurement: Measurement, near_um: float, far_um: float, monitor:
     distances = np.geomspace(near_um, far_um, _TOG_TRIALS)
     best, distance_um = best_of(distances), None
     reason = "the curve is flat or highest at an end of the range"
-    if 0 < best < _TOG_TRIALS - 1 and max(curve.values()) > 1.03 * np.median(list(curve.values())):
+    stands_out = max(curve.values()) > 1.03 * np.median(list(curve.values()))
+    if 0 < best < _TOG_TRIALS - 1 and stands_out and measurement.contrast() > _ROUNDING:
         while distances[best + 1] - distances[best - 1] > 1e-3 * distances[best]:
             distances = np.linspace(distances[best - 1], distances[best + 1], 7)
             best = min(max(best_of(distances), 1), 5)

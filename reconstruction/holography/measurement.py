@@ -96,7 +96,12 @@ class Measurement:
         )
         part = tuple(slice(start, start + side) for start in starts)
         planes = (
-            replace(each, amplitude=each.amplitude[part], saturated=None) for each in self.planes
+            replace(
+                each,
+                amplitude=each.amplitude[part],
+                saturated=None if each.saturated is None else each.saturated[part],
+            )
+            for each in self.planes
         )
         return replace(self, planes=tuple(planes))
 
@@ -120,7 +125,8 @@ class Measurement:
     def halved(self) -> "Measurement":
         """With pixels twice as wide. Fine fringes are filtered out first, or they would alias."""
         planes = (
-            replace(each, amplitude=_halve(each.amplitude), saturated=None) for each in self.planes
+            replace(each, amplitude=_halve(each.amplitude), saturated=_halve_mask(each.saturated))
+            for each in self.planes
         )
         return replace(self, planes=tuple(planes), optics=self.optics.binned(2))
 
@@ -156,6 +162,10 @@ def _halve(image: torch.Tensor) -> torch.Tensor:
     height, width = (n // 2 for n in image.shape)
     even = image[None, None, : 2 * height, : 2 * width]
     return functional.interpolate(even, (height, width), mode="bicubic", antialias=True)[0, 0]
+
+
+def _halve_mask(mask: torch.Tensor | None) -> torch.Tensor | None:
+    return None if mask is None else functional.max_pool2d(mask[None].float(), 2)[0].bool()
 
 
 def _fill_from_neighbours(image: torch.Tensor, indices: torch.Tensor) -> None:

@@ -18,6 +18,7 @@ from unlensed.reconstruction.result import Monitor, Reconstruction, Step
 _WEIGHT_PER_ROOT_CONTRAST = 0.025
 _MOMENTUM = 0.93
 _SETTLED = 0.3  # root-mean-square change of the field in an iteration, over the default weight
+_COSTLY_PIXELS = 3_900_000
 _LEAST_ITERATIONS = 4
 _MOST_BINNING, _SMALLEST_SIDE_PX = 8, 48
 _COARSE_PLANES = 2  # the nearest and the furthest hold nearly all that is known of broad features
@@ -60,8 +61,8 @@ def accelerated(
         pause()
         watch = _Watch(monitor, model, (start, 0.5**depth), measurement.shape)
         counts = _LEAST_ITERATIONS << depth, _COARSE_ITERATIONS if depth else iterations
-        # The coarsest levels cost next to nothing, so they may settle further.
-        threshold = settled * _COARSE_SCALE ** max(depth - 1, 0)
+        # Iterations on few pixels cost next to nothing, so those may settle further.
+        threshold = settled * min(max(math.sqrt(math.prod(level.shape) / _COSTLY_PIXELS), 0.6), 1)
         x, solution = _fista(model, x, weight * _COARSE_SCALE**depth, *counts, threshold, watch)
         del model, watch  # before the next level's are made
     return solution

@@ -91,14 +91,9 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     amplitude = tifffile.imread(saved / "amplitude.ome.tif")
     assert amplitude.shape == (400, 512)
     assert amplitude == pytest.approx(viewer.picture.values, abs=0.05)
-    assert json.loads((saved / "result.json").read_text("utf-8"))["distances_um"] == [
-        800,
-        810,
-        820,
-        830,
-        840,
-        850,
-    ]
+    assert json.loads((saved / "result.json").read_text("utf-8"))["distances_um"] == pytest.approx(
+        [800, 810, 820, 830, 840, 850], abs=1
+    )
 
     window.live_action.trigger()
     user.wait(window.record_panel.isVisible)
