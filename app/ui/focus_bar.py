@@ -88,7 +88,11 @@ class FocusBar(QWidget):
         def done(focus: Focus) -> None:
             if ticket.cancelled:
                 return
-            if focus.distance_um is not None:
+            if focus.distance_um is not None and focus.reversed and not following:
+                self._tasks.failed.emit(
+                    "the frames are in the opposite order; change the step's sign"
+                )
+            elif focus.distance_um is not None:
                 viewer.offset_um = focus.distance_um - first_um
                 if not following:
                     self._centre_um = focus.distance_um

@@ -61,7 +61,9 @@ class Tasks(QObject):
                     logging.getLogger(__name__).error("A task failed", exc_info=error)
                 (failed or self.failed.emit)(explain(error))
 
-        future.add_done_callback(lambda _: self.post(settle))
+        # A future keeps its callbacks, which would keep whole frames until the cycle collector ran.
+        once = [settle]
+        future.add_done_callback(lambda _: self.post(once.pop()))
 
     def post(self, call: Callable[[], object]) -> None:
         """From any thread."""

@@ -140,6 +140,7 @@ class Viewer(QObject):
 
         def ended() -> None:
             self._tickets.discard(ticket)
+            del ticket.make_job, ticket.on_update  # they hold the frame, in a cycle with the ticket
             if not ticket.future.cancelled():
                 self.worked.emit(None)
 

@@ -1,7 +1,9 @@
+import gc
 import json
 import signal
 import subprocess
 import sys
+import weakref
 from contextlib import closing
 
 import numpy as np
@@ -121,6 +123,17 @@ def test_an_escape_that_closes_a_list_does_not_end_a_time_lapse(user):
     assert not window.session.acquisition._cancel.is_set()
     user.qtbot.keyClick(window, Qt.Key.Key_Escape)
     user.wait_for_message("was cancelled")
+
+
+def test_frames_are_freed_without_the_cycle_collector(user):
+    viewer = user.open().viewer
+    user.next_picture()
+    gc.disable()
+    try:
+        shown = weakref.ref(viewer.scene.pixels)
+        user.wait(lambda: shown() is None)
+    finally:
+        gc.enable()
 
 
 def test_camera_controls(user):
