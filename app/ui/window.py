@@ -187,8 +187,8 @@ class Window(QMainWindow):
             application.installEventFilter(self)
 
     def _set_up(self) -> None:
-        own = self._bench_name is None or self._bench_name in BUILT_IN
-        path = own_profile_path() if own or not self._bench_name else Path(self._bench_name)
+        name = self._bench_name
+        path = Path(name) if name and name not in BUILT_IN else own_profile_path()
         dialog = SetupDialog(self.session, path, self)
         dialog.accepted.connect(lambda: setattr(self, "_bench_name", path))
         dialog.finished.connect(lambda: QTimer.singleShot(0, self.toggle_connection))

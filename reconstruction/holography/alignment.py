@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -97,7 +98,8 @@ def _fit(
         turns_per_um(fy[:, None] ** 2 + fx**2, part.optics), -fy[:, None], -fx
     )
     derivatives = (2j * math.pi * torch.stack(rates)).to(torch.complex64)
-    model = ForwardModel(_posed(part, poses), grid, corner)
+    pause = partial(monitor, Step(0))
+    model = ForwardModel(_posed(part, poses), grid, corner, pause)
     x, reference = model.back_propagated(), poses[0].copy()
     regulariser, ahead, poses_ahead = (
         TotalVariation(x, default_weight(part)),
@@ -105,13 +107,13 @@ def _fit(
         poses.copy(),
     )
     for count in range(_FIT_ITERATIONS):
-        misfit = model.descend_(ahead, lambda: monitor(Step(0)))
+        misfit = model.descend_(ahead)
         regulariser.apply_(ahead)
         momentum = min(count / (count + 3), _FIT_MOMENTUM)
         if free and count > 1:
             poses_ahead += _newton_steps(model, ahead, derivatives)
             poses, poses_ahead = poses_ahead, poses_ahead + momentum * (poses_ahead - poses)
-            model = ForwardModel(_posed(part, poses_ahead), grid, corner)
+            model = ForwardModel(_posed(part, poses_ahead), grid, corner, pause)
         x, ahead = ahead, x.lerp_(ahead, 1 + momentum)
     return poses - poses[0] + reference, float(misfit)
 

@@ -17,7 +17,8 @@ class ForwardModel:
     """The misfit f(x) = Σₖ ½‖ |Crop Pₖ x| − aₖ ‖² / K of a field x, held as (real, imaginary).
 
     x fills `grid`, with the sensor's first pixel over `corner`. What lies around the sensor is not
-    measured, but its light reaches the sensor, so it is solved for too.
+    measured, but its light reaches the sensor, so it is solved for too. `pause` is called before
+    the work on each plane, and may raise to cancel it.
     """
 
     def __init__(
@@ -53,9 +54,7 @@ class ForwardModel:
             self._gather(transfer, self._sum)
         return _as_planes(fft.ifft_(self._sum)).contiguous() / len(self.planes)
 
-    def descend_(
-        self, x: torch.Tensor, pause: Callable[[], None], *, linear: bool = False
-    ) -> torch.Tensor:
+    def descend_(self, x: torch.Tensor, *, linear: bool = False) -> torch.Tensor:
         """x ← x − ∇f(x). Returns the root-mean-square misfit before the step.
 
         With `linear`, the intensity is modelled as 1 + 2 Re(P (x − 1)), as for a weak object.
@@ -64,7 +63,6 @@ class ForwardModel:
         self._sum.zero_()
         squares = x.new_zeros(())
         for plane, transfer in zip(self.planes, self.transfers, strict=True):
-            pause()
             squares += self._excess(plane, transfer, linear=linear)
             self._gather(transfer, self._sum)
         gradient = fft.ifft_(self._sum)
@@ -72,12 +70,11 @@ class ForwardModel:
             part.sub_(change, alpha=1 / len(self.planes))
         return self._root_mean(squares)
 
-    def project_(self, x: torch.Tensor, pause: Callable[[], None]) -> torch.Tensor:
+    def project_(self, x: torch.Tensor) -> torch.Tensor:
         """One classic sweep: at each height, keep the phase and take the measured amplitude."""
         fft.fft_(torch.complex(*x, out=self._spectrum))
         squares = x.new_zeros(())
         for plane, transfer in zip(self.planes, self.transfers, strict=True):
-            pause()
             squares += self._excess(plane, transfer, linear=False)
             self._gather(transfer, self._spectrum, sign=-1)
         x.copy_(_as_planes(fft.ifft_(self._spectrum)))
@@ -89,6 +86,7 @@ class ForwardModel:
         Returns its sum of squares. Rows are transformed, compared and transformed back while they
         are in the cache.
         """
+        self._pause()
         height, width = self._shape
         fft.ifft_(torch.mul(self._spectrum, transfer, out=self._wave), axes=(0,))
         squares = plane.amplitude.new_zeros(())

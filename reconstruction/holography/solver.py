@@ -1,9 +1,7 @@
 """Twin-free fields by iteration: regularised and accelerated, or in the published forms."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch.nn import functional
@@ -53,63 +51,44 @@ def accelerated(
     grid, corner = layout(measurement)
     x = None
     for depth, level in reversed(list(enumerate(levels))):
-        start = 0 if x is None else 0.5 ** (depth + 1)
-        pause = partial(monitor, Step(start))
+        span = 0 if x is None else 0.5 ** (depth + 1), 0.5**depth
+        watch = _Watch(monitor, span, measurement.shape)
         size = grid[0] >> depth, grid[1] >> depth
-        model = ForwardModel(level, size, (corner[0] >> depth, corner[1] >> depth), pause)
+        model = ForwardModel(level, size, (corner[0] >> depth, corner[1] >> depth), watch.pause)
         x = model.back_propagated() if x is None else _enlarged(x, size)
-        pause()
-        watch = _Watch(monitor, model, (start, 0.5**depth), measurement.shape)
         counts = _LEAST_ITERATIONS << depth, _COARSE_ITERATIONS if depth else iterations
         # Iterations on few pixels cost next to nothing, so those may settle further.
         threshold = settled * min(max(math.sqrt(math.prod(level.shape) / _COSTLY_PIXELS), 0.6), 1)
         x, solution = _fista(model, x, weight * _COARSE_SCALE**depth, *counts, threshold, watch)
-        del model, watch  # before the next level's are made
+        del model  # before the next level's is made
     return solution
 
 
 def alternating_projection(measurement: Measurement, sweeps: int, monitor: Monitor) -> Solution:
     """The classic multi-height method, with no regularisation."""
-    model = ForwardModel(measurement, *layout(measurement), partial(monitor, Step(0)))
-    return _plain(model, model.project_, sweeps, measurement, monitor)
+    return _plain(measurement, None, sweeps, monitor)
 
 
 def linear_ista(
     measurement: Measurement, weight: float, iterations: int, monitor: Monitor
 ) -> Solution:
     """The published compressive method: ISTA on ½‖I − Gρ‖² + τ TV(ρ), with Gρ = 2 Re(Hρ)."""
-    model = ForwardModel(measurement, *layout(measurement), partial(monitor, Step(0)))
-    regulariser: TotalVariation | None = None
-
-    def step_(x: torch.Tensor, pause: Callable[[], None]) -> torch.Tensor:
-        nonlocal regulariser
-        regulariser = regulariser or TotalVariation(x, weight)
-        residual = model.descend_(x, pause, linear=True)
-        regulariser.apply_(x)
-        return residual
-
-    return _plain(model, step_, iterations, measurement, monitor)
+    return _plain(measurement, weight, iterations, monitor)
 
 
 class _Watch:
     """Reports one level's share of the work."""
 
-    def __init__(
-        self,
-        monitor: Monitor,
-        model: ForwardModel,
-        span: tuple[float, float],
-        shape: tuple[int, int],
-    ) -> None:
-        self._monitor, self._model, self._span, self._shape = monitor, model, span, shape
+    def __init__(self, monitor: Monitor, span: tuple[float, float], shape: tuple[int, int]) -> None:
+        self._monitor, self._span, self._shape = monitor, span, shape
         self._fraction = span[0]
 
     def pause(self) -> None:
         self._monitor(Step(self._fraction))
 
-    def iterated(self, x: torch.Tensor, share: float, residual: float) -> None:
+    def iterated(self, seen: torch.Tensor, share: float, residual: float) -> None:
         def so_far() -> Reconstruction:
-            return Reconstruction(_enlarged(self._model.crop(x), self._shape))
+            return Reconstruction(_enlarged(seen, self._shape))
 
         start, end = self._span
         self._fraction = max(self._fraction, start + (end - start) * min(share, 1))
@@ -127,7 +106,7 @@ def _fista(
 ) -> tuple[torch.Tensor, Solution]:
     regulariser, ahead = TotalVariation(x, weight), zeros(x.shape, x.device).copy_(x)
     for count in range(1, most + 1):
-        residual = model.descend_(ahead, watch.pause)
+        residual = model.descend_(ahead)
         watch.pause()
         regulariser.apply_(ahead)
         watch.pause()
@@ -135,28 +114,32 @@ def _fista(
         # Full momentum from the third step: what is left by then is slow, and needs it most.
         x, ahead = ahead, x.lerp_(ahead, 1 + _MOMENTUM * (count > 2))
         watch.iterated(
-            x, max(count / most, min(count / least, settled / change) ** 2), float(residual)
+            model.crop(x),
+            max(count / most, min(count / least, settled / change) ** 2),
+            float(residual),
         )
         if converged := count >= least and change < settled:
             break
     return x, Solution(model.crop(x), float(residual), count, converged)
 
 
-def _plain(
-    model: ForwardModel,
-    step_: Callable[[torch.Tensor, Callable[[], None]], torch.Tensor],
-    most: int,
-    measurement: Measurement,
-    monitor: Monitor,
-) -> Solution:
-    x, watch = model.back_propagated(), _Watch(monitor, model, (0, 1), measurement.shape)
+def _plain(measurement: Measurement, weight: float | None, most: int, monitor: Monitor) -> Solution:
+    """Linear ISTA with this weight or, with none, alternating projection."""
+    watch = _Watch(monitor, (0, 1), measurement.shape)
+    model = ForwardModel(measurement, *layout(measurement), watch.pause)
+    x = model.back_propagated()
+    regulariser = None if weight is None else TotalVariation(x, weight)
     # Without momentum, slow features creep, so the threshold is far lower.
     settled = _SETTLED * default_weight(measurement) * (1 - _MOMENTUM) / 4
     before = torch.empty_like(x)
     for count in range(1, most + 1):
         before.copy_(x)
-        residual = float(step_(x, watch.pause))
-        watch.iterated(x, count / most, residual)
+        if regulariser:
+            residual = float(model.descend_(x, linear=True))
+            regulariser.apply_(x)
+        else:
+            residual = float(model.project_(x))
+        watch.iterated(model.crop(x), count / most, residual)
         if converged := _change(model.crop(x), model.crop(before)) < settled:
             break
     return Solution(model.crop(x), residual, count, converged)

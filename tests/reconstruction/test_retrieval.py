@@ -187,7 +187,7 @@ def test_the_gradient_is_that_of_the_misfit():
         for plane, transfer in zip(measurement.planes, model.transfers, strict=True)
     ]
     (sum(misfits) / 2).backward()
-    model.descend_(x, lambda: None)
+    model.descend_(x)
     assert torch.allclose(x.double(), variable - variable.grad, atol=1e-5)
 
 
