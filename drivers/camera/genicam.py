@@ -30,6 +30,7 @@ from unlensed.drivers.camera.protocol import (
 from unlensed.drivers.device import DeviceError, Surroundings, failing_as
 
 _STREAM_BUFFERS = 8
+_QUIET_S = 0.1
 _GIGE_LAST_NUMBER = 65535
 # A hologram must be linear in the light, and alike from one height to the next.
 _PLAIN_FRAMES = {
@@ -86,7 +87,7 @@ class GenicamCamera:
                 name if self._nodes.readable(name) else f"{name}Abs"
                 for name in ("ExposureTime", "Gain")
             )
-            self._capture = Capture()
+            self._capture, self._streamed = Capture(), False
             self._opened = opened.pop_all()
 
     @property
@@ -153,7 +154,10 @@ class GenicamCamera:
         self._acquirer.num_buffers = max(wanted, self._acquirer.min_num_buffers)
         self._damage.seen, self._last_number, self._wraps = False, 0, 0
         self._acquirer.start()
+        was_streaming, self._streamed = self._streamed, not triggered
         if triggered:
+            if was_streaming:
+                self._discard_stragglers()
             nodes.execute("TriggerSoftware")
 
     @_camera_errors
@@ -189,6 +193,14 @@ class GenicamCamera:
     def close(self) -> None:
         self._open_nodes = None
         self._opened.close()
+
+    def _discard_stragglers(self) -> None:
+        """A producer may deliver the end of a stream after its restart. No trigger asked for it."""
+        for _ in range(2 * _STREAM_BUFFERS):
+            if (buffer := self._acquirer.try_fetch(timeout=_QUIET_S, is_raw=True)) is None:
+                break
+            buffer.parent.queue_buffer(buffer)
+        self._damage.seen = False
 
     def _read_back(self) -> Capture:
         get = self._nodes.get
