@@ -12,6 +12,7 @@ from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.settings import (
     AsmSettings,
     CompressiveSettings,
+    IstaHoloSettings,
     MultiHeightSettings,
 )
 from unlensed.reconstruction.result import Monitor, Reconstruction, unwatched
@@ -43,6 +44,13 @@ _BUILT_IN = (
         "Suppresses the twin image of a single frame",
         CompressiveSettings,
         f"{_HOLOGRAPHY}.retrieval:compressive",
+    ),
+    Method(
+        "istaholo",
+        "A trained network: twin-free and fast, from one frame or a stack",
+        IstaHoloSettings,
+        f"{_HOLOGRAPHY}.istaholo:run",
+        uses_stack=True,
     ),
 )
 

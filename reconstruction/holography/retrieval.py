@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from unlensed.reconstruction.compute import zeros
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography import solver
 from unlensed.reconstruction.holography.alignment import aligned
+from unlensed.reconstruction.holography.background import with_clear_background
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.ring_focus import is_reversed
 from unlensed.reconstruction.holography.settings import CompressiveSettings, MultiHeightSettings
@@ -77,22 +77,13 @@ def compressive(
 
 
 def _result(solution: solver.Solution, measurement: Measurement, weight: float) -> Reconstruction:
-    """Intensities leave the overall phase open, so the background's is made zero."""
-    sample = torch.complex(*solution.planes[:, ::4, ::4])
-    mean = sample.mean()
-    turn = mean.angle() + (sample * mean.conj()).angle().median()
-    cosine, sine = turn.cos(), turn.sin()
-    real, imaginary = solution.planes
-    planes = zeros(solution.planes.shape, measurement.device)
-    torch.mul(real, cosine, out=planes[0]).addcmul_(imaginary, sine)
-    torch.mul(imaginary, cosine, out=planes[1]).addcmul_(real, -sine)
     report = {
         "weight": round(weight, 6),
         "iterations": solution.iterations,
         "converged": solution.converged,
         "residual": round(solution.residual, 6),
     }
-    return Reconstruction(planes, report | measurement.report)
+    return Reconstruction(with_clear_background(solution.planes), report | measurement.report)
 
 
 def _feature_size_um(result: Reconstruction, optics: Optics) -> float:

@@ -1,5 +1,6 @@
 """The holographic methods' settings, apart from the methods so that they import without torch."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -35,6 +36,12 @@ class MultiHeightSettings(IterativeSettings):
 class CompressiveSettings(IterativeSettings):
     model: Literal["nonlinear", "linear"] = Field(
         "nonlinear", description="linear is the published ISTA form, for weak objects"
+    )
+
+
+class IstaHoloSettings(MethodSettings):
+    weights: Path | None = Field(
+        None, description="From `unlensed train`; by default those that come with the program"
     )
 
 

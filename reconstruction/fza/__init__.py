@@ -1,0 +1,1 @@
+"""Imaging through Fresnel zone apertures."""

@@ -1,0 +1,71 @@
+"""The score network of the FZA methods, in the form of a denoiser.
+
+Den(x, σ) estimates the clean picture, and the score is (Den(x, σ) − x) / σ².
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from unlensed.reconstruction.networks.card import Architecture
+from unlensed.reconstruction.networks.layers import by_tiles, convolution, zeroed
+
+_WIDTHS = 48, 64, 96
+_LEVEL_FEATURES = 32
+_MEAN, _SPREAD = 0.45, 0.25  # of pictures in [0, 1]
+
+
+def error_scale(sigma: Tensor) -> Tensor:
+    """The error of the best pixelwise estimate, which the network's correction is a share of."""
+    return sigma * _SPREAD / (sigma**2 + _SPREAD**2).sqrt()
+
+
+class _Block(nn.Module):
+    """A residual block whose thresholds and gains follow the noise level."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = convolution(width, width), zeroed(convolution(width, width))
+        self.from_level = zeroed(nn.Linear(_LEVEL_FEATURES, width))
+
+    def forward(self, x: Tensor, level: Tensor) -> Tensor:
+        inner = self.first(x).add_(self.from_level(level)[..., None, None]).relu_()
+        result: Tensor = self.second(inner).add_(x)
+        return result
+
+
+class Denoiser(nn.Module):
+    """A U-Net that works on 2 × 2 cells, as full resolution would cost four times as much."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.channels, (fine, middle, coarse) = architecture.channels, _WIDTHS
+        self.level = nn.Sequential(nn.Linear(1, _LEVEL_FEATURES), nn.SiLU())
+        self.enter = convolution(4 * self.channels, fine)
+        self.leave = zeroed(convolution(fine, 4 * self.channels))
+        self.blocks = nn.ModuleList(map(_Block, (fine, middle, coarse, coarse, middle, fine)))
+        steps = (fine, middle), (middle, coarse)
+        self.down = nn.ModuleList(nn.Conv2d(a, b, 2, 2) for a, b in steps)
+        self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, 2) for a, b in steps)
+
+    def forward(self, noisy: Tensor, sigma: Tensor) -> Tensor:
+        """(batch, channel, y, x), with one σ for each of the batch."""
+        level, sigma = self.level(sigma.log()[:, None] + 2.5), sigma[:, None, None, None]
+        variance, centred = sigma**2 + _SPREAD**2, noisy - _MEAN
+        correction = by_tiles(
+            lambda x: self._correction(x, level),
+            centred * (2 * variance.rsqrt()),
+            reach=72,
+            stride=8,
+            width=_WIDTHS[0] // 4,
+        )
+        return _MEAN + centred * (_SPREAD**2 / variance) + error_scale(sigma) * correction.float()
+
+    def _correction(self, x: Tensor, level: Tensor) -> Tensor:
+        cells = functional.pixel_unshuffle(x, 2).contiguous(memory_format=torch.channels_last)
+        fine = self.blocks[0](self.enter(cells), level)
+        middle = self.blocks[1](self.down[0](fine), level)
+        coarse = self.blocks[3](self.blocks[2](self.down[1](middle), level), level)
+        middle = self.blocks[4](self.up[1](coarse).add_(middle), level)
+        fine = self.blocks[5](self.up[0](middle).add_(fine), level)
+        return functional.pixel_shuffle(self.leave(fine), 2)

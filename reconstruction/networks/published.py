@@ -1,0 +1,64 @@
+"""ISTAHolo-Net as published, with two channels so that it gives amplitude and phase.
+
+From the ASM reconstruction, each stage is v = ρ − α RBᵀ(RB(ρ) − I), where two residual blocks stand
+in for the optics, and then ρ = decoder(soft(encoder(v), θ)). The stages share one U-Net.
+"""
+
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from unlensed.reconstruction.networks import unet
+from unlensed.reconstruction.networks.card import Architecture
+from unlensed.reconstruction.networks.layers import by_tiles, convolution, soft_threshold
+from unlensed.reconstruction.networks.problem import HologramNetwork, Problem, clear_field
+
+_WIDTHS = 16, 32, 64, 128, 256
+
+
+class _Residual(nn.Sequential):
+    def __init__(self) -> None:
+        super().__init__(convolution(2, _WIDTHS[0]), nn.ReLU(True), convolution(_WIDTHS[0], 2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        result: Tensor = x + super().forward(x)
+        return result
+
+
+class PublishedNet(HologramNetwork):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        stages = architecture.stages
+        self.optics = nn.ModuleList(_Residual() for _ in range(stages))
+        self.adjoint = nn.ModuleList(_Residual() for _ in range(stages))
+        self.step = nn.Parameter(torch.full((stages,), 0.5))
+        self.threshold = nn.Parameter(torch.full((stages,), 0.01))
+        self.encoder, self.decoder = unet.Encoder(2, _WIDTHS), unet.Decoder(_WIDTHS, 2)
+        for layer in (*self.encoder.modules(), *self.decoder.levels.modules()):
+            if isinstance(layer, nn.Conv2d):  # torch's default fades the signal in so deep a chain
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+                nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+
+    def forward(self, problem: Problem) -> list[Tensor]:
+        clear, fields = clear_field(problem.asm), []
+        rho, fringes = problem.asm - clear, problem.amplitude**2 - 1
+        for stage in range(len(self.step)):
+            rho = by_tiles(
+                partial(self._stage, stage),
+                torch.cat([rho, fringes], 1),
+                reach=unet.REACH_PX + 4,
+                stride=unet.STRIDE_PX,
+                width=2 * _WIDTHS[0],
+                pause=problem.pause,
+            ).float()
+            if self.training or stage == len(self.step) - 1:
+                fields.append(rho + clear)
+        return fields
+
+    def _stage(self, stage: int, both: Tensor) -> Tensor:
+        rho, fringes = both.split(2, 1)
+        v = rho - self.step[stage] * self.adjoint[stage](self.optics[stage](rho) - fringes)
+        *skips, bottom = self.encoder(v)
+        result: Tensor = self.decoder([*skips, soft_threshold(bottom, self.threshold[stage])])
+        return result

@@ -1,0 +1,111 @@
+"""ISTAHolo-Net with the true optics in its gradient module.
+
+Each stage is v = x − α ∇f(x), then x = v + decoder(soft(encoder(v), θ)). As ∇f holds the real
+propagator, one set of weights serves every wavelength, pitch, distance and count of heights.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from unlensed.reconstruction.networks.card import Architecture
+from unlensed.reconstruction.networks.layers import by_tiles, convolution, soft_threshold, zeroed
+from unlensed.reconstruction.networks.problem import (
+    CONDITIONS,
+    HologramNetwork,
+    Problem,
+    clear_field,
+)
+
+_WIDTHS = 24, 32, 48, 48
+_CELL_VALUES = 8  # the real and imaginary parts of 2 × 2 pixels
+_MEMORY = 8  # channels that a stage leaves for the next
+_REACH_CELLS, _STRIDE_CELLS = 32, 8
+_BORDER_PX = 8
+
+
+class _Proximal(nn.Module):
+    """A U-Net on 2 × 2 cells, as full resolution would cost four times as much."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        fine, steps = _WIDTHS[0], list(zip(_WIDTHS, _WIDTHS[1:], strict=False))
+        self.enter = convolution(2 * _CELL_VALUES + _MEMORY, fine)
+        self.biases = zeroed(nn.Linear(CONDITIONS, sum(_WIDTHS)))
+        self.down = nn.ModuleList(nn.Conv2d(a, b, 2, 2) for a, b in steps)
+        self.encode = nn.ModuleList(convolution(b, b) for _, b in steps)
+        self.threshold = nn.Parameter(torch.tensor(0.01))
+        self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, 2) for a, b in steps)
+        self.decode = nn.ModuleList(convolution(a, a) for a, _ in steps)
+        self.leave = zeroed(nn.Conv2d(fine, _CELL_VALUES + _MEMORY, 1))
+        self.filter = zeroed(nn.Conv2d(2 * _CELL_VALUES + _MEMORY, _CELL_VALUES + _MEMORY, 1))
+
+    def forward(self, cells: Tensor, conditions: Tensor) -> Tensor:
+        biases = self.biases(conditions)[..., None, None].split(_WIDTHS, 1)
+        x, skips = self.enter(cells).add_(biases[0]).relu_(), []
+        for down, encode, bias in zip(self.down, self.encode, biases[1:], strict=True):
+            skips.append(x)
+            x = down(x)
+            x = encode(x).add_(bias).relu_() + x
+        x = soft_threshold(x, self.threshold)
+        for up, decode in zip(reversed(self.up), reversed(self.decode), strict=True):
+            x = up(x).add_(skips.pop())
+            x = decode(x).relu_() + x
+        result: Tensor = self.leave(x).add_(self.filter(cells))
+        return result
+
+
+class TrueOpticsNet(HologramNetwork):
+    uses_optics = True
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.proximal = nn.ModuleList(_Proximal() for _ in range(architecture.stages))
+        self.step = nn.Parameter(torch.ones(architecture.stages))
+        self.kept_outside = nn.Parameter(torch.full((architecture.stages,), 0.5))
+
+    def forward(self, problem: Problem) -> list[Tensor]:
+        x, clear, fields = problem.start, clear_field(problem.start), []
+        region = (..., *map(_with_border, problem.sensor, x.shape[-2:]))
+        scale = (0.5 * problem.contrast.clamp(min=1e-3).sqrt())[:, None, None, None]
+        conditions = torch.cat([problem.geometry, scale.log()[:, 0, 0] + 2], 1)
+        memory = None
+        for stage, proximal in enumerate(self.proximal):
+            # The start fits one hologram already, so the first stage has nothing to descend.
+            descended = problem.descend(x.clone()) if stage else x
+            push = (descended[region] - x[region]) / scale
+            v = torch.lerp(x, descended, self.step[stage])
+            del x, descended
+            parts = [_cells((v[region] - clear) / scale), _cells(push)]
+            cells = torch.cat([*parts, torch.zeros_like(parts[0]) if memory is None else memory], 3)
+            del push, parts, memory
+            change, memory = by_tiles(
+                lambda tile, proximal=proximal: proximal(tile, conditions),  # type: ignore[misc]
+                cells.permute(0, 3, 1, 2),
+                reach=_REACH_CELLS,
+                stride=_STRIDE_CELLS,
+                width=_WIDTHS[0],
+                pause=problem.pause,
+            ).permute(0, 2, 3, 1).float().split(_CELL_VALUES, 3)
+            del cells
+            # Beyond the border too little is known to be worth the network's time.
+            x = torch.lerp(clear, v, self.kept_outside[stage])
+            x[region] = torch.addcmul(v[region], _pixels(change), scale)
+            if self.training or stage == len(self.proximal) - 1:
+                fields.append(x[(..., *problem.wanted)])
+        return fields
+
+
+def _with_border(sensor: slice, length: int) -> slice:
+    """Of a whole number of cells."""
+    start = max(sensor.start - _BORDER_PX, 0) // 2 * 2
+    return slice(start, min(sensor.stop + _BORDER_PX + sensor.stop % 2, length))
+
+
+def _cells(field: Tensor) -> Tensor:
+    """(batch, y / 2, x / 2, 8)."""
+    return functional.pixel_unshuffle(field, 2).permute(0, 2, 3, 1)
+
+
+def _pixels(cells: Tensor) -> Tensor:
+    return functional.pixel_shuffle(cells.permute(0, 3, 1, 2).contiguous(), 2)

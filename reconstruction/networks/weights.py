@@ -1,0 +1,77 @@
+"""Networks to and from safetensors files, which hold numbers and text but no code."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from pkgutil import resolve_name
+
+import torch
+from safetensors.torch import load, save
+from torch import nn
+
+from unlensed.reconstruction.networks.card import (
+    METADATA_KEY,
+    Architecture,
+    Card,
+    identity,
+    read_card,
+    weights_file,
+)
+
+_CLASSES = {
+    "istaholo": "true_optics:TrueOpticsNet",
+    "istaholo-published": "published:PublishedNet",
+    "hrnet": "comparison:HrNet",
+    "y-net": "comparison:YNet",
+    "dh-gan": "comparison:DhGan",
+    "prior": "denoiser:Denoiser",
+}
+
+
+@dataclass(frozen=True)
+class Trained:
+    network: nn.Module
+    card: Card
+    identity: dict[str, str]
+
+
+def build(architecture: Architecture) -> nn.Module:
+    network: nn.Module = resolve_name(f"{__package__}.{_CLASSES[architecture.network]}")(
+        architecture
+    )
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+
+
+def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], card: Card) -> None:
+    """The file is replaced whole, so a crash leaves the one before."""
+    packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    part = path.with_name(f"{path.name}.part")
+    part.write_bytes(save(packed, {METADATA_KEY: card.model_dump_json()}))
+    part.replace(path)
+
+
+def read_network(path: str | Path, device: torch.device) -> Trained:
+    path, card = weights_file(path), read_card(path)
+    network, tensors = build(card.architecture), load(path.read_bytes())
+    try:
+        network.load_state_dict(tensors)
+    except RuntimeError:
+        name = card.architecture.network
+        raise ValueError(f"the tensors in {path} do not fit the {name} that it names") from None
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise ValueError(f"{path} holds NaN or infinity; its training diverged")
+    return Trained(network.to(device), card, identity(path))
+
+
+def ready_network(path: str | Path, device: torch.device) -> Trained:
+    """For use, not training. Kept until the file changes, as a live view asks for every frame."""
+    path = weights_file(path)
+    return _ready(path, path.stat().st_mtime_ns, device)
+
+
+@lru_cache(maxsize=4)
+def _ready(path: Path, modified_ns: int, device: torch.device) -> Trained:
+    trained = read_network(path, device)
+    trained.network.eval().requires_grad_(False)
+    return trained

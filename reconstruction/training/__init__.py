@@ -1,0 +1,1 @@
+"""Data sets, the trainer and its scores. Needs neither the window nor the drivers."""

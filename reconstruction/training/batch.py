@@ -1,0 +1,81 @@
+"""Holograms to learn from, with optics that gradients can pass through."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from unlensed.reconstruction.holography.propagation import Propagator
+from unlensed.reconstruction.networks.problem import Problem, Window, geometry_features
+from unlensed.reconstruction.optics import Optics
+
+Geometry = tuple[Optics, Sequence[float]]
+"""With the distance of each height."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    amplitudes: Tensor
+    """√I on the sensor, (batch, height, y, x)."""
+    transfers: Tensor
+    """From the sample to each height, on a grid with the sensor in its middle."""
+    geometries: Sequence[Geometry]
+    label: Tensor | None = None
+    """The field, (batch, real and imaginary, y, x), in the middle of the sensor."""
+    asm: Tensor | None = None
+    """There too, if it was propagated from more than this sensor."""
+
+    @property
+    def sensor(self) -> Window:
+        return middle(self.transfers.shape, self.amplitudes.shape)
+
+    def waves(self, field: Tensor) -> Tensor:
+        """On the sensor, at each height."""
+        spectrum = torch.fft.fft2(torch.complex(field[:, :1], field[:, 1:]))
+        waves: Tensor = torch.fft.ifft2(spectrum * self.transfers)
+        return waves[(..., *self.sensor)]
+
+    def back(self, waves: Tensor) -> Tensor:
+        """The adjoint of `waves`, over the count of heights."""
+        (rows, columns), (height, width) = self.sensor, self.transfers.shape[-2:]
+        margins = columns.start, width - columns.stop, rows.start, height - rows.stop
+        spectra = torch.fft.fft2(functional.pad(waves, margins))
+        field = torch.fft.ifft2((spectra * self.transfers.conj()).mean(1))
+        return torch.view_as_real(field).permute(0, 3, 1, 2)
+
+    def descend(self, field: Tensor) -> Tensor:
+        """As `ForwardModel.descend_`, which is faster but cannot be differentiated."""
+        waves = self.waves(field)
+        modelled = (waves.real.square() + waves.imag.square() + 1e-4).sqrt()
+        return field - self.back(waves * (1 - self.amplitudes / modelled))
+
+    def problem(self) -> Problem:
+        start = self.back(self.amplitudes - 1)
+        start[:, 0] += 1
+        given = self.label if self.asm is None else self.asm
+        shape = (self.amplitudes if given is None else given).shape
+        wanted = middle(start.shape, shape)
+        features = [geometry_features(*each) for each in self.geometries]
+        return Problem(
+            start,
+            self.descend,
+            self.sensor,
+            wanted,
+            start[(..., *wanted)] if self.asm is None else self.asm,
+            self.amplitudes[(slice(None), slice(1), *middle(self.amplitudes.shape, shape))],
+            self.amplitudes[:, 0].std((1, 2)),
+            torch.tensor(features, device=start.device),
+        )
+
+
+def transfers(geometry: Geometry, side: int, device: torch.device) -> Tensor:
+    """(height, y, x) on a periodic grid."""
+    propagator = Propagator((side, side), geometry[0], device)
+    return torch.stack([propagator.transfer(distance_um) for distance_um in geometry[1]])
+
+
+def middle(outer: Sequence[int], inner: Sequence[int]) -> Window:
+    top, left = ((a - b) // 2 for a, b in zip(outer[-2:], inner[-2:], strict=True))
+    return slice(top, top + inner[-2]), slice(left, left + inner[-1])

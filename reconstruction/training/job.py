@@ -1,0 +1,49 @@
+"""From settings to a network that is ready to be trained."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from unlensed.reconstruction.networks.card import Architecture, Card, read_card, shipped
+from unlensed.reconstruction.networks.weights import build, read_network
+from unlensed.reconstruction.training.settings import TrainSettings
+from unlensed.reconstruction.training.trainer import Lessons
+
+
+def start_file(settings: TrainSettings) -> Path | None:
+    if settings.start != Path("shipped"):
+        return settings.start
+    return shipped("prior" if settings.network == "prior" else "istaholo")
+
+
+def architecture_for(settings: TrainSettings) -> Architecture:
+    wanted = settings.model_dump(include=set(Architecture.model_fields), exclude_none=True)
+    if not (start := start_file(settings)):
+        return Architecture(**wanted)
+    found = read_card(start).architecture
+    for key, value in wanted.items():
+        if getattr(found, key) != value:
+            raise ValueError(f"{start} has {key} {getattr(found, key)}, not {value}")
+    return found
+
+
+def prepared(settings: TrainSettings, lessons: Lessons) -> tuple[nn.Module, Card]:
+    """The network before its first step, and the card that its weights will carry."""
+    architecture = architecture_for(settings)
+    provenance = {
+        **lessons.provenance,
+        "settings": settings.model_dump(mode="json", exclude={"start"}, exclude_none=True),
+        "software_version": version("unlensed"),
+        "torch_version": str(torch.__version__),
+    }
+    if start := start_file(settings):
+        trained = read_network(start, torch.device("cpu"))
+        network = trained.network
+        provenance["fine_tuned_from"] = trained.identity | {"provenance": trained.card.provenance}
+    else:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(settings.seed)
+            network = build(architecture)
+    return network, Card(architecture=architecture, coverage=lessons.coverage, provenance=provenance)
