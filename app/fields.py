@@ -30,7 +30,7 @@ class UserField:
 
     @property
     def choices(self) -> tuple[str, ...]:
-        return get_args(self.kind) if get_origin(self.kind) is Literal else ()
+        return tuple(map(str, get_args(self.kind))) if get_origin(self.kind) is Literal else ()
 
     @property
     def is_list(self) -> bool:
@@ -51,7 +51,8 @@ class UserField:
                     "a backslash was read as an escape; put the path in 'single quotes'"
                 )
             return Path(typed.strip()).expanduser()
-        spellings = {choice.lower(): choice for choice in self.choices}
+        options = get_args(self.kind) if self.choices else ()
+        spellings = {str(option).lower(): option for option in options}
         return spellings.get(typed.strip().lower(), typed.strip())
 
     def format(self, value: Any) -> Any:

@@ -14,6 +14,9 @@ _COMMANDS = {
     "record": "Record a stack, a time-lapse or a burst.",
     "focus": "Find the distance from the sample to the sensor.",
     "reconstruct": "Reconstruct a run or image files.",
+    "dataset": "Make a set of holograms to train on.",
+    "train": "Train or fine-tune a network.",
+    "evaluate": "Score trained networks on data sets.",
 }
 
 

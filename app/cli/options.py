@@ -13,7 +13,11 @@ from unlensed.app.quantities import DURATION, LENGTH
 from unlensed.reconstruction.holography.settings import FocusMetric
 
 _Model = TypeVar("_Model", bound=BaseModel)
-_PATH = click.Path(path_type=Path)
+PATH = click.Path(path_type=Path)
+OUT = click.Option(["-o", "--out"], required=True, type=PATH, help="A new folder")
+DEVICE = click.Option(
+    ["--device"], default="auto", show_default=True, help="auto, cpu, cuda or cuda:N"
+)
 _METAVARS = {LENGTH.suffix: "LENGTH", DURATION.suffix: "TIME"}
 
 
@@ -35,16 +39,16 @@ def parsed(model: type[_Model], values: Mapping[str, Any]) -> _Model:
 def input_options(without: Iterable[str] = ()) -> list[click.Parameter]:
     """Those of every command that reads holograms."""
     return [
-        click.Argument(["inputs"], nargs=-1, required=True, type=_PATH),
+        click.Argument(["inputs"], nargs=-1, required=True, type=PATH),
         *options_of(Geometry, without=without),
         click.Option(
             ["--background"],
             multiple=True,
-            type=_PATH,
+            type=PATH,
             help="A frame without the sample; repeat to average",
         ),
         click.Option(
-            ["--dark"], multiple=True, type=_PATH, help="A frame without light; repeat to average"
+            ["--dark"], multiple=True, type=PATH, help="A frame without light; repeat to average"
         ),
         click.Option(
             ["--range", "range_um"],
@@ -59,9 +63,7 @@ def input_options(without: Iterable[str] = ()) -> list[click.Parameter]:
             show_default=True,
             help="For autofocus; tog is the Tamura coefficient of the gradient",
         ),
-        click.Option(
-            ["--device"], default="auto", show_default=True, help="auto, cpu, cuda or cuda:N"
-        ),
+        DEVICE,
     ]
 
 

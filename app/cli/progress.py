@@ -22,14 +22,14 @@ def progress_bar(*, wanted: bool = True) -> Iterator[Callable[[float, str], None
 
 
 @contextmanager
-def monitored(what: str) -> Iterator[Monitor]:
+def monitored(what: str, measure: str = "residual") -> Iterator[Monitor]:
     with progress_bar() as show:
         text = what
 
         def monitor(step: Step) -> None:
             nonlocal text
             if step.residual is not None:
-                text = f"{what}, residual {step.residual:.4f}"
+                text = f"{what}, {measure} {step.residual:.4g}"
             show(step.fraction, text)
 
         yield monitor

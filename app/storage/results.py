@@ -14,7 +14,7 @@ from unlensed.app.storage.files import checked_new, new_folder
 from unlensed.app.storage.ome import write_image, write_stack
 from unlensed.reconstruction import phase as phase_tools
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.holography.defects import saturated_pixels
+from unlensed.reconstruction.defects import saturated_pixels
 from unlensed.reconstruction.methods import method_named
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Reconstruction

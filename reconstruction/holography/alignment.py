@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,9 +12,10 @@ from unlensed.reconstruction import fft
 from unlensed.reconstruction.holography.forward_model import ForwardModel
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.propagation import frequencies, turns_per_um
+from unlensed.reconstruction.holography.ring_focus import is_reversed
 from unlensed.reconstruction.holography.solver import default_weight, layout
 from unlensed.reconstruction.holography.spectra import Rings, log_power, tapered_spectrum
-from unlensed.reconstruction.holography.total_variation import TotalVariation
+from unlensed.reconstruction.total_variation import TotalVariation
 from unlensed.reconstruction.result import Monitor, Step
 
 _CORRELATED_SIDE_PX = 512
@@ -21,6 +23,39 @@ _MOST_HEIGHT_ERROR = 0.45  # of the step from the plane before
 _LEAST_MATCH = 10.0  # in units of the match's spread on noise
 _FIT_ITERATIONS, _FIT_MOMENTUM = 24, 0.9
 _LEAST_GAIN = 0.01
+_ORDER_SIDE_PX = 1024
+_SUSPECT_SHARE = 0.25  # of the stack's span
+
+
+def corrected(
+    given: Measurement, monitor: Monitor, *, align: bool = True
+) -> tuple[Measurement, dict[str, Any], list[str]]:
+    """In order and aligned, with what was changed and any advice."""
+    measurement, advice = given, []
+    if align:
+        if is_reversed(given.liveliest(_ORDER_SIDE_PX), monitor):
+            given = given.reversed()
+            advice.append(
+                "The frames fit their distances only in reverse order, so they were reversed."
+            )
+        if not (better := aligned(given, monitor)):
+            advice.append(
+                "The frames have no fringes in common. Check their order and spacing, and that the "
+                "sample was at rest."
+            )
+        measurement = better or given
+    errors_um = np.subtract(measurement.distances_um, given.distances_um)
+    if np.abs(errors_um).max() > _SUSPECT_SHARE * np.ptp(given.distances_um) > 0:
+        advice.append("The heights are far from those given. Check the spacing.")
+    corrections = {
+        "distances_um": np.round(measurement.distances_um, 3).tolist(),
+        "height_errors_um": errors_um.round(3).tolist(),
+        "drift_down_right_px": [
+            [round(shift / given.optics.pitch_um, 3) for shift in plane.shift_um]
+            for plane in measurement.planes
+        ],
+    }
+    return measurement, corrections, advice
 
 
 def aligned(measurement: Measurement, monitor: Monitor) -> Measurement | None:

@@ -1,48 +1,130 @@
 """The trained holographic networks as a registry entry."""
 
 import math
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import cache
+from itertools import count
+from pathlib import Path
 
 import torch
 from torch.nn import functional
 
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.holography.background import illumination, with_clear_background
+from unlensed.reconstruction.holography.alignment import corrected
+from unlensed.reconstruction.holography.background import evenly_lit, with_clear_background
 from unlensed.reconstruction.holography.forward_model import ForwardModel
-from unlensed.reconstruction.holography.measurement import Measurement
+from unlensed.reconstruction.holography.measurement import MIN_SIDE_PX, Measurement
+from unlensed.reconstruction.holography.refocuser import Refocuser
 from unlensed.reconstruction.holography.settings import IstaHoloSettings
 from unlensed.reconstruction.holography.solver import layout
-from unlensed.reconstruction.networks.card import shipped
+from unlensed.reconstruction.networks.card import Card, named_weights
 from unlensed.reconstruction.networks.problem import (
     HologramNetwork,
     Problem,
-    fresnel_px,
     geometry_features,
+    geometry_of,
 )
 from unlensed.reconstruction.networks.weights import ready_network
+from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Reconstruction, Step
+
+_PIXELS_PER_PAUSE = 40_000  # roughly, to turn a count of pauses into progress
 
 
 def run(
     holograms: Holograms, settings: IstaHoloSettings, device: torch.device, monitor: Monitor
 ) -> Reconstruction:
-    trained = ready_network(settings.weights or shipped("istaholo"), device)
+    network, card, identity = hologram_network(named_weights(settings.weights, "istaholo"), device)
+    advice: list[str] = []
+    if len(holograms.frames) > 1 and not network.uses_optics:
+        holograms = holograms.only(0)
+        advice.append(f"{card.architecture.network} takes one height, so it took the first.")
+    # Pixels under a quarter of a wavelength hold nothing that pixels twice as wide would not.
+    halvings, most = 0, max(card.coverage["wavelength_px"][1], 2)
+    while (
+        geometry_of(holograms.optics.binned(2**halvings), 0)["wavelength_px"] > most
+        and min(holograms.shape) >> halvings >= 2 * MIN_SIDE_PX
+    ):
+        halvings += 1
+    check_coverage(card, holograms.optics.binned(2**halvings), holograms.distances_um)
     measurement = Measurement.of(holograms, device, monitor)
-    return Reconstruction(with_clear_background(infer(trained.network, measurement, monitor)))
+    report = measurement.report | {"network": card.architecture.network, "weights": identity}
+    if len(measurement.planes) > 1:
+        measurement, corrections, advice = corrected(measurement, monitor)
+        report |= corrections
+    for _ in range(halvings):
+        measurement = measurement.halved()
+    measurement, light = evenly_lit(measurement)
+    with torch.no_grad():
+        planes = network(_problem(measurement, monitor))[-1].mul(light)
+    if halvings:
+        planes = functional.interpolate(planes, scale_factor=2**halvings, mode="bicubic")
+        (height, width), (rows, columns) = holograms.shape, planes.shape[-2:]
+        planes = functional.pad(planes, (0, width - columns, 0, height - rows), mode="replicate")
+    return Reconstruction(with_clear_background(planes[0]), report, tuple(advice))
 
 
-@torch.no_grad()
-def infer(network: HologramNetwork, measurement: Measurement, monitor: Monitor) -> torch.Tensor:
-    optics, distances_um = measurement.optics, measurement.distances_um
-    light = illumination(measurement.planes[0].amplitude, max(128, 6 * math.sqrt(fresnel_px(optics, max(distances_um)))))
-    measurement = replace(measurement, planes=tuple(replace(each, amplitude=each.amplitude / light) for each in measurement.planes))
-    grid, corner = layout(measurement)
-    model = ForwardModel(measurement, grid, corner)
-    sensor = tuple(slice(at, at + n) for at, n in zip(corner, measurement.shape, strict=True))
-    start = model.back_propagated()[None]
-    def descend(x):
-        model.descend_(x[0])
+def hologram_network(
+    path: Path, device: torch.device
+) -> tuple[HologramNetwork, Card, dict[str, str]]:
+    trained = ready_network(path, device)
+    if not isinstance(trained.network, HologramNetwork):
+        raise ValueError(f"{path} holds a prior for FZA pictures, not a network for holograms")
+    if not {"wavelength_px", "fresnel_px"} <= trained.card.coverage.keys():
+        raise ValueError(f"{path} does not say which geometries it covers")
+    return trained.network, trained.card, trained.identity
+
+
+def check_coverage(card: Card, optics: Optics, distances_um: Sequence[float]) -> None:
+    """Outside its training a network still gives a picture, and nothing shows that it is wrong."""
+    nearest_um, remedy = min(distances_um), "use compressive, or train weights for this bench"
+    here, (least, most) = geometry_of(optics, 1), card.coverage["wavelength_px"]
+    if not least <= here["wavelength_px"] <= most:
+        finest_um, widest_um = (optics.medium_wavelength_um / each for each in (most, least))
+        raise ValueError(
+            f"at this wavelength the weights cover pixels of {finest_um:.3g} to {widest_um:.3g} µm, "
+            f"not {optics.pitch_um:.3g} µm; {remedy}"
+        )
+    least_um, most_um = (each / here["fresnel_px"] for each in card.coverage["fresnel_px"])
+    if not least_um <= nearest_um <= most_um:
+        raise ValueError(
+            f"with pixels of {optics.pitch_um:.3g} µm the weights cover distances of {least_um:.0f} "
+            f"to {most_um:.0f} µm, not {nearest_um:.0f} µm; {remedy}"
+        )
+
+
+def asm_field(measurement: Measurement) -> torch.Tensor:
+    plane, optics = measurement.planes[0], dict(measurement.optics)
+    refocuser = Refocuser(
+        measurement.shape, **optics, distance_um=plane.distance_um, device=measurement.device
+    )
+    return refocuser.planes(plane.amplitude.square())
+
+
+def _problem(measurement: Measurement, monitor: Monitor) -> Problem:
+    (grid, (top, left)), (height, width) = layout(measurement), measurement.shape
+    pauses, device = count(), measurement.device
+
+    def pause() -> None:
+        monitor(Step(-math.expm1(-next(pauses) / (4 + height * width / _PIXELS_PER_PAUSE / 10))))
+
+    @cache
+    def model() -> ForwardModel:
+        return ForwardModel(measurement, grid, (top, left), pause)
+
+    def descend(x: torch.Tensor) -> torch.Tensor:
+        model().descend_(x[0])
         return x
-    problem = Problem(start, descend, sensor, sensor, start[(..., *sensor)], measurement.planes[0].amplitude[None, None],
-        torch.tensor([measurement.contrast()]), torch.tensor([geometry_features(optics, distances_um)]))
-    return network(problem)[-1][0] * light
+
+    sensor = slice(top, top + height), slice(left, left + width)
+    return Problem(
+        lambda: model().back_propagated()[None],
+        descend,
+        sensor,
+        sensor,
+        lambda: asm_field(measurement)[None],
+        measurement.planes[0].amplitude[None, None],
+        torch.tensor([measurement.contrast()], device=device),
+        torch.tensor([geometry_features(measurement.optics, measurement.distances_um)], device=device),
+        pause,
+    )

@@ -7,7 +7,7 @@ import torch
 
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography import solver
-from unlensed.reconstruction.holography.alignment import aligned
+from unlensed.reconstruction.holography.alignment import corrected
 from unlensed.reconstruction.holography.background import with_clear_background
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.ring_focus import is_reversed
@@ -16,28 +16,15 @@ from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Reconstruction
 
 _ITERATIONS, _CLASSIC_SWEEPS = 200, 30
-_ORDER_SIDE_PX = 1024
 _LEAST_PHASE = 0.05
-_SUSPECT_SHARE = 0.25  # of the stack's span
 
 
 def multi_height(
     holograms: Holograms, settings: MultiHeightSettings, device: torch.device, monitor: Monitor
 ) -> Reconstruction:
-    given = measurement = Measurement.of(holograms, device, monitor)
-    advice = []
-    if settings.align:
-        if is_reversed(measurement.liveliest(_ORDER_SIDE_PX), monitor):
-            given = measurement = measurement.reversed()
-            advice.append(
-                "The frames fit their distances only in reverse order, so they were reversed."
-            )
-        if not (corrected := aligned(measurement, monitor)):
-            advice.append(
-                "The frames have no fringes in common. Check their order and spacing, and that the "
-                "sample was at rest."
-            )
-        measurement = corrected or measurement
+    measurement, corrections, advice = corrected(
+        Measurement.of(holograms, device, monitor), monitor, align=settings.align
+    )
     weight = solver.default_weight(measurement) if settings.weight is None else settings.weight
     if settings.solver == "classic":
         weight, sweeps = 0, settings.iterations or _CLASSIC_SWEEPS
@@ -50,18 +37,7 @@ def multi_height(
     span_um = float(np.ptp(measurement.distances_um))
     wanted_um = settings.feature_size_um or _feature_size_um(result, measurement.optics)
     advice += _spacing_advice(measurement.optics, span_um, wanted_um)
-    errors_um = np.subtract(measurement.distances_um, given.distances_um)
-    if np.abs(errors_um).max() > _SUSPECT_SHARE * np.ptp(given.distances_um) > 0:
-        advice.append("The heights are far from those given. Check the spacing.")
-    corrections = {
-        "distances_um": np.round(measurement.distances_um, 3).tolist(),
-        "height_errors_um": errors_um.round(3).tolist(),
-        "drift_down_right_px": [
-            [round(shift / measurement.optics.pitch_um, 3) for shift in plane.shift_um]
-            for plane in measurement.planes
-        ],
-        "phase_measured_up_to_um": round(measurement.optics.phase_feature_um(span_um), 1),
-    }
+    corrections["phase_measured_up_to_um"] = round(measurement.optics.phase_feature_um(span_um), 1)
     return replace(result, report=result.report | corrections, advice=tuple(advice))
 
 

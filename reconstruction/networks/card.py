@@ -40,6 +40,11 @@ def shipped(name: Literal["istaholo", "prior"]) -> Path:
     return Path(str(files("unlensed.resources.weights") / f"{name}.safetensors"))
 
 
+def named_weights(path: Path | None, kind: Literal["istaholo", "prior"]) -> Path:
+    """None and `shipped` are the program's own."""
+    return shipped(kind) if path is None or path == Path("shipped") else weights_file(path)
+
+
 def weights_file(path: str | Path) -> Path:
     """A training folder stands for the weights in it."""
     path = Path(path)

@@ -17,10 +17,10 @@ _ADVERSARIAL_SHARE = 0.01
 
 class _OnePass(HologramNetwork):
     def forward(self, problem: Problem) -> list[Tensor]:
-        clear = clear_field(problem.asm)
+        clear = clear_field(problem.amplitude)
         change = by_tiles(
             self.change,
-            problem.asm - clear,
+            problem.asm() - clear,
             reach=unet.REACH_PX,
             stride=unet.STRIDE_PX,
             width=32,

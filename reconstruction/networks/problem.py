@@ -17,14 +17,14 @@ CONDITIONS = 5
 class Problem:
     """A batch of holograms. Fields are (batch, real and imaginary, y, x), about 1 where clear."""
 
-    start: Tensor
+    start: Callable[[], Tensor]
     """The back-propagated amplitudes, on a grid that holds the sensor."""
     descend: Callable[[Tensor], Tensor]
     """x ↦ x − ∇f(x) on that grid, for the misfit f of the true optics. It may overwrite x."""
     sensor: Window
     wanted: Window
     """The part of the sensor that the answer is for."""
-    asm: Tensor
+    asm: Callable[[], Tensor]
     """The ASM reconstruction there."""
     amplitude: Tensor
     """The first hologram's √I there, (batch, 1, y, x)."""

@@ -5,6 +5,7 @@ in for the optics, and then ρ = decoder(soft(encoder(v), θ)). The stages share
 """
 
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -38,11 +39,15 @@ class PublishedNet(HologramNetwork):
         for layer in (*self.encoder.modules(), *self.decoder.levels.modules()):
             if isinstance(layer, nn.Conv2d):  # torch's default fades the signal in so deep a chain
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-                nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+        # Each stage starts as the identity, or much of a short training goes on learning that.
+        top, end = self.encoder.levels[0], self.decoder.levels[-1]
+        _pass_on([top[0], top[2], end[0], end[2], self.decoder.leave], 1)  # type: ignore[index]
+        for block in self.adjoint:
+            _pass_on([block[0], block[2]], -1)  # type: ignore[index]
 
     def forward(self, problem: Problem) -> list[Tensor]:
-        clear, fields = clear_field(problem.asm), []
-        rho, fringes = problem.asm - clear, problem.amplitude**2 - 1
+        clear, fields = clear_field(problem.amplitude), []
+        rho, fringes = problem.asm() - clear, problem.amplitude**2 - 1
         for stage in range(len(self.step)):
             rho = by_tiles(
                 partial(self._stage, stage),
@@ -62,3 +67,16 @@ class PublishedNet(HologramNetwork):
         *skips, bottom = self.encoder(v)
         result: Tensor = self.decoder([*skips, soft_threshold(bottom, self.threshold[stage])])
         return result
+
+
+@torch.no_grad()
+def _pass_on(chain: list[Any], gain: float) -> None:
+    """Make convolutions with ReLUs between them give `gain` times their two input channels.
+
+    The last four channels carry the positive and the negative part of each.
+    """
+    split = torch.cat([torch.eye(2), -torch.eye(2)])
+    for layer, carried in zip(chain, [split, *[torch.eye(4)] * (len(chain) - 2), gain * split.T], strict=True):
+        (rows, columns), centre = carried.shape, layer.weight.shape[-1] // 2
+        layer.weight[-rows:], layer.bias[-rows:] = 0, 0
+        layer.weight[-rows:, -columns:, centre, centre] = carried

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from unlensed.reconstruction.holography.propagation import Propagator
-from unlensed.reconstruction.networks.problem import Problem, Window, geometry_features
+from unlensed.reconstruction.networks.problem import Problem, Window, clear_field, geometry_features
 from unlensed.reconstruction.optics import Optics
 
 Geometry = tuple[Optics, Sequence[float]]
@@ -35,7 +35,7 @@ class Batch:
         """On the sensor, at each height."""
         spectrum = torch.fft.fft2(torch.complex(field[:, :1], field[:, 1:]))
         waves: Tensor = torch.fft.ifft2(spectrum * self.transfers)
-        return waves[(..., *self.sensor)]
+        return waves[..., *self.sensor]
 
     def back(self, waves: Tensor) -> Tensor:
         """The adjoint of `waves`, over the count of heights."""
@@ -52,27 +52,33 @@ class Batch:
         return field - self.back(waves * (1 - self.amplitudes / modelled))
 
     def problem(self) -> Problem:
-        start = self.back(self.amplitudes - 1)
-        start[:, 0] += 1
         given = self.label if self.asm is None else self.asm
         shape = (self.amplitudes if given is None else given).shape
-        wanted = middle(start.shape, shape)
+        wanted, clear = middle(self.transfers.shape, shape), clear_field(self.amplitudes)
+
+        def asm() -> Tensor:
+            if self.asm is not None:
+                return self.asm
+            return clear + self.back(self.amplitudes**2 - 1)[..., *wanted]
+
         features = [geometry_features(*each) for each in self.geometries]
         return Problem(
-            start,
+            lambda: clear + self.back(self.amplitudes - 1),
             self.descend,
             self.sensor,
             wanted,
-            start[(..., *wanted)] if self.asm is None else self.asm,
-            self.amplitudes[(slice(None), slice(1), *middle(self.amplitudes.shape, shape))],
+            asm,
+            self.amplitudes[:, :1, *middle(self.amplitudes.shape, shape)],
             self.amplitudes[:, 0].std((1, 2)),
-            torch.tensor(features, device=start.device),
+            torch.tensor(features, device=clear.device),
         )
 
 
-def transfers(geometry: Geometry, side: int, device: torch.device) -> Tensor:
-    """(height, y, x) on a periodic grid."""
-    propagator = Propagator((side, side), geometry[0], device)
+def transfers(
+    geometry: Geometry, side: int, device: torch.device, sensor: tuple[int, int] | None = None
+) -> Tensor:
+    """(height, y, x) on a grid that repeats or, around a `sensor`, is padding."""
+    propagator = Propagator((side, side), geometry[0], device, sensor)
     return torch.stack([propagator.transfer(distance_um) for distance_um in geometry[1]])
 
 

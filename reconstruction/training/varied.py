@@ -31,7 +31,7 @@ class VariedSimulations:
         self.provenance: dict[str, Any] = {"data": "varied simulations"}
 
     def loss(self, network: nn.Module, count: int, rng: Generator, device: torch.device) -> Tensor:
-        return labelled_loss(network, varied_batch(count, rng, device))
+        return labelled_loss(network, varied_batch(count, rng, device), rng)
 
 
 def varied_batch(count: int, rng: Generator, device: torch.device) -> Batch:

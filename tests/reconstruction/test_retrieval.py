@@ -10,7 +10,7 @@ from unlensed.reconstruction import Holograms, compute, reconstruct
 from unlensed.reconstruction.holography.forward_model import ForwardModel
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.solver import layout
-from unlensed.reconstruction.holography.total_variation import TotalVariation
+from unlensed.reconstruction.total_variation import TotalVariation
 
 HEIGHTS_UM = (400, 410, 420, 430, 440, 450)
 CPU = torch.device("cpu")

@@ -2,20 +2,20 @@
 
 from importlib.metadata import version
 from pathlib import Path
+from typing import Literal
 
 import torch
 from torch import nn
 
-from unlensed.reconstruction.networks.card import Architecture, Card, read_card, shipped
+from unlensed.reconstruction.networks.card import Architecture, Card, named_weights, read_card
 from unlensed.reconstruction.networks.weights import build, read_network
 from unlensed.reconstruction.training.settings import TrainSettings
 from unlensed.reconstruction.training.trainer import Lessons
 
 
 def start_file(settings: TrainSettings) -> Path | None:
-    if settings.start != Path("shipped"):
-        return settings.start
-    return shipped("prior" if settings.network == "prior" else "istaholo")
+    kind: Literal["istaholo", "prior"] = "prior" if settings.network == "prior" else "istaholo"
+    return settings.start and named_weights(settings.start, kind)
 
 
 def architecture_for(settings: TrainSettings) -> Architecture:

@@ -1,0 +1,1 @@
+"""Data sets, training and evaluation as jobs that end in folders. torch loads when one runs."""

@@ -1,0 +1,67 @@
+"""Making a data set."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import cast, get_args
+
+from unlensed.app.geometry import Geometry, load, locate
+from unlensed.app.storage.files import new_folder
+from unlensed.app.storage.recording import Recording
+from unlensed.reconstruction.holograms import Holograms
+from unlensed.reconstruction.result import Monitor, unwatched
+from unlensed.reconstruction.training.dataset import Description
+from unlensed.reconstruction.training.settings import PatchSettings, SimulatedSet
+
+SIMULATED_SETS: tuple[str, ...] = get_args(SimulatedSet)
+
+
+@dataclass(frozen=True)
+class DatasetJob:
+    sources: tuple[str | Path, ...]
+    """The name of a simulated set; or runs, and image files of one hologram each."""
+    folder: Path
+    settings: PatchSettings = PatchSettings()  # noqa: RUF009  it is frozen
+    geometry: Geometry = Geometry()  # noqa: RUF009
+    device: str = "auto"
+
+    def run(self, monitor: Monitor = unwatched) -> Description:
+        from unlensed.reconstruction.compute import choose_device
+        from unlensed.reconstruction.training.patches import Source, write_patches
+        from unlensed.reconstruction.training.simulated_sets import write_simulated_set
+
+        names = [str(source).strip().lower() for source in self.sources]
+        if set(names) & set(SIMULATED_SETS):
+            if len(names) > 1:
+                raise ValueError("a simulated set is made by itself; give one name")
+            for key in (self.settings.model_fields_set | self.geometry.model_fields_set) - {"seed"}:
+                raise ValueError(f"{key.removesuffix('_um')} does not apply to a simulated set")
+            with new_folder(self.folder) as scratch:
+                name = cast(SimulatedSet, names[0])
+                return write_simulated_set(name, scratch, self.settings.seed, monitor)
+
+        def read(recording: Recording, time_point: int) -> Holograms:
+            stack = recording.stack(time_point)
+            loaded = load(recording, self.geometry, whole_stack=True, stack=stack)
+            return locate(loaded, None, "rings", self.device, unwatched).holograms
+
+        paths = dict.fromkeys(Path(source).resolve() for source in self.sources)
+        sources = [
+            Source(
+                f"{path.name}" + (f", time point {number + 1}" if recording.time_points > 1 else ""),
+                partial(read, recording, number),
+            )
+            for path, recording in zip(paths, map(Recording, paths), strict=True)
+            for number in range(recording.time_points)
+        ]
+        with new_folder(self.folder) as scratch:
+            return write_patches(sources, self.settings, scratch, choose_device(self.device), monitor)
+
+
+def summary(description: Description) -> str:
+    counts, dropped = description.counts, description.details.get("dropped", {})
+    left_out = " and ".join(f"{count} {why}" for why, count in dropped.items() if count)
+    return (
+        f"{counts['train']} samples to train on and {counts['test']} to test on, "
+        f"with labels from: {description.labels}." + (f" Dropped {left_out}." if left_out else "")
+    )

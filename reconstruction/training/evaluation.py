@@ -1,0 +1,74 @@
+"""PSNR and SSIM on the test part of a data set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from unlensed.reconstruction.holography.background import with_clear_background
+from unlensed.reconstruction.holography.istaholo import check_coverage, hologram_network
+from unlensed.reconstruction.metrics import fidelity
+from unlensed.reconstruction.result import Monitor, Reconstruction, Step
+from unlensed.reconstruction.training.dataset import read_description, read_samples
+from unlensed.reconstruction.training.simulated_sets import ABSORBED
+from unlensed.reconstruction.training.stored import batch_of
+
+_BATCH, _EXAMPLES = 4, 3
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Of one method, on one part of the field."""
+
+    method: str
+    part: str
+    psnr_db: float
+    ssim: float
+    examples: list[np.ndarray]
+    truths: list[np.ndarray]
+
+
+@torch.no_grad()
+def evaluate(
+    folder: Path, weights: Sequence[tuple[str, Path]], device: torch.device, monitor: Monitor
+) -> list[Scores]:
+    """ASM first, then each of the named weights. Both scores are means, with a peak of 1."""
+    description, samples = read_description(folder), read_samples(folder, "test")
+    if samples.label is None:
+        raise ValueError(f"{folder} has no labels to compare with")
+    networks = [hologram_network(path, device) for _, path in weights]
+    for _, card, _ in networks:
+        for index in range(len(samples)):
+            check_coverage(card, *samples.optics(index))
+    names = ["asm", *(name for name, _ in weights)]
+    shown = np.linspace(0, len(samples) - 1, _EXAMPLES).round().astype(int).tolist()
+    rows: dict[tuple[int, str], list[tuple[float, float, np.ndarray | None, np.ndarray | None]]] = {}
+    for start in range(0, len(samples), _BATCH):
+        monitor(Step(start / len(samples)))
+        batch = batch_of(samples, range(start, min(start + _BATCH, len(samples))), device)
+        assert batch.label is not None and batch.asm is not None
+        estimates = [batch.asm, *(network(batch.problem())[-1] for network, _, _ in networks)]
+        for index, label in enumerate(batch.label):
+            truths = _pictures(label, description.picture)
+            for number, fields in enumerate(estimates):
+                for part, picture in _pictures(fields[index], description.picture).items():
+                    pair = (picture, truths[part]) if start + index in shown else (None, None)
+                    rows.setdefault((number, part), []).append((*fidelity(picture, truths[part], 1), *pair))
+    scores = []
+    for (number, part), found in rows.items():
+        psnr_db, ssim, *pictures = zip(*found, strict=True)
+        examples, labels = ([each for each in column if each is not None] for column in pictures)
+        scores.append(Scores(names[number], part, float(np.mean(psnr_db)), float(np.mean(ssim)), examples, labels))
+    return scores
+
+
+def _pictures(field: torch.Tensor, simulated: str | None) -> dict[str, np.ndarray]:
+    """The picture that a simulated sample was made from, or else both parts of the field."""
+    result = Reconstruction(with_clear_background(field))
+    if simulated == "amplitude":
+        return {"amplitude": ((1 - result.amplitude) / ABSORBED).clip(0, 1)}
+    if simulated == "phase":
+        return {"phase": result.phase.clip(0, 1)}
+    return {"amplitude": result.amplitude, "phase": result.phase}

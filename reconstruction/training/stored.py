@@ -1,0 +1,54 @@
+"""Lessons from a data set on disk."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unlensed.reconstruction.holography.propagation import padded_shape
+from unlensed.reconstruction.networks.problem import geometry_of
+from unlensed.reconstruction.training.batch import Batch, transfers
+from unlensed.reconstruction.training.dataset import Samples, read_description, read_samples
+from unlensed.reconstruction.training.losses import labelled_loss, physics_loss
+
+# How far from the geometries that it has seen a network is trusted.
+_REACH_WITH_OPTICS, _REACH_WITHOUT = 2.0, 1.05
+
+
+class StoredSet:
+    def __init__(self, folder: Path, *, labels: bool, uses_optics: bool) -> None:
+        description, self._samples = read_description(folder), read_samples(folder, "train")
+        self._loss = labelled_loss if labels and self._samples.label is not None else physics_loss
+        self.labelled = self._loss is labelled_loss
+        geometries = map(self._samples.optics, range(len(self._samples)))
+        seen = [geometry_of(optics, distance_um) for optics, (distance_um,) in geometries]
+        reach = _REACH_WITH_OPTICS if uses_optics else _REACH_WITHOUT
+        self.coverage = {
+            key: (min(each[key] for each in seen) / reach, max(each[key] for each in seen) * reach)
+            for key in seen[0]
+        }
+        self.provenance: dict[str, Any] = {"data": description.model_dump(mode="json")}
+
+    def loss(
+        self, network: nn.Module, count: int, rng: np.random.Generator, device: torch.device
+    ) -> Tensor:
+        picks = rng.choice(len(self._samples), count, replace=count > len(self._samples))
+        return self._loss(network, batch_of(self._samples, picks.tolist(), device), rng)
+
+
+def batch_of(samples: Samples, picks: Sequence[int], device: torch.device) -> Batch:
+    def taken(array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array[list(picks)]).to(device).float()
+
+    geometries, shape = [samples.optics(index) for index in picks], samples.amplitude.shape[1:]
+    side = max(padded_shape(shape, optics, z_um)[0] for optics, (z_um,) in geometries)
+    return Batch(
+        taken(samples.amplitude)[:, None],
+        torch.stack([transfers(each, side, device, shape) for each in geometries]),
+        geometries,
+        None if samples.label is None else taken(samples.label),
+        taken(samples.asm),
+    )
