@@ -94,3 +94,28 @@ def filter_even(image: torch.Tensor, quadrant: torch.Tensor) -> torch.Tensor:
     spectrum = torch.fft.rfft2(image / (height * width))
     planes: torch.Tensor = torch.fft.irfft2(spectrum * whole, s=(height, width), norm="forward")
     return planes
+
+
+def real_spectrum(image: torch.Tensor, grid: tuple[int, int]) -> torch.Tensor:
+    """The unscaled half spectrum of real images, padded with zeros to `grid`."""
+    if not uses_ducc(image.device):
+        spectrum: torch.Tensor = torch.fft.rfft2(image, grid)
+        return spectrum
+    *batch, height, width = image.shape
+    rows, threads = np.zeros((*batch, height, grid[1]), np.float32), torch.get_num_threads()
+    rows[..., :width] = image.numpy()
+    half = np.zeros((*batch, grid[0], grid[1] // 2 + 1), np.complex64)
+    ducc.r2c(rows, (-1,), out=half[..., :height, :], nthreads=threads)  # the other rows are zero
+    return torch.from_numpy(ducc.c2c(half, (-2,), out=half, nthreads=threads))
+
+
+def real_corner(spectrum: torch.Tensor, grid: tuple[int, int], shape: tuple[int, int]) -> torch.Tensor:
+    """The inverse of `real_spectrum`, cut to `shape`. It may overwrite the spectrum."""
+    (height, width), scale = shape, 1 / (grid[0] * grid[1])
+    if not uses_ducc(spectrum.device):
+        whole: torch.Tensor = torch.fft.irfft2(spectrum, grid, norm="forward")
+        return (whole[..., :height, :width] * scale).contiguous()
+    half, threads = spectrum.numpy(), torch.get_num_threads()
+    ducc.c2c(half, (-2,), False, out=half, nthreads=threads)
+    rows = ducc.c2r(half[..., :height, :], (-1,), grid[1], False, nthreads=threads)
+    return torch.from_numpy(rows)[..., :width] * scale

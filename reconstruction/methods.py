@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Literal, overload
 
 from pydantic import BaseModel
 
+from unlensed.reconstruction.fza.settings import LinearSettings, SamplerSettings, VariationSettings
+from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.settings import (
     AsmSettings,
@@ -15,7 +17,10 @@ from unlensed.reconstruction.holography.settings import (
     IstaHoloSettings,
     MultiHeightSettings,
 )
-from unlensed.reconstruction.result import Monitor, Reconstruction, unwatched
+from unlensed.reconstruction.result import Image, Monitor, Reconstruction, unwatched
+
+
+Mode = Literal["holography", "fza"]
 
 
 @dataclass(frozen=True)
@@ -25,11 +30,20 @@ class Method:
     settings: type[BaseModel]
     """Must import without torch."""
     function: str
-    """`module:name` of `f(holograms, settings, device, monitor) -> Reconstruction`."""
+    """`module:name` of `f(frames, settings, device, monitor)`."""
     uses_stack: bool = False
+    """Whether it takes every height or phase, or only the first."""
+    mode: Mode = "holography"
+    """From `Holograms` to a `Reconstruction` or, for `fza`, from `Shadows` to an `Image`."""
 
 
 _HOLOGRAPHY = f"{__package__}.holography"
+
+
+def _fza(name: str, summary: str, settings: type[BaseModel], function: str) -> Method:
+    return Method(name, summary, settings, f"{__package__}.fza.methods:{function}", name != "lsgm", "fza")
+
+
 _BUILT_IN = (
     Method("asm", "Instant, with a twin image", AsmSettings, f"{_HOLOGRAPHY}.asm:run"),
     Method(
@@ -52,6 +66,12 @@ _BUILT_IN = (
         f"{_HOLOGRAPHY}.istaholo:run",
         uses_stack=True,
     ),
+    _fza("bp", "Linear, and fast enough for the live view", LinearSettings, "bp"),
+    _fza("cs", "Total variation on each colour", VariationSettings, "cs"),
+    _fza("admm", "Total variation across the colours", VariationSettings, "colour_admm"),
+    _fza("lsgm", "A learned prior, from the first phase alone", SamplerSettings, "lsgm"),
+    _fza("mldm-i", "A learned prior, from all phases", SamplerSettings, "mldm_i"),
+    _fza("mldm-ii", "The same, with a copy of the picture for each phase", SamplerSettings, "mldm_ii"),
 )
 
 
@@ -61,28 +81,41 @@ def methods() -> dict[str, Method]:
     return {method.name: method for method in (*_BUILT_IN, *added)}
 
 
-def method_named(name: str | None, frame_count: int = 1) -> Method:
-    """Without a name, the default for so many frames."""
-    name = name or ("multi-height" if frame_count > 1 else "asm")
-    if name not in methods():
-        raise ValueError(f"unknown method {name!r}; choose from {', '.join(methods())}")
+def method_named(name: str | None, frame_count: int = 1, mode: Mode | None = None) -> Method:
+    """Without a name, the default for so many frames of this mode."""
+    name = name or ("admm" if mode == "fza" else "multi-height" if frame_count > 1 else "asm")
+    fitting = [each.name for each in methods().values() if mode in (None, each.mode)]
+    if name not in fitting:
+        frames = "FZA frames" if mode == "fza" else "holograms"
+        fault = f"{name} is not for {frames}" if name in methods() else f"unknown method {name!r}"
+        raise ValueError(f"{fault}; choose from {', '.join(fitting)}")
     return methods()[name]
 
 
+def mode_of(frames: Holograms | Shadows) -> Mode:
+    return "fza" if isinstance(frames, Shadows) else "holography"
+
+
+@overload
+def reconstruct(frames: Holograms, method: str | None = None, **options: Any) -> Reconstruction: ...
+@overload
+def reconstruct(frames: Shadows, method: str | None = None, **options: Any) -> Image: ...
+
+
 def reconstruct(
-    holograms: Holograms,
+    frames: Holograms | Shadows,
     method: str | None = None,
     *,
     device: str = "auto",
     monitor: Monitor = unwatched,
     **settings: Any,
-) -> Reconstruction:
+) -> Reconstruction | Image:
     """Single-frame methods take the first frame."""
     from unlensed.reconstruction.compute import choose_device
 
-    chosen = method_named(method, len(holograms.frames))
-    result: Reconstruction = resolve_name(chosen.function)(
-        holograms if chosen.uses_stack else holograms.only(0),
+    chosen = method_named(method, len(frames.frames), mode_of(frames))
+    result: Reconstruction | Image = resolve_name(chosen.function)(
+        frames if chosen.uses_stack else frames.only(0),
         chosen.settings(**settings),
         choose_device(device),
         monitor,

@@ -32,6 +32,20 @@ class Reconstruction:
 
 
 @dataclass(frozen=True)
+class Image:
+    """What an FZA method gives."""
+
+    planes: Tensor
+    """(colour, y, x), upright, in the counts that a pinhole of area r1² / 2 would give."""
+    report: dict[str, Any] = field(default_factory=dict)
+    advice: tuple[str, ...] = ()
+
+    @property
+    def pixels(self) -> np.ndarray:
+        return self.planes.cpu().numpy()
+
+
+@dataclass(frozen=True)
 class Focus:
     distance_um: float | None
     """Of the first frame, or None if there is no peak to trust."""
@@ -49,8 +63,8 @@ class Step:
     fraction: float
     """Of the most work that there can be."""
     residual: float | None = None
-    """The root-mean-square misfit of the modelled amplitudes, whose mean square is 1."""
-    so_far: Callable[[], Reconstruction] | None = None
+    """The root-mean-square misfit, of data that is scaled to about 1."""
+    so_far: Callable[[], Reconstruction | Image] | None = None
 
 
 Monitor = Callable[[Step], None]

@@ -16,15 +16,15 @@ class TotalVariation:
     makes momentum diverge, so the dual is damped, which rounds |∇x| off below 1.5 τ (Huber).
     """
 
-    def __init__(self, like: torch.Tensor, weight: float) -> None:
+    def __init__(self, like: torch.Tensor, weight: float, damping: float = _DUAL_DAMPING) -> None:
         planes, height, width = like.shape
-        self._weight = weight
+        self.weight, self._damping = weight, damping
         # Each with a zero line at both ends, as nothing flows through the border.
         self._down = zeros((planes, height + 1, width), like.device)
         self._across = zeros((planes, height, width + 1), like.device)
 
     def apply_(self, image: torch.Tensor) -> None:
-        if not self._weight:
+        if not self.weight:
             return
         height = image.shape[1]
         for _ in range(_STEPS):
@@ -55,6 +55,6 @@ class TotalVariation:
         squared = down[0] * down[0]
         for part in (*down[1:], *across):
             squared.addcmul_(part, part)
-        scale = squared.clamp_(min=(_DUAL_DAMPING * self._weight) ** 2).rsqrt_().mul_(self._weight)
+        scale = squared.clamp_(min=(self._damping * self.weight) ** 2).rsqrt_().mul_(self.weight)
         down *= scale
         across *= scale

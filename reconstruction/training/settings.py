@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from unlensed.reconstruction.holography.settings import MethodSettings
+from unlensed.reconstruction.settings import MethodSettings
 from unlensed.reconstruction.networks.card import MAX_STAGES, NetworkName
 
 SimulatedSet = Literal["digits-amplitude", "text-amplitude", "digits-phase", "text-phase"]

@@ -1,0 +1,74 @@
+"""Total variation on the physical operator, by ADMM."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unlensed.reconstruction.fza.consistency import Consistency
+from unlensed.reconstruction.fza.fit import Fit
+from unlensed.reconstruction.total_variation import TotalVariation
+
+_WEIGHT, _PENALTY = 1.15, 2.3  # times σ^1.5 and σ^0.5
+_CHROMA_WEIGHT, _RELAXATION = 2.0, 1.6
+_ITERATIONS_A_ROUND, _MOST_ROUNDS = 4, 20
+_SETTLED = 0.012  # root-mean-square change of the picture in an iteration, over σ
+_OPPONENT = torch.nn.functional.normalize(torch.tensor([[1.0, 1, 1], [1, 0, -1], [1, -2, 1]]))
+
+Watch = Callable[[Tensor, float], None]
+"""Called with the picture so far and the share of the work that is done."""
+
+
+class ColourVariation:
+    """The proximal step of TV(luminance) + 2 TV(both chromas), or of each colour's own TV."""
+
+    def __init__(self, like: Tensor, *, coupled: bool = True) -> None:
+        self._basis = _OPPONENT.to(like) if coupled and len(like) == 3 else None
+        groups = [(slice(colour, colour + 1), 1.0) for colour in range(len(like))]
+        self._groups = groups if self._basis is None else [groups[0], (slice(1, 3), _CHROMA_WEIGHT)]
+        self._steps = [TotalVariation(like[part], 0, damping=1) for part, _ in self._groups]
+
+    def __call__(self, x: Tensor, weight: float) -> Tensor:
+        x = x.clone() if self._basis is None else torch.tensordot(self._basis, x, 1)
+        for step, (part, share) in zip(self._steps, self._groups, strict=True):
+            step.weight = weight * share
+            step.apply_(x[part])
+        return x if self._basis is None else torch.tensordot(self._basis.T, x, 1)
+
+
+def solve(
+    fit: Fit, strength: float, most: int, watch: Watch, *, coupled: bool = True, refit: bool = True
+) -> tuple[Tensor, dict[str, object]]:
+    """Minimise ½‖A x − y‖² + τ TV(x) over x ≥ 0, with τ from the noise.
+
+    The fit is refined every few iterations, until it has settled.
+    """
+    z = fit.first_picture
+    consistency, dual = Consistency(fit.operator, fit.frames, z), torch.zeros_like(z)
+    variation, fitted = ColourVariation(z, coupled=coupled), not refit
+    for count in range(1, most + 1):
+        weight, mu = strength * _WEIGHT * fit.noise**1.5, _PENALTY * fit.noise**0.5
+        target = torch.lerp(z, consistency.pulled(z - dual, mu, 1), _RELAXATION).add_(dual)
+        z, before = variation(target, weight / mu).clamp_(min=0), z
+        dual = target.sub_(z)
+        if count % _ITERATIONS_A_ROUND:
+            continue
+        change = float((z - before).square().mean().sqrt()) / max(fit.noise, 0.01)
+        watch(z, max(count / most, min(_SETTLED / (change + 1e-12), 1) * count / (count + 8)))
+        if not fitted:
+            noise = fit.noise
+            shift_px, settled = fit.refine(z)
+            fitted = settled and math.isclose(noise, fit.noise, rel_tol=0.05)
+            fitted = fitted or count >= _ITERATIONS_A_ROUND * _MOST_ROUNDS
+            z, x = _moved(z, shift_px), _moved(consistency.x, shift_px)
+            consistency = Consistency(fit.operator, fit.frames, x)
+        elif change < _SETTLED:
+            break
+    return z, {"weight": round(weight, 7), "iterations": count, "converged": count < most}
+
+
+def _moved(x: Tensor, shift_px: np.ndarray) -> Tensor:
+    down, right = torch.gradient(x, dim=(1, 2))
+    return x - float(shift_px[0]) * down - float(shift_px[1]) * right

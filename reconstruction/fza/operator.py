@@ -1,0 +1,120 @@
+"""From the picture to the sensor: A x = W Crop(hₖ ∗ x), for each phase k and colour.
+
+The convolution is linear, not circular. W takes out each frame's mean, so its offset never
+matters, and scales down the few broad patterns that the plate's pedestal makes a hundred times
+stronger than the rest. That costs nothing, as they are known far better than is needed. It makes
+the problem well conditioned, and lets stray light and vignetting do little harm.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from unlensed.reconstruction import fft
+from unlensed.reconstruction.fza import psf
+from unlensed.reconstruction.fza.shadows import Shadows
+
+_PASSBAND_QUANTILE = 0.75
+_MOST_POWER, _FLAT_POWER = 8.0, 1.0  # over the passband's
+_QUANTILE_VALUES = 20_000
+
+
+class Operator:
+    """Pictures are (colour, y, x) on the support; data is (phase, colour, y, x)."""
+
+    def __init__(self, shadows: Shadows, device: torch.device) -> None:
+        self.grid, self.shape, self.support = psf.grid_for(shadows), shadows.shape, shadows.support
+        self.device, self.centres_px = device, shadows.binned_centres_px()
+        self.centred = psf.transfer(shadows, self.grid, device)
+        """Of a point on the axis, about the grid's origin."""
+        power = self.centred.abs().square().mean((0, 1))
+        self.gain = _passband(power)
+        """Divided out, so that the passband has a gain near 1 whatever the plate."""
+        self.transfer = self.placed(self.centred)
+        power /= self.gain**2
+        self._bases, self._kept = _pedestal_weights(power, self.grid, self.shape)
+        self.fine_power = float(power[0, 2 * self.grid[1] // 5 :].mean())
+        """Near the pixels' limit."""
+        self._small_grid = fft.fast_size(self.support[0] + 8), fft.fast_size(self.support[1] + 8)
+        half = self._small_grid[0], self._small_grid[1] // 2 + 1
+        power = functional.adaptive_avg_pool2d(power.clamp(max=_FLAT_POWER)[None], half)[0]
+        self._power = power * len(self.transfer)
+
+    def placed(self, centred: Tensor) -> Tensor:
+        """A transfer function moved to where the support and each plate lie on the sensor."""
+        corner = (np.array(self.shape) - self.support) // 2
+        ramps = [psf.ramp(corner + centre, self.grid, self.device) for centre in self.centres_px]
+        placed = centred * (torch.stack(ramps)[:, None] / self.gain)
+        placed[..., 0, 0] = 0  # W takes the mean out anyway, but its rounding error would be left
+        return placed
+
+    def roughly_solved(self, x: Tensor, mu: float, share: float = 1.0) -> Tensor:
+        """(AᵀA + μ)⁻¹ x, as if nothing were cropped, for this share of the phases."""
+        spectrum = fft.real_spectrum(x, self._small_grid).div_(self._power * share + mu)
+        return fft.real_corner(spectrum, self._small_grid, self.support)
+
+    def weighted_(self, data: Tensor, power: int = 1) -> Tensor:
+        """W to a power, in place. Only the broadest cosines change."""
+        down, across = self._bases
+        change = down @ data @ across.mT * (self._kept**power - 1)
+        flat = data.view(-1, *self.shape)
+        flat.baddbmm_((down.mT @ change).flatten(0, -3), across.expand(len(flat), -1, -1))
+        return data
+
+    def spectrum(self, x: Tensor) -> Tensor:
+        return fft.real_spectrum(x, self.grid)
+
+    def cast(self, spectrum: Tensor, transfer: Tensor | None = None) -> Tensor:
+        """The unweighted frames of a picture with this spectrum."""
+        return fft.real_corner(spectrum * (self.transfer if transfer is None else transfer), self.grid, self.shape)
+
+    def gathered(self, data: Tensor, phases: slice = slice(None)) -> Tensor:
+        """The adjoint of `cast`."""
+        return (fft.real_spectrum(data, self.grid) * self.transfer[phases].conj()).sum(0)
+
+    def picture(self, spectrum: Tensor) -> Tensor:
+        return fft.real_corner(spectrum, self.grid, self.support)
+
+    def adjoint(self, frames: Tensor, phases: slice = slice(None)) -> Tensor:
+        """Aᵀ W of unweighted frames."""
+        return self.picture(self.gathered(self.weighted_(frames.clone(), 2), phases))
+
+    def normal(self, x: Tensor, phases: slice = slice(None)) -> Tensor:
+        """AᵀA x."""
+        frames = self.cast(self.spectrum(x), self.transfer[phases])
+        return self.picture(self.gathered(self.weighted_(frames, 2), phases))
+
+
+def cosines(count: int, length: int, device: torch.device) -> Tensor:
+    """The broadest rows of the orthonormal cosine transform."""
+    orders, pixels = (torch.arange(n, device=device) for n in (count, length))
+    return functional.normalize((math.pi / length * orders[:, None] * (pixels + 0.5)).cos())
+
+
+def _passband(power: Tensor) -> float:
+    """The typical gain of the frequencies that carry the picture."""
+    gains = power.flatten()[1 :: max(power.numel() // _QUANTILE_VALUES, 1) | 1].sqrt().sort().values
+    shares = gains.cumsum(0)
+    return float(gains[torch.searchsorted(shares, _PASSBAND_QUANTILE * shares[-1])])
+
+
+def _pedestal_weights(
+    power: Tensor, grid: tuple[int, int], shape: tuple[int, int]
+) -> tuple[list[Tensor], Tensor]:
+    """The sensor's broadest cosines along each axis, and the share that is kept of each product."""
+    quadrant = power[None, None, : grid[0] // 2].clone()
+    quadrant[..., 0, 0] = 0  # the mean is taken out anyway
+    # The crop blurs the spectrum, so take the largest value nearby.
+    envelope = functional.avg_pool2d(functional.max_pool2d(quadrant, 3, 1, 1), 3, 1, 1, count_include_pad=False)[0, 0]
+    strong, bases, places = envelope > _MOST_POWER, [], []
+    for axis, (whole, n) in enumerate(zip(grid, shape, strict=True)):
+        widest = int(strong.any(1 - axis).cumprod(0).sum())
+        orders = torch.arange(min(2 * n * widest // whole + 2, n // 2), device=power.device)
+        bases.append(cosines(len(orders), n, power.device))
+        places.append(orders * whole // (2 * n))
+    kept = (_MOST_POWER / envelope[places[0][:, None], places[1]]).clamp(max=1).sqrt()
+    kept[0, 0] = 0
+    return bases, kept

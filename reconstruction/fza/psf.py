@@ -1,0 +1,138 @@
+"""The shadow of a point, as a transfer function on the binned pixels."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unlensed.reconstruction import fft
+from unlensed.reconstruction.fza.optics import Plate
+from unlensed.reconstruction.fza.shadows import Shadows
+
+_PROFILE_STEPS = 16  # in a pixel
+_OVERSAMPLING = 2
+_PROFILE_BAND = 1.2  # cycles a pixel; what is left cannot alias into the pixels' band
+
+
+def grid_for(shadows: Shadows) -> tuple[int, int]:
+    """An FFT size on which no light from the object wraps around onto the sensor."""
+    plate, radii_px = shadows.plate, [math.inf] * 2
+    if shadows.psfs is not None:
+        radii_px = [max(psf.shape[axis] for psf in shadows.psfs) / shadows.bin / 2 + 1 for axis in (0, 1)]
+    elif plate and plate.aperture_um:
+        fade_um = 4 * math.sqrt(max(plate.wavelengths_um) * plate.gap_um)
+        radius_um = 1.01 * plate.aperture_um * plate.magnification / 2 + fade_um
+        radii_px = [radius_um / shadows.binned_pitch_um] * 2
+    height, width = (
+        fft.fast_size(max(math.ceil(reach + min(reach, max(radius, reach / 2))), n))
+        for n, lit, radius in zip(shadows.shape, shadows.support, radii_px, strict=True)
+        for reach in [(n + lit) / 2]
+    )
+    return height, width
+
+
+def transfer(shadows: Shadows, grid: tuple[int, int], device: torch.device) -> Tensor:
+    """(phase, colour, fy, fx ≥ 0)."""
+    if shadows.psfs is not None:
+        return _measured(shadows, grid, device)
+    assert shadows.plate
+    return _modelled(shadows.plate, shadows.binned_pitch_um, shadows.colours, grid, device)
+
+
+def _modelled(
+    plate: Plate, pitch_um: float, colours: int, grid: tuple[int, int], device: torch.device
+) -> Tensor:
+    """Scaled by 2p² / ρ², so that a grey plate passes up to 1."""
+    fine = 1 if plate.plate == "ideal" else _OVERSAMPLING
+    y, x = (torch.arange(fine * n // 2 + 1, dtype=torch.float64, device=device) / fine for n in grid)
+    radii_px = torch.hypot(y[:, None], x)
+    if plate.plate == "ideal":
+        cosines = _cosines(plate, radii_px * pitch_um)
+        quadrant = ((1 + cosines) / 2 * (radii_px * pitch_um <= _rim_um(plate))).float()[:, None]
+    else:
+        profiles = _profiles(plate, pitch_um, colours, math.hypot(*grid) / 2 + 1, device)
+        places = radii_px.mul_(_PROFILE_STEPS).flatten()
+        before, share = places.long(), places.frac().float()
+        quadrant = torch.stack(
+            [each[before].lerp_(each[before + 1], share) for each in profiles.flatten(0, 1)]
+        ).view(*profiles.shape[:2], len(y), len(x))
+    for n in reversed(grid):  # it is even along both axes; keep the frequencies that pixels hold
+        whole = torch.cat([quadrant, quadrant[..., 1:-1].flip(-1)], -1)
+        quadrant = torch.fft.rfft(whole).real[..., : n // 2 + 1].mT
+    quadrant = quadrant * (2 * (pitch_um / fine / plate.shadow_r1_um) ** 2)
+    return torch.cat([quadrant, quadrant[..., 1:-1, :].flip(-2)], -2).expand(-1, colours, -1, -1)
+
+
+def _measured(shadows: Shadows, grid: tuple[int, int], device: torch.device) -> Tensor:
+    """Each PSF sums to 1, less its dark floor."""
+    assert shadows.psfs is not None
+    spectra = []
+    for index, raw in enumerate(shadows.psfs):
+        psf = shadows.binned(raw, index)
+        psf = psf.mean(0, keepdims=True) if len(psf) > shadows.colours else psf
+        psf -= shadows.black_level or np.percentile(psf, 5, (1, 2), keepdims=True)
+        if not (psf.sum((1, 2)) > 0).all():
+            raise ValueError(f"PSF {index + 1} holds no light")
+        cut = [max(n - most + 1, 0) // 2 for n, most in zip(psf.shape[1:], grid, strict=True)]
+        part = psf[:, cut[0] : psf.shape[1] - cut[0], cut[1] : psf.shape[2] - cut[1]]
+        spectrum = torch.fft.rfft2(torch.from_numpy(part / psf.sum((1, 2), keepdims=True)).to(device), grid)
+        odd_rest = [n % shadows.bin % 2 / 2 / shadows.bin for n in raw.shape[:2]]
+        middle = [-(n - 1) / 2 - rest for n, rest in zip(part.shape[1:], odd_rest, strict=True)]
+        # The calibrated centre is in the PSF already, and will be added to it as to any model.
+        given = np.array(shadows.centres_px[index] if shadows.centres_px else (0, 0)) / shadows.bin
+        spectra.append((spectrum * ramp(middle - given, grid, device)).expand(shadows.colours, -1, -1))
+    return torch.stack(spectra)
+
+
+def frequencies(grid: tuple[int, int], device: torch.device) -> tuple[Tensor, Tensor]:
+    """fy as a column and fx ≥ 0 as a row, in cycles a pixel."""
+    return torch.fft.fftfreq(grid[0], device=device)[:, None], torch.fft.rfftfreq(grid[1], device=device)
+
+
+def ramp(shift_px: np.ndarray, grid: tuple[int, int], device: torch.device) -> Tensor:
+    """The spectrum of a shift (down, right)."""
+    down, right = (
+        torch.exp(-2j * math.pi * float(shift) * f)
+        for shift, f in zip(shift_px, frequencies(grid, device), strict=True)
+    )
+    return down * right
+
+
+def _cosines(plate: Plate, radii_um: Tensor) -> Tensor:
+    angle = math.pi * (radii_um / plate.shadow_r1_um) ** 2
+    return torch.stack([(angle + math.radians(phase)).cos() for phase in plate.phases_deg])
+
+
+def _rim_um(plate: Plate) -> float:
+    return (plate.aperture_um or math.inf) * plate.magnification / 2
+
+
+def _profiles(
+    plate: Plate, pitch_um: float, colours: int, reach_px: float, device: torch.device
+) -> Tensor:
+    """The intensity behind a binary plate along a radius, (phase, colour, step).
+
+    Away from the axis √r U obeys the one-dimensional Fresnel integral, which makes this a thousand
+    times cheaper than diffracting the whole plate. Dividing by the same for a clear plate mends the
+    few pixels near the axis.
+    """
+    step_um, count = pitch_um / _PROFILE_STEPS, fft.fast_size(math.ceil(2.2 * reach_px * _PROFILE_STEPS))
+    place = torch.fft.fftfreq(count, 1 / count, dtype=torch.float64, device=device).abs_()
+    radii_um = place * step_um
+    # The share of each step that is clear, so that edges move smoothly with r1.
+    slope = (2 * math.pi * step_um / plate.shadow_r1_um**2) * radii_um
+    clear = (_cosines(plate, radii_um).asin() / slope.clamp(min=1e-9) + 0.5).clamp(0, 1)
+    clear = torch.where(slope < 2, clear, 0.5)  # zones too fine to draw are grey
+    clear *= ((_rim_um(plate) - radii_um) / step_um + 0.5).clamp(0, 1)
+    waves = torch.cat([clear, torch.ones_like(clear[:1])]).mul_((place + 0.5).sqrt()).float()
+    lengths = [
+        each * plate.gap_um * plate.magnification for each in plate.colour_wavelengths_um(colours)
+    ]
+    frequency = place / (count * step_um)
+    delays = torch.stack([(frequency**2 * (length / 2)).frac_() for length in lengths]).float()
+    spectra = torch.fft.fft(waves)[:, None] * torch.polar(torch.ones_like(delays), -2 * math.pi * delays)
+    intensity = torch.view_as_real(torch.fft.ifft(spectra)).square_().sum(-1)
+    spectrum = torch.fft.rfft(intensity[:-1] / intensity[-1])
+    profiles: Tensor = torch.fft.irfft(spectrum[..., : int(_PROFILE_BAND * count / _PROFILE_STEPS)], count)
+    return profiles

@@ -1,0 +1,112 @@
+"""MLDM: predictor-corrector sampling of the variance-exploding SDE, with the data after each step.
+
+The state is one copy of the picture (MLDM-I, LSGM), or two that each see half of the phases and
+meet only in the prior (MLDM-II).
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import count, pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unlensed.reconstruction.fza.admm import ColourVariation, Watch
+from unlensed.reconstruction.fza.consistency import Consistency
+from unlensed.reconstruction.fza.fit import Fit
+from unlensed.reconstruction.fza.priors import Prior
+
+_LEVEL, _LEVEL_RANGE = 0.2, (1.4, 1.0)  # σ is this times the root of the noise, falling by that
+_TRUST = 0.5  # in the prior against the data; 1 would be exact for a perfect denoiser
+_FRESH_SHARE, _VARIATION = 0.3, 0.01
+_AVERAGED_SHARE = 0.5
+_PUBLISHED_SIGMAS, _PUBLISHED_SNR, _PUBLISHED_TV = (0.6, 0.01), 0.16, 0.1
+_POWER_STEPS = 8
+
+
+def phase_groups(phases: int, copies: int) -> list[slice]:
+    """Which phases each copy sees. With 0, 90, 180 and 270, one gets the sines and one the cosines."""
+    if copies == 1 or phases == 1:
+        return [slice(None)] * copies
+    return [slice(0, None, 2), slice(1, None, 2)]
+
+
+def short(
+    fit: Fit, start: Tensor, prior: Prior, copies: int, levels: int, strength: float, seed: int, watch: Watch
+) -> Tensor:
+    """From a picture that is nearly right, over a few low levels of noise.
+
+    The noisy state is m = x + u: a picture that fits the data, and the noise u = −σ² s(m, σ) that
+    the score last found. The predictor is the probability-flow step, which shrinks u to the next
+    level. The corrector stays there, and swaps some of u for fresh noise. The data step aims at
+    Den(m) − u, as in ADMM, so that it has no bias. The answer is the mean of the later estimates.
+    """
+    generator, groups = torch.Generator(start.device).manual_seed(seed), phase_groups(len(fit.frames), copies)
+    pulls = [Consistency(fit.operator, fit.frames, start, group) for group in groups]
+    shared = copies if len(fit.frames) == 1 else 1  # then each copy counts the same data
+    base = _LEVEL * math.sqrt(fit.noise * copies)
+    sigmas = np.repeat(np.geomspace(*_LEVEL_RANGE, levels) * base, 2).tolist()
+    clean, noise = start.expand(copies, *start.shape), start.new_zeros(copies, *start.shape)
+    total, averaged = torch.zeros_like(start), 0
+    variation = ColourVariation(start)
+    for step, (before, sigma) in enumerate(pairwise([sigmas[0], *sigmas])):
+        noise *= sigma / before
+        mu = shared * strength * _TRUST * (fit.noise / sigma) ** 2
+        fitting = [pull.pulled(aim, mu, 1) for pull, aim in zip(pulls, clean - noise, strict=True)]
+        state = seen = torch.stack(fitting).add_(noise)
+        if step % 2:
+            seen = state + _FRESH_SHARE * sigma * _normal(state, generator)
+        clean = prior.denoised(seen, sigma, step)
+        noise = state - clean
+        if step >= (1 - _AVERAGED_SHARE) * len(sigmas):
+            total, averaged = total + clean.mean(0), averaged + 1
+        watch(clean.mean(0), (step + 1) / len(sigmas))
+    return variation(total / averaged, _VARIATION * sigmas[-1]).clamp_(min=0)
+
+
+def published(
+    fit: Fit, prior: Prior, copies: int, levels: int, weights: Sequence[float], seed: int, watch: Watch
+) -> Tensor:
+    """The released programs' loop, from pure noise, but on the physical operator.
+
+    Its data step is x + Σ vₖ Aₖᵀ(yₖ − Aₖ x), with each Aₖ scaled to a largest gain of 1. Noise
+    enters only through the data, and TV acts only on the picture that is shown.
+    """
+    operator, phases, turns = fit.operator, len(fit.frames), count()
+    generator = torch.Generator(operator.device).manual_seed(seed)
+    groups, steps = phase_groups(phases, copies), [weights[k % len(weights)] for k in range(phases)]
+    gains = fit.frames.new_tensor([v / _largest_gain(fit, k, generator) for k, v in enumerate(steps)])
+    gains = gains[:, None, None, None] / math.ceil(phases / 2)  # a pair of phases passes everything
+
+    def fitted(state: Tensor, frames: Tensor) -> Tensor:
+        casts = (operator.cast(operator.spectrum(x), operator.transfer[g]) for x, g in zip(state, groups, strict=True))
+        pulls = (operator.adjoint((frames[g] - cast) * gains[g], g) for cast, g in zip(casts, groups, strict=True))
+        return state + torch.stack(list(pulls))
+
+    def score(state: Tensor, sigma: float) -> Tensor:
+        return (prior.denoised(state, sigma, next(turns)) - state) / sigma**2
+
+    shares = fit.frames.new_tensor([sum(steps[group]) for group in groups])[:, None, None, None]
+    sigmas, variation = np.geomspace(*_PUBLISHED_SIGMAS, levels).tolist(), ColourVariation(fit.first_picture, coupled=False)
+    state = sigmas[0] * _normal(fit.first_picture.expand(copies, -1, -1, -1), generator)
+    for done, (sigma, lower) in enumerate(pairwise([*sigmas, 0]), 1):
+        noisy = fit.frames + sigma * operator.cast(operator.spectrum(_normal(state[0], generator)))
+        state = fitted(state + (sigma**2 - lower**2) * score(state, sigma), noisy)
+        slope = score(fitted(state, fit.frames), sigma)
+        state = fitted(state + 2 * _PUBLISHED_SNR**2 / slope.square().mean() * slope, noisy)
+        watch((state * shares).sum(0) / shares.sum(), done / levels)
+    picture = (fitted(state, fit.frames) * shares).sum(0) / shares.sum()
+    return variation(picture, _PUBLISHED_TV * fit.noise).clamp_(min=0)
+
+
+def _largest_gain(fit: Fit, phase: int, generator: torch.Generator) -> float:
+    """Of AₖᵀAₖ, by power iteration."""
+    x = _normal(fit.first_picture, generator)
+    for _ in range(_POWER_STEPS):
+        x = fit.operator.normal(x / x.norm(), slice(phase, phase + 1))
+    return float(x.norm())
+
+
+def _normal(like: Tensor, generator: torch.Generator) -> Tensor:
+    return torch.randn(like.shape, generator=generator, device=like.device)

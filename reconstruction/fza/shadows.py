@@ -1,0 +1,125 @@
+"""What an FZA method is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from unlensed.reconstruction.fza.optics import MAX_PHASES, Plate
+
+MIN_SIDE_PX, MAX_BINNED_PIXELS = 16, 4_200_000
+MAX_BIN = 32
+
+
+@dataclass(frozen=True)
+class Shadows:
+    """Raw frames, (y, x) or (y, x, RGB), one for each phase, each centred on its plate."""
+
+    frames: Sequence[np.ndarray]
+    pitch_um: float | None = None
+    """Before binning. Only measured PSFs can do without."""
+    plate: Plate | None = None
+    bin: int = 1
+    black_level: float = 0.0
+    centres_px: Sequence[tuple[float, float]] | None = None
+    """How far each plate's axis lies (down, right) of its frame's middle, before binning."""
+    psfs: Sequence[np.ndarray] | None = None
+    """Of a point on the axis, for each phase, centred like the frames. They replace the model."""
+    bayers: Sequence[str] | None = None
+    """The colours of each frame's top left four pixels, if these are raw mosaics."""
+
+    def __post_init__(self) -> None:
+        count = len(self.frames)
+        if not 1 <= count <= MAX_PHASES:
+            raise ValueError(f"there are {count} frames; give one for each of 1 to {MAX_PHASES} phases")
+        if self.psfs is None and not (self.plate and self.pitch_um):
+            raise ValueError("these frames need a plate and a pitch, or a measured PSF")
+        described = {"phases": self.plate and self.plate.phases_deg, "PSFs": self.psfs}
+        for name, items in (described | {"centres": self.centres_px}).items():
+            if items is not None and len(items) != count:
+                raise ValueError(f"the count of {name} is {len(items)}, but that of frames is {count}")
+        first = self.frames[0]
+        for kind, images in (("frame", self.frames), ("PSF", self.psfs or ())):
+            for number, image in enumerate(images, 1):
+                if image.ndim < 2 or image.shape[2:] not in ((), (3,)) or image.dtype.kind not in "uif":
+                    raise ValueError(f"{kind} {number} is not an image, but {image.dtype} {image.shape}")
+                if kind == "frame" and image.shape != first.shape:
+                    raise ValueError(f"frame {number} has the shape {image.shape}, and frame 1 {first.shape}")
+        if not 1 <= self.bin <= MAX_BIN:
+            raise ValueError(f"bin by 1 to {MAX_BIN}, not {self.bin}")
+        if min(self.shape) < MIN_SIDE_PX or self.shape[0] * self.shape[1] > MAX_BINNED_PIXELS:
+            raise ValueError(
+                f"a binned frame has from {MIN_SIDE_PX} × {MIN_SIDE_PX} to {MAX_BINNED_PIXELS:,} "
+                f"pixels, not {self.shape[1]} × {self.shape[0]}; change the binning"
+            )
+        if self.plate and self.psfs is None:
+            self.plate.check_resolved(self.binned_pitch_um)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """After binning, which is also the picture's."""
+        return self.frames[0].shape[0] // self.bin, self.frames[0].shape[1] // self.bin
+
+    @property
+    def colours(self) -> int:
+        return 3 if self.bayers or self.frames[0].ndim == 3 else 1
+
+    @property
+    def binned_pitch_um(self) -> float:
+        return (self.pitch_um or 1.0) * self.bin
+
+    @property
+    def support(self) -> tuple[int, int]:
+        """The size of the centred part of the picture that can hold light."""
+        if not (self.plate and self.plate.object_size_um):
+            return self.shape
+        side = self.plate.object_size_um / self.plate.object_pitch_um(self.binned_pitch_um)
+        height, width = (
+            min(max(2 * round((side - n % 2) / 2) + n % 2, MIN_SIDE_PX + n % 2), n) for n in self.shape
+        )
+        return height, width
+
+    def only(self, index: int) -> "Shadows":
+        def one(items: Sequence[object] | None) -> list[object] | None:
+            return None if items is None else [items[index]]
+
+        plate = self.plate and self.plate.model_copy(
+            update={"phases_deg": (self.plate.phases_deg[index],)}
+        )
+        names = "frames", "centres_px", "psfs", "bayers"
+        return replace(self, plate=plate, **{name: one(getattr(self, name)) for name in names})  # type: ignore[arg-type]
+
+    def focused_at(self, distance_um: float) -> "Shadows":
+        """A measured PSF holds for the distance that it was measured at."""
+        return replace(self, plate=self.plate and self.plate.model_copy(update={"distance_um": distance_um}))
+
+    def binned(self, image: np.ndarray, index: int) -> np.ndarray:
+        """(colour, y, x) as float32, from the middle of a frame or PSF of phase `index`."""
+        pixels = image.astype(np.float32)
+        if self.bayers and image.ndim == 2:
+            pixels = demosaiced(pixels, self.bayers[index])
+        height, width = (n // self.bin for n in image.shape[:2])
+        top, left = (n % self.bin // 2 for n in image.shape[:2])
+        whole = pixels[top : top + height * self.bin, left : left + width * self.bin]
+        small = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+        return np.ascontiguousarray(np.atleast_3d(small).transpose(2, 0, 1))
+
+    def binned_centres_px(self) -> np.ndarray:
+        """(phase, down and right) from the binned frame's middle."""
+        given = np.array(self.centres_px or [(0, 0)] * len(self.frames), float)
+        odd_rest = [n % self.bin % 2 / 2 for n in self.frames[0].shape[:2]]
+        return np.asarray((given + odd_rest) / self.bin)
+
+
+def demosaiced(mosaic: np.ndarray, bayer: str) -> np.ndarray:
+    """Bilinear, as float32 (y, x, RGB)."""
+    planes = np.zeros((*mosaic.shape, 3), np.float32)
+    for index, colour in enumerate(bayer):
+        sites = np.s_[index // 2 :: 2, index % 2 :: 2]
+        planes[(*sites, "RGB".index(colour))] = mosaic[sites]
+    tent = np.array([0.5, 1, 0.5])
+    green = cv2.filter2D(planes[..., 1], -1, np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4)
+    planes = cv2.sepFilter2D(planes, -1, tent, tent)
+    planes[..., 1] = green
+    return planes
