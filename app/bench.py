@@ -13,7 +13,7 @@ from unlensed.app.acquisition.references import REFERENCE_EXPOSURES, ReferenceKi
 from unlensed.app.profile import Device, Profile
 from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.device import Ask, Cancelled, DeviceError, Surroundings
-from unlensed.drivers.light.protocol import Light
+from unlensed.drivers.light.protocol import HasPatterns, Light, Pattern
 from unlensed.drivers.owner import Owner
 from unlensed.drivers.registry import Kind, driver_class
 from unlensed.drivers.stage.guard import GuardedStage
@@ -33,7 +33,8 @@ class Bench:
         self.stage: GuardedStage | None = None
         self.light: Owner[Light] | None = None
         optics = profile.optics
-        surroundings = Surroundings(
+        self._mask: int | None = None
+        self._surroundings = surroundings = Surroundings(
             optics.wavelength_um, optics.pitch_um, optics.medium_index, profile.distance_at, ask
         )
 
@@ -70,6 +71,40 @@ class Bench:
         finally:
             self.switch_light(was_on)
 
+    @contextmanager
+    def showing(
+        self, pattern: Pattern | None, cancel: threading.Event | None = None
+    ) -> Iterator[None]:
+        """One colour or a point for a while. The operator is asked if the light cannot give it."""
+
+        def shown(pattern: Pattern) -> bool:
+            def show(light: Light) -> bool:
+                if isinstance(light, HasPatterns) and pattern in light.patterns:
+                    light.show(pattern)
+                    return True
+                return False
+
+            return self.light.call(show) if self.light else False
+
+        if pattern and not shown(pattern):
+            point = "Light one small point on the axis, at the object's distance."
+            self._insist(
+                point if pattern == "point" else f"Light the scene in {pattern} only.", cancel
+            )
+        try:
+            yield
+        finally:
+            if pattern:
+                shown("white")
+
+    def change_mask(self, index: int, cancel: threading.Event | None = None) -> None:
+        """Ask for the plate of this phase, if masks are changed and it was not the last asked
+        for."""
+        if (fza := self.profile.fza) and fza.changes_mask and index != self._mask:
+            self._mask = None
+            self._insist(f"Put the plate of phase {fza.phases_deg[index]:g}° in.", cancel)
+            self._mask, self._surroundings.mask_phase_deg = index, fza.phases_deg[index]
+
     def switch_light(self, on: bool) -> None:
         if self.light:
             self.light.call(lambda light: light.switch(on))
@@ -95,6 +130,12 @@ class Bench:
             if requests:
                 self._request(requests[1], cancel)
         return self.references[kind]
+
+    def _insist(self, text: str, cancel: threading.Event | None) -> None:
+        """For what no caller can have seen to beforehand."""
+        if not self._ask:
+            raise ValueError(f"give the bench an `ask`, for requests such as: {text}")
+        self._request(text, cancel)
 
     def _request(self, text: str, cancel: threading.Event | None) -> None:
         """With no operator to ask, the caller is taken to have seen to it."""

@@ -37,8 +37,9 @@ class UserField:
         return get_origin(self.kind) is tuple
 
     def parse(self, typed: Any) -> Any:
-        if self.quantity and self.is_list:
-            return self.quantity.parse_list(typed)
+        if self.is_list:
+            text = ", ".join(map(str, typed)) if isinstance(typed, list | tuple) else str(typed)
+            return (self.quantity or NUMBER).parse_list(text)
         if self.quantity:
             return self.quantity.parse(typed)
         if not isinstance(typed, str):
@@ -57,8 +58,10 @@ class UserField:
 
     def format(self, value: Any) -> Any:
         """The inverse of `parse`, for a value as JSON holds it."""
-        if self.quantity and self.is_list:
-            return ", ".join(map(self.quantity.format, value))
+        if self.is_list:
+            return ", ".join(map((self.quantity or NUMBER).format, value))
+        if self.kind is int:
+            return value
         return self.quantity.format(value) if self.quantity else value
 
 

@@ -26,7 +26,9 @@ class Geometry(Settings):
     pitch_um: float | None = Field(None, description="Between pixel centres, such as 1.34um")
     medium_index: float | None = Field(None, description="Between sample and sensor; 1 by default")
     distance_um: tuple[_Distance, ...] = Field(
-        (), description="From sample to sensor: one for each frame, or the first with --step"
+        (),
+        description="From sample to sensor: one for each frame, or the first with --step. "
+        "For FZA, from object to plate",
     )
     step_um: float | None = Field(None, description="How much further each frame is than the last")
     time_point: int = Field(1, ge=1, description="Which stack of a time-lapse, from 1")

@@ -1,9 +1,16 @@
 """From numbers to something to look at."""
 
+import math
+from functools import cache
+from typing import Literal
+
 import cv2
 import numpy as np
 
 from unlensed.app.acquisition.exposure import sample_pixels
+
+ColourMap = Literal["grey", "viridis", "inferno", "cividis", "turbo", "cyclic"]
+WRAPPED_LEVELS = -np.pi, np.pi
 
 
 def display_levels(image: np.ndarray) -> tuple[float, float]:
@@ -13,16 +20,41 @@ def display_levels(image: np.ndarray) -> tuple[float, float]:
     return low, max(high, low + 1e-6)
 
 
-def to_grey(image: np.ndarray, levels: tuple[float, float]) -> np.ndarray:
+def to_bytes(image: np.ndarray, levels: tuple[float, float]) -> np.ndarray:
     low, high = levels
     scale = 255 / (high - low)
     return cv2.addWeighted(image, scale, image, 0, -low * scale, dtype=cv2.CV_8U)
 
 
-def side_by_side(images: list[np.ndarray], longest_side: int) -> np.ndarray:
-    """Each in its own levels, reduced to fit."""
-    height, width = images[0].shape
+def colours_last(planes: np.ndarray) -> np.ndarray:
+    """(colour, y, x) as (y, x) or (y, x, RGB)."""
+    return planes[0] if len(planes) == 1 else np.ascontiguousarray(planes.transpose(1, 2, 0))
+
+
+def reduced(image: np.ndarray, longest_side: int) -> np.ndarray:
+    height, width = image.shape[:2]
     scale = min(longest_side / max(height, width), 1)
     size = max(round(width * scale), 1), max(round(height * scale), 1)
-    small = (cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in images)
-    return np.hstack([to_grey(image, display_levels(image)) for image in small])
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+def side_by_side(images: list[np.ndarray], longest_side: int) -> np.ndarray:
+    """Each in its own levels, reduced to fit."""
+    small = (reduced(image, longest_side) for image in images)
+    return np.hstack([to_bytes(image, display_levels(image)) for image in small])
+
+
+def round_length_um(most_um: float) -> float:
+    """For a scale bar: 1, 2 or 5 times a power of ten."""
+    decade = 10.0 ** math.floor(math.log10(most_um))
+    return next(size * decade for size in (5, 2, 1, 0.5) if size * decade <= most_um)
+
+
+@cache
+def colour_table(name: ColourMap) -> np.ndarray:
+    """256 colours, as RGB bytes."""
+    ramp = np.arange(256, dtype=np.uint8)[:, None]
+    if name == "grey":
+        return np.repeat(ramp, 3, 1)
+    code = getattr(cv2, f"COLORMAP_{'twilight' if name == 'cyclic' else name}".upper())
+    return np.ascontiguousarray(cv2.applyColorMap(ramp, code)[:, 0, ::-1])

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from unlensed.app.fza_bench import FzaBench
 from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.device import Settings
 from unlensed.drivers.registry import Kind, driver_class
@@ -39,6 +40,7 @@ class Device(Settings):
 class Profile(Settings):
     name: str = "Bench"
     optics: BenchOptics
+    fza: FzaBench | None = None
     camera: Device
     capture: Capture = Capture()
     stage: Device | None = None
@@ -62,7 +64,7 @@ class Profile(Settings):
     def simulated(self) -> bool:
         """Whether any of its devices is made up."""
         return any(
-            device and device.driver == "simulated"
+            device and device.driver.startswith("simulated")
             for device in (self.camera, self.stage, self.light)
         )
 

@@ -41,6 +41,8 @@ class Quantity:
     def parse_list(self, typed: str) -> tuple[float, ...]:
         """Separated by commas, semicolons or spaces, each with its unit."""
         text = unicodedata.normalize("NFKC", typed).strip(" ,;")
+        if "" in self.units:  # bare numbers, so every comma divides
+            return tuple(map(self.parse, re.split(r"[\s,;]+(?=[-+−.\d])", text))) if text else ()
         items = re.split(r"(?<=[^\W\d])[\s,;]+", text)
         for item in items:
             if re.search(r"[1-9]\d*,\s*\d", item):
@@ -76,12 +78,14 @@ DURATION = Quantity(
 )
 SPEED = Quantity("_mm_per_s", {"um/s": "1e-3", "mm/s": "1"}, ("mm/s",), "0.5mm/s")
 GAIN = Quantity("_db", {"": "1", "db": "1"}, ("dB",), "6dB")
+ANGLE = Quantity("_deg", dict.fromkeys(("", "°", "deg", "degrees"), "1"), ("",), "90")
+PIXELS = Quantity("_px", {"": "1", "px": "1"}, ("",), "768")
 NUMBER = Quantity("", {"": "1"}, ("",), "1.33")
 
 
 def split_name(name: str) -> tuple[str, Quantity | None]:
     """`pitch_um` is typed as `pitch`, and is a length."""
-    for quantity in (SPEED, LENGTH, DURATION, GAIN):
+    for quantity in (SPEED, LENGTH, DURATION, GAIN, ANGLE, PIXELS):
         if name.endswith(quantity.suffix):
             return name.removesuffix(quantity.suffix), quantity
     return name, None

@@ -1,14 +1,17 @@
 """How to reconstruct, and what to make of the result."""
 
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from pydantic import Field
 
 from unlensed.drivers.device import Settings
+from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.methods import reconstruct
-from unlensed.reconstruction.result import Monitor, Reconstruction
+from unlensed.reconstruction.result import Image, Monitor, Reconstruction
+
+LINE_PATTERN = r"^\d+(\.\d*)?, ?\d+(\.\d*)? ?: ?\d+(\.\d*)?, ?\d+(\.\d*)?$"
 
 
 class Extras(Settings):
@@ -17,7 +20,7 @@ class Extras(Settings):
     optical_path: bool = Field(False, description="Also write the optical path in nm")
     line: str | None = Field(
         None,
-        pattern=r"^\d+(\.\d*)?, ?\d+(\.\d*)? ?: ?\d+(\.\d*)?, ?\d+(\.\d*)?$",
+        pattern=LINE_PATTERN,
         description="Also write a profile from X,Y:X,Y, in pixels",
     )
     depth_span_um: float | None = Field(
@@ -34,15 +37,16 @@ class Extras(Settings):
         offsets_um: list[float] = np.linspace(-half_um, half_um, self.depth_planes).tolist()
         return offsets_um if half_um else []
 
-    def line_ends(self, shape: tuple[int, int]) -> list[tuple[float, float]]:
-        ends = (
-            [(float(x), float(y)) for x, y in (end.split(",") for end in self.line.split(":"))]
-            if self.line
-            else []
-        )
-        if any(x > shape[1] - 1 or y > shape[0] - 1 for x, y in ends):
-            raise ValueError(f"the line {self.line} leaves the {shape[1]} × {shape[0]} frame")
-        return ends
+
+def line_ends(line: str | None, shape: tuple[int, int]) -> list[tuple[float, float]]:
+    ends = (
+        [(float(x), float(y)) for x, y in (end.split(",") for end in line.split(":"))]
+        if line
+        else []
+    )
+    if any(x > shape[1] - 1 or y > shape[0] - 1 for x, y in ends):
+        raise ValueError(f"the line {line} leaves the {shape[1]} × {shape[0]} frame")
+    return ends
 
 
 class Recipe(Settings):
@@ -51,9 +55,13 @@ class Recipe(Settings):
     device: str = "auto"
     extras: Extras = Extras()
 
-    def apply(self, holograms: Holograms, monitor: Monitor) -> Reconstruction:
+    @overload
+    def apply(self, frames: Holograms, monitor: Monitor) -> Reconstruction: ...
+    @overload
+    def apply(self, frames: Shadows, monitor: Monitor) -> Image: ...
+    def apply(self, frames: Holograms | Shadows, monitor: Monitor) -> Reconstruction | Image:
         return reconstruct(
-            holograms, self.method, device=self.device, monitor=monitor, **self.settings
+            frames, self.method, device=self.device, monitor=monitor, **self.settings
         )
 
 
@@ -62,15 +70,19 @@ def summary(report: dict[str, Any]) -> list[str]:
     lines = []
     if "iterations" in report:
         ended = "Converged" if report["converged"] else "Not yet converged"
-        lines.append(
-            f"{ended} after {report['iterations']} iterations, residual {report['residual']:.4f}."
-        )
+        residual = f", residual {report['residual']:.4f}" if "residual" in report else ""
+        lines.append(f"{ended} after {report['iterations']} iterations{residual}.")
+    if "noise" in report:
+        lines.append(f"The noise is {report['noise']:.1%} of white.")
     sizes = {
         "{:.2f} px of drift": np.hypot(
             *np.transpose(report.get("drift_down_right_px", [[0, 0]]))
         ).max(),
         "{:.1f} µm of height error": np.abs(report.get("height_errors_um", [0])).max(),
         "{:.1%} of brightness": np.ptp(report.get("brightness", [1])).round(3),
+        "{:.1%} of gain": np.ptp(report.get("gains", [1])).round(3),
+        "{:.1f} px of centre": np.abs(report.get("centre_errors_down_right_px", 0)).max().round(1),
+        "{:+.2%} of r1": round(report.get("r1_error", 0), 4),
         "{} dead or hot pixels": report.get("stuck_pixels"),
         "{} saturated pixels": sum(report.get("saturated_pixels", [])),
     }

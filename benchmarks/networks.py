@@ -19,8 +19,12 @@ STEPS, RATE, ABLATED_SET = 300, 0.005, "text-phase"
 
 def trained(data: Path, network: NetworkName, stages: int = 4) -> Path:
     folder = data.with_name(f"{data.name}-weights") / (network + f"-{stages}" * (stages != 4))
-    settings = TrainSettings(network=network, stages=stages, steps=STEPS, batch=1, learning_rate=RATE)
-    return (TrainJob.resuming(folder) if folder.exists() else TrainJob(data, folder, settings)).run()
+    settings = TrainSettings(
+        network=network, stages=stages, steps=STEPS, batch=1, learning_rate=RATE
+    )
+    return (
+        TrainJob.resuming(folder) if folder.exists() else TrainJob(data, folder, settings)
+    ).run()
 
 
 def show(data: Path, weights: list[Path]) -> None:

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
+
+from unlensed.drivers.light.protocol import Pattern
 
 
 class DeviceError(RuntimeError):
@@ -41,7 +44,11 @@ class Surroundings:
     true_z_um: Callable[[], float] = lambda: 0.0
     """The simulated stage sets this and the simulated camera reads it."""
     brightness: float = 1.0
-    """The simulated light sets this and the simulated camera reads it."""
+    pattern: Pattern = "white"
+    target: np.ndarray | None = None
+    """A light sets these three, and a simulated camera reads them."""
+    mask_phase_deg: float = 0.0
+    """Of the plate that the operator was last asked to put in."""
 
 
 @contextmanager
@@ -60,6 +67,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise DeviceError(
-            f"this driver needs the '{extra}' extra: run pip install \".[{extra}]\" "
+            f"this needs the '{extra}' extra: run pip install \".[{extra}]\" "
             f"in the Unlensed folder ({error})"
         ) from error

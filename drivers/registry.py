@@ -13,6 +13,7 @@ Kind = Literal["camera", "stage", "light"]
 _BUILT_IN: dict[Kind, dict[str, str]] = {
     "camera": {
         "simulated": "simulated.camera:SimulatedCamera",
+        "simulated-fza": "simulated.fza_camera:SimulatedFzaCamera",
         "genicam": "camera.genicam:GenicamCamera",
         "opencv": "camera.opencv:OpenCvCamera",
         "folder": "camera.watch_folder:WatchedFolder",

@@ -4,9 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from unlensed.reconstruction.fza.optics import Plate as Plate
+    from unlensed.reconstruction.fza.shadows import Shadows as Shadows
     from unlensed.reconstruction.holograms import Holograms as Holograms
-    from unlensed.reconstruction.holography.focus import autofocus as autofocus
     from unlensed.reconstruction.holography.refocuser import Refocuser as Refocuser
+    from unlensed.reconstruction.methods import autofocus as autofocus
     from unlensed.reconstruction.methods import reconstruct as reconstruct
     from unlensed.reconstruction.optics import Optics as Optics
 
@@ -14,7 +16,9 @@ _HOMES = {
     "Holograms": ".holograms",
     "Optics": ".optics",
     "Refocuser": ".holography.refocuser",
-    "autofocus": ".holography.focus",
+    "Plate": ".fza.optics",
+    "Shadows": ".fza.shadows",
+    "autofocus": ".methods",
     "reconstruct": ".methods",
 }
 __all__ = list(_HOMES)

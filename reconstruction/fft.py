@@ -109,7 +109,9 @@ def real_spectrum(image: torch.Tensor, grid: tuple[int, int]) -> torch.Tensor:
     return torch.from_numpy(ducc.c2c(half, (-2,), out=half, nthreads=threads))
 
 
-def real_corner(spectrum: torch.Tensor, grid: tuple[int, int], shape: tuple[int, int]) -> torch.Tensor:
+def real_corner(
+    spectrum: torch.Tensor, grid: tuple[int, int], shape: tuple[int, int]
+) -> torch.Tensor:
     """The inverse of `real_spectrum`, cut to `shape`. It may overwrite the spectrum."""
     (height, width), scale = shape, 1 / (grid[0] * grid[1])
     if not uses_ducc(spectrum.device):

@@ -14,11 +14,11 @@ from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.settings import (
     AsmSettings,
     CompressiveSettings,
+    FocusMetric,
     IstaHoloSettings,
     MultiHeightSettings,
 )
-from unlensed.reconstruction.result import Image, Monitor, Reconstruction, unwatched
-
+from unlensed.reconstruction.result import Focus, Image, Monitor, Reconstruction, unwatched
 
 Mode = Literal["holography", "fza"]
 
@@ -41,7 +41,9 @@ _HOLOGRAPHY = f"{__package__}.holography"
 
 
 def _fza(name: str, summary: str, settings: type[BaseModel], function: str) -> Method:
-    return Method(name, summary, settings, f"{__package__}.fza.methods:{function}", name != "lsgm", "fza")
+    return Method(
+        name, summary, settings, f"{__package__}.fza.methods:{function}", name != "lsgm", "fza"
+    )
 
 
 _BUILT_IN = (
@@ -71,7 +73,9 @@ _BUILT_IN = (
     _fza("admm", "Total variation across the colours", VariationSettings, "colour_admm"),
     _fza("lsgm", "A learned prior, from the first phase alone", SamplerSettings, "lsgm"),
     _fza("mldm-i", "A learned prior, from all phases", SamplerSettings, "mldm_i"),
-    _fza("mldm-ii", "The same, with a copy of the picture for each phase", SamplerSettings, "mldm_ii"),
+    _fza(
+        "mldm-ii", "The same, with a copy of the picture for each phase", SamplerSettings, "mldm_ii"
+    ),
 )
 
 
@@ -121,3 +125,20 @@ def reconstruct(
         monitor,
     )
     return result
+
+
+def autofocus(
+    frames: Holograms | Shadows,
+    range_um: tuple[float, float] | None = None,
+    *,
+    metric: FocusMetric = "rings",
+    device: str = "auto",
+    monitor: Monitor = unwatched,
+) -> Focus:
+    """The first hologram's distance from its sample, or an object's from the zone plates."""
+    from unlensed.reconstruction.fza import focus as by_shadows
+    from unlensed.reconstruction.holography import focus as by_fringes
+
+    if isinstance(frames, Shadows):
+        return by_shadows.autofocus(frames, range_um, device=device, monitor=monitor)
+    return by_fringes.autofocus(frames, range_um, metric=metric, device=device, monitor=monitor)

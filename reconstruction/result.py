@@ -21,6 +21,12 @@ class Reconstruction:
     advice: tuple[str, ...] = ()
     """What the user should know about this result."""
 
+    @classmethod
+    def of(cls, amplitude: np.ndarray, phase: np.ndarray) -> Reconstruction:
+        import torch
+
+        return cls(torch.from_numpy(amplitude * np.stack([np.cos(phase), np.sin(phase)])))
+
     @property
     def amplitude(self) -> np.ndarray:
         return self.planes[0].hypot(self.planes[1]).cpu().numpy()

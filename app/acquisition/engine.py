@@ -19,7 +19,7 @@ from unlensed.app.acquisition.writer_thread import WriterThread
 from unlensed.app.bench import Bench
 from unlensed.app.errors import explain
 from unlensed.app.storage.files import checked_new, nearest_existing
-from unlensed.app.storage.run import Manifest, Status, read_manifest
+from unlensed.app.storage.run import Manifest, Place, Status, exposures_of, read_manifest
 from unlensed.app.storage.run_writer import RunWriter
 from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.device import Cancelled, DeviceError
@@ -36,9 +36,9 @@ class Progress:
     done: int
     total: int
     frame: Frame | None = None
-    """In the state `exposed`: the new frame, with its place in its stack and its measured z."""
-    height: int = 0
-    z_um: float | None = None
+    """In the state `exposed`: the new frame, its place in the run and its index in its stack."""
+    place: Place | None = None
+    index: int = 0
 
 
 class Acquisition:
@@ -55,12 +55,11 @@ class Acquisition:
         folder: str | Path,
         on_progress: Callable[[Progress], None] = lambda progress: None,
     ) -> None:
-        self._bench, self.plan, self.folder, self._on_progress = (
-            bench,
-            plan,
-            Path(folder),
-            on_progress,
-        )
+        if bench.profile.fza and "heights" not in plan.model_fields_set:
+            plan = plan.model_copy(update={"heights": 1})
+        self._bench, self.plan, self.folder = bench, plan, Path(folder)
+        self._on_progress, self._exposures = on_progress, exposures_of(bench.profile, plan)
+        self._total = plan.frame_count * len(self._exposures)
         self._cancel = threading.Event()
         self._earlier: Manifest | None = None
         self._done = 0
@@ -77,7 +76,8 @@ class Acquisition:
         if earlier.status in ("complete", "recording") or earlier.plan.burst:
             what = "a burst" if earlier.plan.burst else earlier.status
             raise ValueError(f"{folder} is {what}, so it cannot be resumed")
-        if (earlier.bench.optics, earlier.camera) != (bench.profile.optics, bench.camera.info.name):
+        now = bench.profile.optics, bench.profile.fza, bench.camera.info.name
+        if (earlier.bench.optics, earlier.bench.fza, earlier.camera) != now:
             raise ValueError(f"{folder} was recorded with another camera or other optics")
         acquisition = cls(bench, earlier.plan, folder, on_progress)
         acquisition._earlier = earlier
@@ -114,6 +114,7 @@ class Acquisition:
         bench, plan, earlier = self._bench, self.plan, self._earlier
         self._enter("checking")
         folder = self.folder.absolute() if earlier else checked_new(self.folder)
+        self._check_mode()
         heights_um: tuple[float, ...] = ()
         if plan.moves:
             if not bench.stage:
@@ -124,7 +125,7 @@ class Acquisition:
                 heights_um = plan.heights_um(bench.stage.refresh().z_um, bench.stage.limits.sign)
             bench.stage.check_stack(heights_um)
         if earlier:
-            self._done = len(earlier.whole_stacks()) * plan.stack_size
+            self._done = len(earlier.whole_stacks()) * earlier.stack_size
             if earlier.layout:
                 bench.camera.configure(earlier.layout.capture)
         self._check_space(folder)
@@ -141,6 +142,24 @@ class Acquisition:
         )
         return RunWriter.create(folder, manifest, bench.references)
 
+    def _check_mode(self) -> None:
+        fza, plan, camera = self._bench.profile.fza, self.plan, self._bench.camera
+        if plan.colour and not fza:
+            raise ValueError("three colours are for FZA; this bench has no [fza] table")
+        if not fza:
+            return
+        if plan.stack_size > 1 or (plan.burst and fza.changes_mask):
+            raise ValueError(
+                "an FZA run has one height, and a burst leaves no time to change masks"
+            )
+        region = camera.capture.region
+        fza.regions(
+            camera.capture,
+            (region.height, region.width) if region else (camera.info.height, camera.info.width),
+        )
+        if fza.psf and not fza.psf.is_file():
+            raise ValueError(f"the profile's PSF {fza.psf} is missing; calibrate again")
+
     def _check_space(self, folder: Path) -> None:
         camera = self._bench.camera
         sample, region = camera.latest, camera.capture.region
@@ -152,7 +171,7 @@ class Acquisition:
             values *= 3 if "RGB" in name or "BGR" in name else 1
             value_bytes = 1 if name.endswith("8") else 2
         frame_bytes = values * (4 if self.plan.average > 1 else value_bytes) + _FILE_OVERHEAD_BYTES
-        needed = (self.plan.frame_count - self._done) * frame_bytes + _SPARE_BYTES
+        needed = (self._total - self._done) * frame_bytes + _SPARE_BYTES
         needed += sum(frame.pixels.nbytes for frame in self._bench.references.values())
         if needed > (free := shutil.disk_usage(nearest_existing(folder)).free):
             raise OSError(
@@ -163,18 +182,24 @@ class Acquisition:
         plan = self.plan
         first = manifest.frames[-1].time_point + 1 if manifest.frames else 0
         due = time.monotonic()
-        for time_point in range(first, first + plan.time_points - self._done // plan.stack_size):
+        for time_point in range(
+            first, first + plan.time_points - self._done // manifest.stack_size
+        ):
             if due > time.monotonic():
                 self._wait_in_the_dark(due)
             # A late stack shifts the later ones; catching up would crowd them together.
             due = max(due, time.monotonic() - 1) + plan.interval_s
             for height, z_um in enumerate(manifest.heights_um or (None,)):
                 measured_um = self._go(z_um, manifest.heights_um)
-                self._enter("exposing")
-                frame = self._bench.camera.snap(self._cancel, plan.average)
-                if z_um is not None:
-                    self._check_stage_stayed(measured_um)
-                self._keep(frame, time_point, height, z_um, measured_um)
+                for index, (phase, colour) in enumerate(self._exposures, height):
+                    if phase is not None:
+                        self._bench.change_mask(phase, self._cancel)
+                    with self._bench.showing(colour, self._cancel):
+                        self._enter("exposing")
+                        frame = self._bench.camera.snap(self._cancel, plan.average)
+                    if z_um is not None:
+                        self._check_stage_stayed(measured_um)
+                    self._keep(frame, Place(time_point, z_um, measured_um, phase, colour), index)
 
     def _burst(self, manifest: Manifest) -> None:
         z_um = manifest.heights_um[0] if manifest.heights_um else None
@@ -182,7 +207,7 @@ class Acquisition:
         self._enter("exposing")
         self._bench.camera.burst(
             self.plan.burst,
-            lambda frame: self._keep(frame, next(time_points), 0, z_um, measured_um),
+            lambda frame: self._keep(frame, Place(next(time_points), z_um, measured_um), 0),
             self._cancel,
         )
 
@@ -204,18 +229,10 @@ class Acquisition:
         if abs(stage.trusted_z_um() - measured_um) > stage.tolerance_um:
             raise DeviceError("the stage moved during the exposure")
 
-    def _keep(
-        self,
-        frame: Frame,
-        time_point: int,
-        height: int,
-        z_um: float | None,
-        measured_um: float | None,
-    ) -> None:
-        self._queue.put(frame, time_point, z_um, measured_um, wait=not self.plan.burst)
+    def _keep(self, frame: Frame, place: Place, index: int) -> None:
+        self._queue.put(frame, place, wait=not self.plan.burst)
         self._done += 1
-        total = self.plan.frame_count
-        self._on_progress(Progress("exposed", self._done, total, frame, height, measured_um))
+        self._on_progress(Progress("exposed", self._done, self._total, frame, place, index))
 
     def _wait_in_the_dark(self, due: float) -> None:
         self._bench.switch_light(False)
@@ -230,7 +247,7 @@ class Acquisition:
         self._check_going(writing=state != "checking")
 
     def _report(self, state: State) -> None:
-        self._on_progress(Progress(state, self._done, self.plan.frame_count))
+        self._on_progress(Progress(state, self._done, self._total))
 
     def _check_going(self, *, writing: bool = True) -> None:
         if self._cancel.is_set():

@@ -22,6 +22,9 @@ class Plan(Settings):
     time_points: int = Field(1, ge=1, description="Stacks in a time-lapse")
     interval_s: float = Field(0, ge=0, le=1e7, description="From the start of a stack to the next")
     burst: int = Field(0, ge=0, description="Record this many frames at the camera's own rate")
+    colour: bool = Field(
+        False, description="For FZA: three exposures, in red, green and blue light"
+    )
     sample: str = Field("", max_length=1000, description="The sample's name")
     notes: str = Field("", max_length=100_000, description="Free text, stored with the run")
 
@@ -30,8 +33,12 @@ class Plan(Settings):
         def changed(*names: str) -> bool:
             return any(getattr(self, name) != Plan.model_fields[name].default for name in names)
 
-        if self.burst and changed("step_um", "z_um", "average", "time_points", "interval_s"):
-            raise ValueError("a burst has no step, listed heights, averaging or time points")
+        if self.burst and changed(
+            "step_um", "z_um", "average", "time_points", "interval_s", "colour"
+        ):
+            raise ValueError(
+                "a burst has no step, listed heights, averaging, time points or colours"
+            )
         if self.burst and self.heights > 1 and changed("heights"):
             raise ValueError("a burst is taken at one height")
         if self.z_um and changed("heights", "step_um", "start_um"):

@@ -4,6 +4,7 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from unlensed.app.errors import explain
+from unlensed.app.storage.run import Place
 from unlensed.app.storage.run_writer import RunWriter
 from unlensed.drivers.camera.protocol import Frame
 
@@ -20,15 +21,7 @@ class WriterThread:
         self._queued: deque[Future[None]] = deque()
         self._failure: Exception | None = None
 
-    def put(
-        self,
-        frame: Frame,
-        time_point: int,
-        z_commanded_um: float | None,
-        z_measured_um: float | None,
-        *,
-        wait: bool,
-    ) -> None:
+    def put(self, frame: Frame, place: Place, *, wait: bool) -> None:
         room = min(max(QUEUE_BYTES // frame.pixels.nbytes, 2), _QUEUE_FRAMES)
         while self._queued and (self._queued[0].done() or (wait and len(self._queued) >= room)):
             self._queued.popleft().result()
@@ -36,8 +29,7 @@ class WriterThread:
         if len(self._queued) >= room:
             raise OSError("the disk cannot keep up with the camera; lower the rate or the region")
         self._newest = frame
-        place = time_point, z_commanded_um, z_measured_um
-        self._queued.append(self._thread.submit(self._write, frame, *place))
+        self._queued.append(self._thread.submit(self._write, frame, place))
 
     def check(self) -> None:
         if isinstance(self._failure, OSError):
@@ -51,10 +43,10 @@ class WriterThread:
     def drain(self) -> None:
         self._thread.shutdown()
 
-    def _write(self, frame: Frame, time_point: int, *z_um: float | None) -> None:
+    def _write(self, frame: Frame, place: Place) -> None:
         if not self._failure:  # going on after a failure would leave a hole in the run
             try:
-                self._writer.add(frame, time_point, *z_um)
+                self._writer.add(frame, place)
                 if frame is self._newest:  # frames that are waiting come first
                     self._writer.list_frames_if_due()
             except Exception as error:

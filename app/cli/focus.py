@@ -8,11 +8,13 @@ import click
 import numpy as np
 
 from unlensed import reconstruction
-from unlensed.app.cli.options import input_options, parsed
+from unlensed.app.cli.options import input_options, request_of
 from unlensed.app.cli.progress import monitored
-from unlensed.app.geometry import Geometry, load
+from unlensed.app.geometry import load
 from unlensed.app.quantities import LENGTH
 from unlensed.app.storage.recording import Recording
+from unlensed.reconstruction.fza.shadows import Shadows
+from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.result import Focus
 
 _PLOT_ROWS, _PLOT_COLUMNS = 10, 72
@@ -21,24 +23,27 @@ _PLOT_ROWS, _PLOT_COLUMNS = 10, 72
 @click.command("focus", params=input_options(without=["distance"]))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with the focus curve")
 def command(inputs: tuple[Path, ...], as_json: bool, **values: Any) -> None:
-    """Find the first frame's distance from the sample. A stack of files needs --step."""
-    loaded = load(
-        Recording(*inputs),
-        parsed(Geometry, values),
-        whole_stack=False,
-        dark=values["dark"],
-        background=values["background"],
-    )
+    """Find the first frame's distance from the sample, or an FZA object's from the plate.
+    A stack of files needs --step."""
+    request, recording = request_of(values), Recording(*inputs)
+    frames: Holograms | Shadows
+    if request.mode(recording) == "fza":
+        frames = request.shadows(recording)
+    else:
+        loaded = load(
+            recording,
+            request.geometry,
+            whole_stack=False,
+            dark=request.dark,
+            background=request.background,
+        )
+        frames = loaded.holograms
+        for line in loaded.advice:
+            click.echo(line, err=True)
     with monitored("autofocus") as monitor:
         focus = reconstruction.autofocus(
-            loaded.holograms,
-            values["range_um"],
-            metric=values["metric"],
-            device=values["device"],
-            monitor=monitor,
+            frames, request.range_um, metric=request.metric, device=request.device, monitor=monitor
         )
-    for line in loaded.advice:
-        click.echo(line, err=True)
     if as_json:
         found = {"distance_um": focus.distance_um, "reason": focus.reason or None}
         curve = {"distances_um": focus.distances_um, "scores": focus.scores}

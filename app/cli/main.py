@@ -11,9 +11,13 @@ import click
 
 _COMMANDS = {
     "devices": "List cameras and ports, and say what is missing.",
+    "calibrate": "Find an FZA bench's plates with a point source.",
     "record": "Record a stack, a time-lapse or a burst.",
-    "focus": "Find the distance from the sample to the sensor.",
+    "focus": "Find the distance from the sample to the sensor or plate.",
     "reconstruct": "Reconstruct a run or image files.",
+    "batch": "Reconstruct many runs, here or on a cluster.",
+    "export": "Write a result or a run in another format.",
+    "mask": "Draw a mask of zone plates for fabrication.",
     "dataset": "Make a set of holograms to train on.",
     "train": "Train or fine-tune a network.",
     "evaluate": "Score trained networks on data sets.",

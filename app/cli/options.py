@@ -8,9 +8,14 @@ import click
 from pydantic import BaseModel
 
 from unlensed.app.fields import UserField, from_user, user_fields
+from unlensed.app.fza_bench import Binning
 from unlensed.app.geometry import Geometry
 from unlensed.app.quantities import DURATION, LENGTH
+from unlensed.app.recipe import Extras
+from unlensed.app.request import Request
+from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.holography.settings import FocusMetric
+from unlensed.reconstruction.methods import methods
 
 _Model = TypeVar("_Model", bound=BaseModel)
 PATH = click.Path(path_type=Path)
@@ -36,11 +41,43 @@ def parsed(model: type[_Model], values: Mapping[str, Any]) -> _Model:
     return from_user(model, given(values, model))
 
 
+def request_of(values: Mapping[str, Any]) -> Request:
+    """From `input_options`, and from `method_options` if the command has them."""
+    return Request(
+        method=values.get("method"),
+        settings=given(values, *(method.settings for method in methods().values())),
+        geometry=parsed(Geometry, values),
+        fza={
+            key: value for key, value in given(values, Plate, Binning).items() if key != "distance"
+        },
+        extras=parsed(Extras, values),
+        **{
+            key: values[key]
+            for key in ("dark", "background", "psf", "range_um", "metric", "device")
+        },
+    )
+
+
+def method_options() -> list[click.Parameter]:
+    return [
+        click.Option(
+            ["--method"],
+            type=click.Choice(list(methods()), case_sensitive=False),
+            help="By default multi-height for a stack, asm for one hologram, and admm for FZA",
+        ),
+        *options_of(*(method.settings for method in methods().values()), Extras),
+    ]
+
+
 def input_options(without: Iterable[str] = ()) -> list[click.Parameter]:
-    """Those of every command that reads holograms."""
+    """Those of every command that reads frames."""
     return [
         click.Argument(["inputs"], nargs=-1, required=True, type=PATH),
         *options_of(Geometry, without=without),
+        *options_of(Plate, Binning, without=["distance"]),
+        click.Option(
+            ["--psf"], multiple=True, type=PATH, help="A measured PSF; repeat for each phase"
+        ),
         click.Option(
             ["--background"],
             multiple=True,
@@ -73,6 +110,7 @@ def _option(field: UserField) -> click.Option:
         spelling = f"--{flag}/--no-{flag}" if field.default else f"--{flag}"
         return click.Option([spelling], is_flag=True, default=None, help=field.help)
     metavar = "|".join(field.choices) or ("N" if field.kind in (int, float) else "TEXT")
-    metavar = _METAVARS.get(field.quantity.suffix, metavar) if field.quantity else metavar
+    metavar = _METAVARS.get(field.quantity.suffix, "N") if field.quantity else metavar
+    metavar = "PATH" if field.kind is Path else metavar + ",…" * field.is_list
     default = f"  [default: {field.format(field.default)}]" if field.default else ""
     return click.Option([f"--{flag}"], metavar=metavar, help=field.help + default)

@@ -1,9 +1,5 @@
 """`unlensed record`."""
 
-import sys
-import threading
-from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +9,7 @@ from unlensed.app.acquisition.engine import Acquisition, Progress
 from unlensed.app.acquisition.exposure import auto_expose, saturated_share
 from unlensed.app.acquisition.plan import Plan
 from unlensed.app.bench import Bench
+from unlensed.app.cli.operator import ask
 from unlensed.app.cli.options import given, options_of, parsed
 from unlensed.app.cli.progress import progress_bar
 from unlensed.app.quantities import LENGTH
@@ -53,12 +50,15 @@ def command(out: Path, resume: bool, **values: Any) -> None:
     changes = {name: getattr(capture, name) for name in capture.model_fields_set}
     profile = profile.model_copy(update={"capture": profile.capture.model_copy(update=changes)})
 
-    # A bar would overwrite the requests to turn a manual stage.
-    by_hand = bool(profile.stage and profile.stage.driver == "manual")
-    with Bench(profile, _ask) as bench:
+    # A bar would overwrite the requests to the operator.
+    by_hand = bool(profile.fza or (profile.stage and profile.stage.driver == "manual"))
+    with Bench(profile, ask) as bench:
         if bench.stage:
             _establish_position(
-                bench.stage, values["stage_at"], values["home"], needed=resume or plan.moves
+                bench.stage,
+                values["stage_at"],
+                values["home"],
+                needed=resume or (plan.moves and not profile.fza),
             )
         if values["auto_exposure"]:
             with bench.lit(True):
@@ -99,19 +99,3 @@ def _establish_position(
             f"the stage reads {stage.state.z_um:g} µm, but may have lost its zero; confirm where "
             "it is with --stage-at, or use --home-away-from-sensor"
         )
-
-
-def _ask(request: str) -> Future[bool]:
-    """The answer is awaited on a thread of its own, so that Ctrl-C still works."""
-    answer: Future[bool] = Future()
-
-    def listen() -> None:
-        click.echo(f"{request} Then press Enter. ", err=True, nl=False)
-        # Unbuffered: a thread that waits inside `sys.stdin` would abort the program's exit.
-        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as keyboard:
-            done = bool(keyboard.readline())
-        with suppress(InvalidStateError):
-            answer.set_result(done)
-
-    threading.Thread(target=listen, daemon=True).start()
-    return answer

@@ -48,14 +48,17 @@ class DatasetJob:
         paths = dict.fromkeys(Path(source).resolve() for source in self.sources)
         sources = [
             Source(
-                f"{path.name}" + (f", time point {number + 1}" if recording.time_points > 1 else ""),
+                f"{path.name}"
+                + (f", time point {number + 1}" if recording.time_points > 1 else ""),
                 partial(read, recording, number),
             )
             for path, recording in zip(paths, map(Recording, paths), strict=True)
             for number in range(recording.time_points)
         ]
         with new_folder(self.folder) as scratch:
-            return write_patches(sources, self.settings, scratch, choose_device(self.device), monitor)
+            return write_patches(
+                sources, self.settings, scratch, choose_device(self.device), monitor
+            )
 
 
 def summary(description: Description) -> str:

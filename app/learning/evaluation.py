@@ -61,6 +61,8 @@ def _name(path: Path) -> str:
 def _markdown(rows: dict[str, list[Scores]]) -> str:
     methods = [scores.method for scores in next(iter(rows.values()))]
     lines = [["PSNR dB / SSIM", *methods], ["---"] * (len(methods) + 1)]
-    lines += [[name, *(f"{s.psnr_db:.2f} / {s.ssim:.3f}" for s in row)] for name, row in rows.items()]
+    lines += [
+        [name, *(f"{s.psnr_db:.2f} / {s.ssim:.3f}" for s in row)] for name, row in rows.items()
+    ]
     escaped = ([cell.replace("|", "\\|") for cell in line] for line in lines)
     return "\n".join(f"| {' | '.join(line)} |" for line in escaped)

@@ -50,7 +50,8 @@ class TrainJob:
         return cls(order.data, folder, order.settings, device, resumes=True)
 
     def run(self, monitor: Monitor = unwatched) -> Path:
-        """Returns the weights. Stopping it keeps a checkpoint. Each step's `residual` is its loss."""
+        """Returns the weights. Stopping it keeps a checkpoint. Each step's `residual` is its
+        loss."""
         from unlensed.reconstruction.compute import choose_device
         from unlensed.reconstruction.networks.card import weights_file
         from unlensed.reconstruction.training.start import prepared
@@ -99,7 +100,9 @@ class TrainJob:
         architecture = architecture_for(self.settings)
         uses_optics = architecture.network == "istaholo"
         if architecture.network == "prior":
-            return Photographs(_pictures(Path(self.data)), architecture.channels, self.settings.seed)
+            return Photographs(
+                _pictures(Path(self.data)), architecture.channels, self.settings.seed
+            )
         if str(self.data) == SIMULATED:
             if not (uses_optics and self.settings.labels):
                 raise ValueError(

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
 
 
@@ -17,6 +18,13 @@ def checked_new(folder: str | Path) -> Path:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise FileExistsError(f"{path} already exists; choose a new folder")
     return path
+
+
+def unused(path: Path) -> Path:
+    """That path or, if it is taken, one with a number added."""
+    stem, dot, suffix = path.name.partition(".")
+    numbered = (path.with_name(f"{stem}_{number}{dot}{suffix}") for number in count(2))
+    return next(each for each in chain([path], numbered) if not each.exists())
 
 
 def nearest_existing(path: Path) -> Path:
@@ -55,6 +63,16 @@ def appearing_whole(path: Path) -> Iterator[Path]:
         part.replace(path)
     finally:
         part.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """As `appearing_whole`, but never in place of another."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with appearing_whole(path) as part:
+        yield part
+        if path.exists():
+            raise FileExistsError(f"{path} already exists; choose a new name")
 
 
 def replace_text(path: Path, text: str) -> None:

@@ -1,22 +1,26 @@
 """OME-TIFF. A run's XML is built directly, as ome-types takes seconds for a long run."""
 
 import io
+import json
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 from uuid import uuid5
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 import tifffile
 
-from unlensed.app.storage.run import FrameRecord, Manifest
+from unlensed.app.storage.run import COMPANION, FrameRecord, Manifest
+from unlensed.app.storage.series import Series
+from unlensed.reconstruction.result import Monitor, unwatched
 
-COMPANION = "run.companion.ome"
 _NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_XML_ROOM = 1024
+_XML_ROOM, _MOST_CLASSIC_BYTES = 1024, 3_500_000_000
 _TYPES = {"float32": "float", "float64": "double"}
 
 
@@ -52,34 +56,39 @@ def _header(shape: tuple[int, ...], dtype: np.dtype, room: int) -> bytes:
 
 
 def write_image(path: Path, pixels: np.ndarray, pitch_um: float) -> None:
-    """A standalone OME-TIFF with its pixel size."""
+    """A standalone OME-TIFF of (y, x) or (y, x, RGB), with its pixel size."""
     metadata = {"axes": "YXS"[: pixels.ndim], "PhysicalSizeX": pitch_um, "PhysicalSizeY": pitch_um}
     photometric = "rgb" if pixels.ndim == 3 else "minisblack"
     tifffile.imwrite(path, pixels, photometric=photometric, metadata=metadata, ome=True)
 
 
-def write_stack(
-    path: Path,
-    images: Iterator[np.ndarray],
-    channels: Sequence[str],
-    shape: tuple[int, int],
-    pitch_um: float,
-    z_um: Sequence[float],
-) -> None:
-    """Evenly spaced float32 planes, written as they come: each channel, z by z."""
-    positions_um = np.repeat(z_um, len(channels)).tolist()
+def write_series(path: Path, series: Series, monitor: Monitor = unwatched) -> None:
+    """Written plane by plane, with its scale, z, times and channel names."""
+    times, depths, channels, *_ = series.shape
+    plane: dict[str, list[Any]] = {}
+    if series.z_um:
+        z_um = np.tile(np.repeat(series.z_um, channels), times).tolist()
+        plane |= {"PositionZ": z_um, "PositionZUnit": ["µm"] * len(z_um)}
+    if times > 1:
+        plane["DeltaT"] = np.repeat(series.times_s, depths * channels).tolist()
     metadata = {
-        "axes": "ZCYX",
-        "PhysicalSizeX": pitch_um,
-        "PhysicalSizeY": pitch_um,
-        "PhysicalSizeZ": z_um[1] - z_um[0],
-        "Channel": {"Name": list(channels)},
-        "Plane": {"PositionZ": positions_um, "PositionZUnit": ["µm"] * len(positions_um)},
+        "axes": "TZCYX",
+        "PhysicalSizeX": series.pitch_um,
+        "PhysicalSizeY": series.pitch_um,
+        "Channel": {"Name": list(series.channels)},
+        **({"PhysicalSizeZ": series.z_step_um} if series.z_step_um else {}),
+        **({"Plane": plane} if plane else {}),
+        **({"Description": json.dumps(series.record)} if series.record else {}),
     }
-    whole = len(z_um), len(channels), *shape
-    with tifffile.TiffWriter(path, bigtiff=True, ome=True) as tiff:
+    planes = (image for frame in series.frames(monitor) for image in frame)
+    big = math.prod(series.shape) * series.dtype.itemsize > _MOST_CLASSIC_BYTES
+    with tifffile.TiffWriter(path, bigtiff=big, ome=True) as tiff:
         tiff.write(
-            images, shape=whole, dtype="float32", photometric="minisblack", metadata=metadata
+            planes,
+            shape=series.shape,
+            dtype=series.dtype,
+            photometric="minisblack",
+            metadata=metadata,
         )
 
 
@@ -95,7 +104,8 @@ def _xml(manifest: Manifest, stacks: Sequence[Sequence[FrameRecord]], file: str)
     if plan.notes and file == COMPANION:
         _add(image, "Description").text = _NOT_IN_XML.sub(" ", plan.notes)
     steps_um = np.abs(np.diff(manifest.heights_um))
-    even = len(stacks[0]) > 1 and np.allclose(steps_um, steps_um[0])
+    channels = len(stacks[0]) if manifest.bench.fza else 1  # its masks and colours
+    even = len(stacks[0]) > channels and np.allclose(steps_um, steps_um[0])
     pixels = _add(
         image,
         "Pixels",
@@ -105,24 +115,35 @@ def _xml(manifest: Manifest, stacks: Sequence[Sequence[FrameRecord]], file: str)
         Interleaved="true" if samples > 1 else None,
         SizeX=layout.shape[1],
         SizeY=layout.shape[0],
-        SizeC=samples,
-        SizeZ=len(stacks[0]),
+        SizeC=samples * channels,
+        SizeZ=len(stacks[0]) // channels,
         SizeT=len(stacks),
         PhysicalSizeX=manifest.pitch_um,
         PhysicalSizeY=manifest.pitch_um,
         PhysicalSizeZ=round(steps_um[0], 6) if even else None,
     )
-    _add(pixels, "Channel", ID="Channel:0:0", SamplesPerPixel=samples)
-    planes = [(t, z, frame) for t, stack in enumerate(stacks) for z, frame in enumerate(stack)]
-    for t, z, frame in planes:
-        data = _add(pixels, "TiffData", FirstC=0, FirstZ=z, FirstT=t, IFD=0, PlaneCount=1)
+    for c, frame in enumerate(stacks[0][:channels]):
+        _add(
+            pixels,
+            "Channel",
+            ID=f"Channel:0:{c}",
+            Name=manifest.name_of(frame),
+            SamplesPerPixel=samples,
+        )
+    planes = [
+        (t, *divmod(index, channels), frame)
+        for t, stack in enumerate(stacks)
+        for index, frame in enumerate(stack)
+    ]
+    for t, z, c, frame in planes:
+        data = _add(pixels, "TiffData", FirstC=c, FirstZ=z, FirstT=t, IFD=0, PlaneCount=1)
         if file == COMPANION:
             _add(data, "UUID", FileName=frame.file).text = uuid5(manifest.id, frame.file).urn
-    for t, z, frame in planes:
+    for t, z, c, frame in planes:
         _add(
             pixels,
             "Plane",
-            TheC=0,
+            TheC=c,
             TheZ=z,
             TheT=t,
             DeltaT=(frame.time - first.time).total_seconds(),

@@ -9,22 +9,30 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
 import platformdirs
+import tifffile
 import tomlkit
 from pydantic import BaseModel
 
 from unlensed.app.errors import explain
 from unlensed.app.fields import from_user, plain_key, to_user, unknown_key
+from unlensed.app.fza_bench import FzaBench
 from unlensed.app.profile import BenchOptics, Device, Profile
-from unlensed.app.storage.files import replace_text
+from unlensed.app.storage.files import appearing_whole, replace_text, unused
 from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.registry import Kind, driver_class
 from unlensed.drivers.stage.limits import Limits
 
 FORMAT_VERSION = 1
-BUILT_IN = ("simulated", "simulated-cells")
-TABLES: dict[str, type[BaseModel]] = {"optics": BenchOptics, "capture": Capture, "limits": Limits}
-_KEYS = ["format_version", "name", "optics", "camera", "capture", "stage", "limits", "light"]
+BUILT_IN = ("simulated", "simulated-cells", "simulated-fza")
+TABLES: dict[str, type[BaseModel]] = {
+    "optics": BenchOptics,
+    "fza": FzaBench,
+    "capture": Capture,
+    "limits": Limits,
+}
+_KEYS = ["format_version", "name", "optics", "fza", "camera", "capture", "stage", "limits", "light"]
 _MAX_BYTES = 1_000_000
 
 
@@ -65,6 +73,26 @@ def load_profile(bench: str | Path | None = None) -> Profile:
             ) from None
 
 
+def profile_path(bench: str | Path | None) -> Path:
+    """Where the set-up saves this bench. A built-in one becomes the user's own."""
+    return Path(bench) if bench and bench not in BUILT_IN else own_profile_path()
+
+
+def saved_calibration(
+    profile: Profile, fza: FzaBench, psfs: list[np.ndarray] | None, bench: str | Path | None
+) -> tuple[Profile, str]:
+    """The profile with this calibration, and where it went. A built-in bench must not replace the
+    user's own, so it is saved under its own name."""
+    path = config_folder() / f"{bench}.toml" if bench in BUILT_IN else profile_path(bench)
+    if psfs:  # in a new file, as the profile's backup may name the old one
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with appearing_whole(file := unused(path.with_name(f"{path.stem}-psf.tif"))) as part:
+            tifffile.imwrite(part, np.stack(psfs), photometric="minisblack")
+        fza = fza.model_copy(update={"psf": file.absolute()})
+    save_profile(profile := profile.model_copy(update={"fza": fza}), path)
+    return profile, f"Saved in {path}."
+
+
 def profile_from_tables(tables: Mapping[str, Any], folder: Path) -> Profile:
     """Paths in it count from `folder`."""
     values: dict[str, Any] = {}
@@ -76,12 +104,14 @@ def profile_from_tables(tables: Mapping[str, Any], folder: Path) -> Profile:
         values[key] = value
     if str(version := values.pop("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise ValueError(f"format_version {version} needs a newer Unlensed")
-    for key in [key for key in values if key != "name"]:
+    for key in sorted(values.keys() - {"name"}, key=lambda key: (key != "fza", _KEYS.index(key))):
         with _naming(f"[{key}]"):
             if not isinstance(table := values[key], Mapping):
                 raise ValueError("must be a table")
-            if key in TABLES:
-                values[key] = from_user(TABLES[key], table)
+            if key == "optics" and (fza := values.get("fza")):
+                values[key] = from_user(BenchOptics, _fza_optics(fza, table))
+            elif key in TABLES:
+                values[key] = _with_paths(from_user(TABLES[key], table), folder)
             else:
                 values[key] = _device(key, table, folder)  # type: ignore[arg-type]
     return from_user(Profile, values)
@@ -127,12 +157,23 @@ def _device(kind: Kind, table: Mapping[str, Any], folder: Path) -> Device:
     if not names:
         raise ValueError(f"driver is missing among its keys, {', '.join(table) or 'none'}")
     settings = from_user(driver_class(kind, names[0]).Settings, options)
+    return Device.of(names[0], _with_paths(settings, folder))
+
+
+def _fza_optics(fza: FzaBench, table: Mapping[str, Any]) -> dict[str, Any]:
+    """An FZA bench needs only the pitch; its mask stands in for the sample."""
+    implied = {"wavelength": fza.colour_wavelengths_um(1)[0], "distance_at_zero": fza.gap_um}
+    given = {plain_key(key).removesuffix("_um") for key in table}
+    return {f"{key}_um": value for key, value in implied.items() if key not in given} | dict(table)
+
+
+def _with_paths(settings: BaseModel, folder: Path) -> BaseModel:
     paths = {
         name: folder / value
         for name, value in settings
         if isinstance(value, Path) and (folder / value).exists()
     }
-    return Device.of(names[0], settings.model_copy(update=paths))
+    return settings.model_copy(update=paths)
 
 
 @contextmanager

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from unlensed.app.acquisition.references import ReferenceKind, matching_part
-from unlensed.app.storage.ome import COMPANION
-from unlensed.app.storage.run import MANIFEST, Manifest, read_manifest
+from unlensed.app.fza_bench import Exposure, FzaBench
+from unlensed.app.storage.run import COMPANION, MANIFEST, PSF, Manifest, read_manifest
 from unlensed.drivers.image_files import StoredImage, list_images
+from unlensed.reconstruction.fza.optics import MAX_PHASES
+from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms, check_stack_size, one_channel
 from unlensed.reconstruction.optics import Optics
 
@@ -54,11 +56,16 @@ class Recording:
             return None
         return self.manifest.bench.optics.plain.binned(self.manifest.layout.capture.binning)
 
+    @property
+    def fza(self) -> FzaBench | None:
+        return self.manifest.bench.fza if self.manifest else None
+
     def origin(self, time_point: int) -> dict[str, object]:
         """For a result's record."""
         return {
             "inputs": [str(path.absolute()) for path in self.paths],
             "time_point": time_point + 1,
+            "time": self._records[time_point][0].time.isoformat() if self.manifest else None,
             "simulated": bool(self.manifest and self.manifest.bench.simulated),
         }
 
@@ -99,6 +106,28 @@ class Recording:
             layout.bayer if layout else None,
         )
 
+    def shadows(self, time_point: int = 0, fza: FzaBench | None = None) -> Shadows:
+        """Read a time point of an FZA run, by default with the calibration that it stores."""
+        manifest, stack = self.manifest, self.stack(time_point)
+        if not (manifest and manifest.layout and manifest.bench.fza):
+            raise ValueError(f"{self.paths[0]} is not an FZA run")
+        fza, pitch_um = fza or manifest.bench.fza, manifest.bench.optics.pitch_um
+        exposures = [
+            Exposure(image.read(), record.phase, record.colour)
+            for image, record in zip(stack.images, self._records[time_point], strict=True)
+        ]
+        psfs = read_frames([self.paths[0] / PSF]) if fza.psf else None
+        layout, dark = manifest.layout, self._reference("dark")
+        return fza.shadows(exposures, layout.capture, pitch_um, layout.bayer, dark, psfs)
+
+    def fza_files(self, dark: Sequence[Path] = ()) -> list[np.ndarray]:
+        """Read image files as one frame for each phase."""
+        frames = read_frames(self.paths)
+        if not dark:
+            return frames
+        level = _mean(dark, self._images[0])
+        return [frame - (level[..., None] if frame.ndim == 3 else level) for frame in frames]
+
     def unmatched_references(self) -> list[ReferenceKind]:
         """Those that the run stores but does not apply, as their settings differ."""
         kinds = self.manifest.references if self.manifest else {}
@@ -113,6 +142,16 @@ class Recording:
         if not (self.manifest and (part := self._reference_part(kind))):
             return None
         return list_images(self.paths[0] / self.manifest.references[kind].file)[0].read()[part]
+
+
+def read_frames(paths: Sequence[Path]) -> list[np.ndarray]:
+    """Those of one FZA picture."""
+    images = [image for path in paths for image in list_images(path)]
+    if len(images) > MAX_PHASES:
+        raise ValueError(
+            f"there are {len(images)} frames; give one for each of up to {MAX_PHASES} phases"
+        )
+    return [image.read() for image in images]
 
 
 def in_number_order(paths: Sequence[Path]) -> list[Path]:

@@ -1,122 +1,136 @@
-"""A reconstruction as a folder of files."""
+"""A reconstruction as a folder of files, with the record from which it can be made again."""
 
 import json
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+import PIL.Image
 
-from unlensed.app.pictures import side_by_side
-from unlensed.app.recipe import Recipe
+from unlensed.app.pictures import colours_last, side_by_side
+from unlensed.app.recipe import Extras, Recipe, line_ends
+from unlensed.app.storage import hologram_results
 from unlensed.app.storage.files import checked_new, new_folder
-from unlensed.app.storage.ome import write_image, write_stack
-from unlensed.reconstruction import phase as phase_tools
+from unlensed.app.storage.ome import write_series
+from unlensed.app.storage.series import Series
+from unlensed.drivers.light.protocol import COLOURS
+from unlensed.reconstruction.fza.shadows import Shadows, demosaiced
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.defects import saturated_pixels
-from unlensed.reconstruction.methods import method_named
-from unlensed.reconstruction.optics import Optics
-from unlensed.reconstruction.result import Monitor, Reconstruction
+from unlensed.reconstruction.methods import method_named, mode_of
+from unlensed.reconstruction.result import Image, Monitor, Reconstruction
 
 FORMAT_VERSION = 1
+RECORD = "result.json"
 _PREVIEW_SIDE_PX = 1024
-_NOTABLY_SATURATED = 0.001
 
 
 def reconstruct_into(
     folder: str | Path,
-    holograms: Holograms,
+    frames: Holograms | Shadows,
     recipe: Recipe,
     origin: dict[str, Any],
     monitor: Monitor,
 ) -> dict[str, Any]:
     """At full resolution, into a new folder that appears whole or not at all.
 
-    `origin` says where the holograms came from. Returns what `result.json` holds.
+    `origin` says where the frames came from; if it names no inputs, they are kept in the folder.
+    Returns what `result.json` holds.
     """
     checked_new(folder)
-    extras, optics, method = recipe.extras, holograms.optics, method_named(recipe.method)
-    line = extras.line_ends(holograms.shape)
-    result = recipe.apply(holograms, monitor)
-    used_um, advice = (
-        list(holograms.distances_um[: None if method.uses_stack else 1]),
-        list(result.advice),
-    )
-    if "saturated_pixels" not in result.report:  # the method has not seen to them
-        frame = holograms.frames[0]
-        if (share := len(saturated_pixels(frame)) / frame.size) > _NOTABLY_SATURATED:
-            advice.append(f"{share:.1%} of the frame is saturated.")
+    method = method_named(recipe.method, mode=mode_of(frames))
+    result: Reconstruction | Image
+    if isinstance(frames, Shadows):
+        if recipe.extras != Extras():
+            raise ValueError("phase, line and depth options are for holograms, not FZA pictures")
+        result, facts = recipe.apply(frames, monitor), _shadow_facts(frames)
+    else:
+        frames = frames if method.uses_stack else frames.only(0)
+        line_ends(recipe.extras.line, frames.shape)  # before the work, not after it
+        result = recipe.apply(frames, monitor)
+        facts = hologram_results.facts(frames, result, recipe.extras)
+    settings = method.settings(**recipe.settings)
+    paths = {
+        name: value.absolute()
+        for name, value in settings
+        if isinstance(value, Path) and value.exists()
+    }
     record = {
         "format_version": FORMAT_VERSION,
         "software_version": version("unlensed"),
         **origin,
         "method": method.name,
-        "settings": method.settings(**recipe.settings).model_dump(mode="json"),
-        "extras": extras.model_dump(mode="json"),
-        "optics": optics.model_dump(),
-        "distances_um": result.report.get("distances_um", used_um),
-        "dark_applied": holograms.dark is not None,
-        "background_applied": holograms.background is not None,
+        "settings": settings.model_copy(update=paths).model_dump(mode="json"),
+        **facts,
         "device": str(result.planes.device),
         "report": result.report,
-        "advice": [*origin.get("advice", ()), *advice],
+        "advice": [*origin.get("advice", ()), *result.advice, *facts.get("advice", ())],
     }
-    images = {"amplitude": result.amplitude, "phase": result.phase}
-    if extras.unwrap or extras.flatten:
-        images["phase"] = phase_tools.unwrap(images["phase"])
-    if extras.optical_path or line:
-        images["optical_path_nm"] = phase_tools.optical_path_nm(
-            images["phase"], optics.wavelength_um
-        )
-    if extras.flatten:
-        images["phase"] = phase_tools.remove_tilt(images["phase"])
     with new_folder(folder) as scratch:
-        for name, image in images.items():
-            write_image(scratch / f"{name}.ome.tif", image, optics.pitch_um)
-        preview = side_by_side([images["amplitude"], images["phase"]], _PREVIEW_SIDE_PX)
-        Image.fromarray(preview).save(scratch / "preview.png", compress_level=1)
-        if line:
-            _write_profile(scratch / "profile.csv", images, line, optics.pitch_um)
-        if extras.depth_offsets_um:
-            distance_um = holograms.distances_um[0]
-            _write_depths(scratch, result, optics, distance_um, extras.depth_offsets_um, monitor)
-        (scratch / "result.json").write_text(
-            json.dumps(record, indent=1, ensure_ascii=False), "utf-8"
-        )
+        if isinstance(frames, Shadows):
+            assert isinstance(result, Image)
+            shown = _write_image(scratch, result.pixels, frames.binned_pitch_um)
+        else:
+            assert isinstance(result, Reconstruction)
+            shown = hologram_results.write(scratch, frames, result, recipe.extras, monitor)
+        preview = PIL.Image.fromarray(side_by_side(shown, _PREVIEW_SIDE_PX))
+        preview.save(scratch / "preview.png", compress_level=1)
+        if not origin.get("inputs"):
+            record |= _keep_inputs(scratch, frames)
+        (scratch / RECORD).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
     return record
 
 
-def _write_profile(
-    path: Path, images: dict[str, np.ndarray], line: list[tuple[float, float]], pitch_um: float
-) -> None:
-    profiles = [phase_tools.line_profile(image, *line) for image in images.values()]
-    columns = [profiles[0][0] * pitch_um, *(values for _, values in profiles)]
-    header = "position_um,amplitude,phase_rad,optical_path_nm"
-    np.savetxt(path, np.column_stack(columns), "%.7g", ",", header=header, comments="")
+def read_record(folder: Path) -> dict[str, Any]:
+    try:
+        record = json.loads((folder / RECORD).read_text("utf-8-sig"))
+    except FileNotFoundError:
+        raise ValueError(f"{folder} is not a result: it has no {RECORD}") from None
+    except ValueError as error:
+        raise ValueError(f"cannot read {folder / RECORD}: {error}") from None
+    if not (
+        isinstance(record, dict)
+        and {"format_version", "method", "settings", "report"} <= record.keys()
+    ):
+        raise ValueError(f"{folder / RECORD} is not the record of a result")
+    if record["format_version"] != FORMAT_VERSION:
+        raise ValueError(f"format_version {record['format_version']} needs a newer Unlensed")
+    return record
 
 
-def _write_depths(
-    folder: Path,
-    result: Reconstruction,
-    optics: Optics,
-    distance_um: float,
-    offsets_um: list[float],
-    monitor: Monitor,
-) -> None:
-    from unlensed.reconstruction.holography import depth  # imports torch
+def _shadow_facts(shadows: Shadows) -> dict[str, Any]:
+    plate = shadows.plate
+    return {
+        "plate": plate and plate.model_dump(mode="json"),
+        "pitch_um": shadows.pitch_um,
+        "bin": shadows.bin,
+        "black_level": shadows.black_level,
+        "centres_px": shadows.centres_px,
+        "object_pitch_um": plate and plate.object_pitch_um(shadows.binned_pitch_um),
+    }
 
-    layers = depth.depth_stack(result, optics, offsets_um, monitor)
-    write_stack(
-        folder / "depth_stack.ome.tif",
-        (image for layer in layers for image in (layer.amplitude, layer.phase)),
-        ("amplitude", "phase"),
-        (result.planes.shape[1], result.planes.shape[2]),
-        optics.pitch_um,
-        [distance_um + offset_um for offset_um in offsets_um],
+
+def _write_image(folder: Path, pixels: np.ndarray, pitch_um: float) -> list[np.ndarray]:
+    names = COLOURS if len(pixels) == len(COLOURS) else ("intensity",)
+    write_series(
+        folder / "image.ome.tif", Series(lambda: iter([pixels]), names, pixels.shape[1:], pitch_um)
     )
-    sharp, offset_map = depth.all_in_focus(result, optics, offsets_um, monitor)
-    write_image(folder / "all_in_focus.ome.tif", sharp.amplitude, optics.pitch_um)
-    write_image(
-        folder / "depth_um.ome.tif", (offset_map + distance_um).cpu().numpy(), optics.pitch_um
-    )
+    return [colours_last(pixels).clip(0)]
+
+
+def _keep_inputs(folder: Path, frames: Holograms | Shadows) -> dict[str, list[str]]:
+    """Live frames exist nowhere else. Mosaics are kept as the methods see them."""
+    arrays: dict[str, Any]
+    if isinstance(frames, Holograms):
+        frames = frames.cut(slice(None), slice(None))
+        references = {"dark": frames.dark, "background": frames.background}
+        arrays = {kind: [each] for kind, each in references.items() if each is not None}
+    else:
+        if frames.bayers:
+            frames = replace(frames, frames=list(map(demosaiced, frames.frames, frames.bayers)))
+        arrays = {"psf": frames.psfs} if frames.psfs else {}
+    arrays["inputs"] = frames.frames
+    for name, images in arrays.items():
+        np.save(folder / f"{name}.npy", images)
+    return {name: [f"{name}.npy"] for name in arrays}

@@ -2,8 +2,9 @@
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, product
 from pathlib import Path
 from typing import Literal
 from uuid import UUID
@@ -16,9 +17,11 @@ from unlensed.app.acquisition.references import ReferenceKind
 from unlensed.app.errors import explain
 from unlensed.app.profile import Profile
 from unlensed.drivers.camera.protocol import Capture
+from unlensed.drivers.light.protocol import COLOURS, Colour
 
 FORMAT_VERSION = 1
-MANIFEST, JOURNAL, LOCK = "run.json", "journal.jsonl", ".lock"
+MANIFEST, JOURNAL, LOCK, PSF = "run.json", "journal.jsonl", ".lock", "psf.tif"
+COMPANION = "run.companion.ome"
 Status = Literal["recording", "complete", "aborted", "failed"]
 _FILE_NAME = r"^[\w-][\w.-]*$"
 
@@ -34,6 +37,20 @@ class FrameRecord(BaseModel):
     exposure_s: float | None
     gain_db: float | None
     camera_frame: int
+    phase: int | None = None
+    """Which of the profile's phases, from 0, if the mask is changed between exposures."""
+    colour: Colour | None = None
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a frame belongs in its run."""
+
+    time_point: int
+    z_commanded_um: float | None = None
+    z_measured_um: float | None = None
+    phase: int | None = None
+    colour: Colour | None = None
 
 
 class ReferenceRecord(BaseModel):
@@ -70,11 +87,27 @@ class Manifest(BaseModel):
         return [list(stack) for _, stack in groupby(self.frames, lambda frame: frame.time_point)]
 
     def whole_stacks(self) -> list[list[FrameRecord]]:
-        return [stack for stack in self.stacks() if len(stack) == self.plan.stack_size]
+        return [stack for stack in self.stacks() if len(stack) == self.stack_size]
+
+    @property
+    def stack_size(self) -> int:
+        return self.plan.stack_size * len(exposures_of(self.bench, self.plan))
+
+    def name_of(self, frame: FrameRecord) -> str | None:
+        """Its mask and colour, if it has either."""
+        fza, phase = self.bench.fza, frame.phase
+        mask = f"{fza.phases_deg[phase]:g}°" if fza and phase is not None else None
+        return " ".join(filter(None, (mask, frame.colour))) or None
 
     @property
     def pitch_um(self) -> float:
         return self.bench.optics.pitch_um * (self.layout.capture.binning if self.layout else 1)
+
+
+def exposures_of(bench: Profile, plan: Plan) -> list[tuple[int | None, Colour | None]]:
+    """The mask and the colour of each frame at one height."""
+    masks = range(len(bench.fza.phases_deg)) if bench.fza and bench.fza.changes_mask else [None]
+    return list(product(masks, COLOURS if plan.colour else [None]))
 
 
 def read_manifest(folder: Path) -> Manifest:

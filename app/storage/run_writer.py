@@ -1,6 +1,7 @@
 """Writing a run so that every finished frame survives whatever ends it."""
 
 import math
+import shutil
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,12 +13,15 @@ from unlensed.app.acquisition.references import ReferenceKind
 from unlensed.app.storage import ome
 from unlensed.app.storage.files import appearing_whole, checked_new, replace_text
 from unlensed.app.storage.run import (
+    COMPANION,
     JOURNAL,
     LOCK,
     MANIFEST,
+    PSF,
     FrameRecord,
     Layout,
     Manifest,
+    Place,
     ReferenceRecord,
     Status,
 )
@@ -65,6 +69,8 @@ class RunWriter:
             with appearing_whole(folder / record.file) as part:
                 ome.write_image(part, frame.pixels, pitch_um)
             manifest.references[kind] = record
+        if (fza := manifest.bench.fza) and fza.psf:
+            shutil.copyfile(fza.psf, folder / PSF)
         writer._begin()
         return writer
 
@@ -75,13 +81,7 @@ class RunWriter:
         writer._begin()
         return writer
 
-    def add(
-        self,
-        frame: Frame,
-        time_point: int,
-        z_commanded_um: float | None,
-        z_measured_um: float | None,
-    ) -> None:
+    def add(self, frame: Frame, place: Place) -> None:
         manifest, layout = self.manifest, layout_of(frame)
         if manifest.layout is None:
             manifest.layout = layout
@@ -90,9 +90,7 @@ class RunWriter:
             raise DeviceError("the camera's frames changed size, format or settings during the run")
         record = FrameRecord(
             file=f"frame_{len(manifest.frames):06d}.ome.tif",
-            time_point=time_point,
-            z_commanded_um=z_commanded_um,
-            z_measured_um=z_measured_um,
+            **vars(place),
             time=datetime.fromtimestamp(frame.time_s, UTC),
             exposure_s=frame.capture.exposure_s,
             gain_db=frame.capture.gain_db,
@@ -137,4 +135,4 @@ class RunWriter:
         self._listed = len(self.manifest.frames)
         replace_text(self.folder / MANIFEST, self.manifest.model_dump_json(indent=1))
         if self.manifest.frames:
-            replace_text(self.folder / ome.COMPANION, ome.companion_xml(self.manifest))
+            replace_text(self.folder / COMPANION, ome.companion_xml(self.manifest))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from unlensed.app.pictures import display_levels, to_grey
+from unlensed.app.pictures import display_levels, to_bytes
 from unlensed.app.recipe import Recipe
 from unlensed.app.ui.panes import Panes
 from unlensed.app.ui.scene import Scene
@@ -173,12 +173,12 @@ class Viewer(QObject):
         if part.size:
             part = one_channel(part.copy())
             box = left, top, left + part.shape[1] * stride, top + part.shape[0] * stride
-            pane.show_image(to_grey(part, display_levels(part)), scene.to_um(box))
+            pane.show_image(to_bytes(part, display_levels(part)), scene.to_um(box))
 
     def _draw_picture(self, scene: Scene, picture: Picture, state: str = "") -> None:
         self._finished = not state
         self.picture, self.picture_box_um = picture, scene.to_um(picture.viewport.box)
-        self.panes.result.show_image(to_grey(picture.values, picture.levels), self.picture_box_um)
+        self.panes.result.show_image(to_bytes(picture.values, picture.levels), self.picture_box_um)
         (low, high), binning = picture.levels, picture.viewport.binning
         detail = "full resolution" if binning == 1 else f"overview, 1/{binning} resolution"
         span = f"{low:.3g} to {high:.3g} {UNITS.get(picture.shown, '')}".strip()

@@ -1,5 +1,6 @@
 """An LED driver, laser or power supply that speaks SCPI over VISA."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import pyvisa
@@ -7,6 +8,7 @@ from pydantic import Field
 
 from unlensed.drivers import device
 from unlensed.drivers.device import DeviceError, Surroundings, failing_as
+from unlensed.drivers.light.protocol import COLOURS, Pattern
 
 _Command = Annotated[str, Field(pattern=r"^[ -~]*$")]
 _light_errors = failing_as("the light source failed", pyvisa.Error, OSError, ValueError)
@@ -17,6 +19,9 @@ class ScpiLight:
         resource: str = Field(description="VISA address, such as ASRL3::INSTR")
         visa_library: str = Field("", description="For pyvisa; @py is the built-in one")
         channel: int | None = Field(None, ge=0, description="For sources with several")
+        colour_channels: tuple[int, ...] = Field(
+            (), max_length=3, description="Those of red, green and blue, for colour in FZA"
+        )
         level: float | None = Field(
             None, ge=0, description="Set on connecting, in the source's unit"
         )
@@ -30,7 +35,11 @@ class ScpiLight:
 
     @_light_errors
     def __init__(self, settings: Settings, surroundings: Surroundings) -> None:
-        self._settings = settings
+        if settings.colour_channels and (len(settings.colour_channels) < 3 or settings.channel):
+            raise DeviceError("give the light three colour_channels, or one channel")
+        self._settings, self._channel = settings, settings.channel
+        self._lit = settings.colour_channels
+        self.patterns: tuple[Pattern, ...] = ("white", *COLOURS) if self._lit else ()
         manager: Any = pyvisa.ResourceManager(settings.visa_library)
         self._instrument = manager.open_resource(
             settings.resource, read_termination="\n", write_termination="\n", timeout=2000
@@ -48,23 +57,37 @@ class ScpiLight:
 
     @_light_errors
     def is_on(self) -> bool:
+        return any(self._is_selected_on() for _ in self._selecting(self._lit))
+
+    @_light_errors
+    def _is_selected_on(self) -> bool:
         state = self._instrument.query(self._filled(self._settings.state_query)).strip().upper()
         if state not in ("0", "1", "OFF", "ON"):
             raise DeviceError(f"the light source gave its state as {state!r}")
         return state in ("1", "ON")
 
     def switch(self, on: bool) -> None:
-        self._send(self._settings.on_command if on else self._settings.off_command)
-        if self.is_on() != on:
-            raise DeviceError(
-                f"the light did not switch {'on' if on else 'off'}; check its interlock"
-            )
+        for channel in self._selecting(self._settings.colour_channels):
+            wanted = on and (not self._lit or channel in self._lit)
+            self._send(self._settings.on_command if wanted else self._settings.off_command)
+            if self._is_selected_on() != wanted:
+                raise DeviceError(
+                    f"the light did not switch {'on' if wanted else 'off'}; check its interlock"
+                )
+
+    def show(self, pattern: Pattern) -> None:
+        on, channels = self.is_on(), self._settings.colour_channels
+        self._lit = tuple(
+            each for each, name in zip(channels, COLOURS, strict=True) if pattern in ("white", name)
+        )
+        self.switch(on)
 
     def set_level(self, level: float) -> None:
         most = self._settings.max_level
         if not 0 <= level <= (1e9 if most is None else most):
             raise DeviceError(f"the level {level:g} is negative or above the profile's max_level")
-        self._send(self._settings.level_command.replace("{level}", f"{level:g}"))
+        for _ in self._selecting(self._settings.colour_channels):
+            self._send(self._settings.level_command.replace("{level}", f"{level:g}"))
 
     @_light_errors
     def close(self) -> None:
@@ -79,5 +102,13 @@ class ScpiLight:
             if error.split(",")[0].lstrip("+") != "0":
                 raise DeviceError(f"the light source refused {command!r}: {error}")
 
+    def _selecting(self, channels: tuple[int, ...]) -> Iterator[int | None]:
+        """Each of them in turn or, with none, the one that was selected on connecting."""
+        for self._channel in channels:
+            self._send(self._settings.channel_command)
+            yield self._channel
+        if not channels:
+            yield self._channel
+
     def _filled(self, command: str) -> str:
-        return command.replace("{channel}", str(self._settings.channel))
+        return command.replace("{channel}", str(self._channel))

@@ -1,11 +1,13 @@
-"""The simulated laser."""
+"""The simulated laser, or the screen of the simulated FZA bench."""
 
 from unlensed.drivers import device
 from unlensed.drivers.device import DeviceError, Surroundings
+from unlensed.drivers.light.protocol import PATTERNS, Pattern
 
 
 class SimulatedLight:
     Settings = device.Settings
+    patterns: tuple[Pattern, ...] = PATTERNS
 
     def __init__(self, settings: device.Settings, surroundings: Surroundings) -> None:
         self._surroundings, self._on, self._level = surroundings, True, 1.0
@@ -22,6 +24,9 @@ class SimulatedLight:
             raise DeviceError(f"the simulated light takes levels from 0 to 10, not {level:g}")
         self._level = level
         self.switch(self._on)
+
+    def show(self, pattern: Pattern) -> None:
+        self._surroundings.pattern = pattern
 
     def close(self) -> None:
         """Nothing is held open."""

@@ -14,7 +14,9 @@ class Consistency:
     As z changes little between calls, a step or two keeps up with it.
     """
 
-    def __init__(self, operator: Operator, frames: Tensor, x: Tensor, phases: slice = slice(None)) -> None:
+    def __init__(
+        self, operator: Operator, frames: Tensor, x: Tensor, phases: slice = slice(None)
+    ) -> None:
         self._operator, self._phases, self.x = operator, phases, x
         misfit = frames[phases] - operator.cast(operator.spectrum(x), operator.transfer[phases])
         self._downhill = operator.adjoint(misfit, phases)
@@ -22,11 +24,12 @@ class Consistency:
     def pulled(self, z: Tensor, mu: float, steps: int) -> Tensor:
         operator = self._operator
         share = len(operator.transfer[self._phases]) / len(operator.transfer)
-        residual, direction, before = torch.add(self._downhill, z - self.x, alpha=mu), None, None
+        residual = torch.add(self._downhill, z - self.x, alpha=mu)
+        direction, before = torch.zeros_like(z), z.new_ones(())
         for _ in range(steps):
             guess = operator.roughly_solved(residual, mu, share)
             size = _dot(residual, guess)
-            direction = guess if direction is None else guess.addcmul_(size / before, direction)
+            direction = guess.addcmul_(size / before, direction)
             image = operator.normal(direction, self._phases)
             curved = torch.add(image, direction, alpha=mu)
             length, before = size / _dot(direction, curved), size

@@ -37,10 +37,16 @@ class Fit:
         self.frames, self.advice = binned_frames(shadows, device)
         self._means = self.frames.mean((2, 3))
         self.frames -= self._means[..., None, None]
-        self._gains, self.r1_error, self._edge_shift_px = np.ones(len(self.frames)), 0.0, np.zeros(2)
+        self._gains, self.r1_error, self._edge_shift_px = (
+            np.ones(len(self.frames)),
+            0.0,
+            np.zeros(2),
+        )
         self._given_centres_px, self._linear_about = self.operator.centres_px.copy(), math.inf
         rough = LinearInverse(self.operator)(self.frames)
-        rough = Consistency(self.operator, self.frames, rough).pulled(rough, _FIRST_PULL, _FIRST_STEPS)
+        rough = Consistency(self.operator, self.frames, rough).pulled(
+            rough, _FIRST_PULL, _FIRST_STEPS
+        )
         self.scale = _white(rough)
         """The counts of a white pixel, times the operator's gain."""
         self.frames /= self.scale
@@ -65,7 +71,9 @@ class Fit:
         self._gains *= gain
         self.frames /= torch.from_numpy(gain).to(self.frames)[:, None, None, None]
         moved_px = operator.centres_px + apart_px + together_px - self._given_centres_px
-        operator.centres_px = self._given_centres_px + moved_px.clip(-_MOST_SHIFT_PX, _MOST_SHIFT_PX)
+        operator.centres_px = self._given_centres_px + moved_px.clip(
+            -_MOST_SHIFT_PX, _MOST_SHIFT_PX
+        )
         operator.transfer = operator.placed(operator.centred)
         changes = np.abs(gain - 1).max(), np.abs(apart_px + together_px).max(), abs(r1_step)
         return -together_px, bool(np.less(changes, _SETTLED).all())
@@ -89,7 +97,8 @@ class Fit:
         self.noise = max(spread, _LEAST_NOISE, self.white_noise * (unknown_share > 0.5))
 
     def _edge_step(self, x: Tensor, misfit: Tensor) -> np.ndarray:
-        """A shift of all plates only moves the picture, which shows where it meets the square's edge."""
+        """A shift of all plates only moves the picture, which shows where it meets the square's
+        edge."""
         operator, (height, width) = self.operator, self.operator.support
         steps = np.zeros(2)
         if operator.support == operator.shape:
@@ -100,10 +109,12 @@ class Fit:
         # The picture can imitate a moved edge, unless noise or fine detail forbids it.
         stiffness = 1.2 * self.noise + operator.fine_power
         for axis, (picture, want) in enumerate(((x, wanted), (x.mT, wanted.mT))):
-            first, last = picture[:, :2].mean(1), picture[:, -2:].mean(1)
-            pull = (last * want[:, -2:, 1:-1].mean(1) - first * want[:, :2, 1:-1].mean(1)).sum()
-            energy = (first**2 + last**2).sum() + 2 * first.numel() * _FAINT_EDGE**2
-            steps[axis] = float(pull / energy) / (stiffness * len(misfit))
+            ends = torch.stack([-picture[:, :2].mean(1), picture[:, -2:].mean(1)])
+            pulls = torch.stack([want[:, :2, 1:-1].mean(1), want[:, -2:, 1:-1].mean(1)])
+            energy = ends.square().mean((1, 2)) + 1e-12
+            # Both edges count alike, so that a square of slightly the wrong size moves nothing.
+            step = ((ends * pulls).mean((1, 2)) / energy).mean() * energy.min()
+            steps[axis] = float(step / (energy.min() + _FAINT_EDGE**2)) / (stiffness * len(misfit))
         before = self._edge_shift_px
         self._edge_shift_px = (before + steps).clip(-_MOST_EDGE_SHIFT_PX, _MOST_EDGE_SHIFT_PX)
         return np.asarray(self._edge_shift_px - before)
@@ -130,7 +141,9 @@ class Fit:
         plate = self._shadows.plate
         assert plate
         plate = plate.model_copy(update={"r1_um": plate.r1_um * (1 + r1_error)})
-        return psf.transfer(replace(self._shadows, plate=plate), self.operator.grid, self.operator.device)
+        return psf.transfer(
+            replace(self._shadows, plate=plate), self.operator.grid, self.operator.device
+        )
 
 
 def _steps(slope: Tensor, misfit: Tensor, axes: tuple[int, ...]) -> np.ndarray:
@@ -140,4 +153,6 @@ def _steps(slope: Tensor, misfit: Tensor, axes: tuple[int, ...]) -> np.ndarray:
 def _white(picture: Tensor) -> float:
     """Nearly the brightest, once noise is averaged away. A lone point counts too."""
     smooth = functional.avg_pool2d(picture, 4).flatten()
-    return max(float(smooth.kthvalue(math.ceil(0.99 * len(smooth))).values), float(smooth.max()) / 2, 1e-30)
+    return max(
+        float(smooth.kthvalue(math.ceil(0.99 * len(smooth))).values), float(smooth.max()) / 2, 1e-30
+    )

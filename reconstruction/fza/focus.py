@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from unlensed.reconstruction import fft
+from unlensed.reconstruction.compute import choose_device
 from unlensed.reconstruction.fza import admm, psf
 from unlensed.reconstruction.fza.fit import Fit
-from unlensed.reconstruction.compute import choose_device
 from unlensed.reconstruction.fza.frames import binned_frames
 from unlensed.reconstruction.fza.operator import Operator
 from unlensed.reconstruction.fza.shadows import Shadows
@@ -41,19 +41,32 @@ def autofocus(
     # What the object covers depends on its distance, so it is left open.
     plate = plate.model_copy(update={"object_size_um": None})
     centres_px = [(down, right) for down, right in shadows.binned_centres_px().tolist()]
-    grey = Shadows(list(frames[:, 0].cpu().numpy()), shadows.binned_pitch_um, plate, centres_px=centres_px)
+    grey = Shadows(
+        list(frames[:, 0].cpu().numpy()), shadows.binned_pitch_um, plate, centres_px=centres_px
+    )
     operator = Operator(grey, chosen)
-    spectra = fft.real_spectrum(operator.weighted_(frames - frames.mean((2, 3), keepdim=True)), operator.grid)
+    spectra = fft.real_spectrum(
+        operator.weighted_(frames - frames.mean((2, 3), keepdim=True)), operator.grid
+    )
     fy, fx = psf.frequencies(operator.grid, chosen)
     spectra *= operator.placed(torch.hypot(fy, fx).expand_as(spectra)).conj()
 
     def detail(distance_um: float, turn_deg: float) -> float:
-        changes = {"distance_um": distance_um, "phases_deg": [each + turn_deg for each in plate.phases_deg]}
-        transfer = psf.transfer(replace(grey, plate=plate.model_copy(update=changes)), operator.grid, chosen)
+        changes = {
+            "distance_um": distance_um,
+            "phases_deg": [each + turn_deg for each in plate.phases_deg],
+        }
+        transfer = psf.transfer(
+            replace(grey, plate=plate.model_copy(update=changes)), operator.grid, chosen
+        )
         return float(operator.picture((spectra * transfer).sum(0)).square().sum())
 
-    rim_um = min((plate.aperture_um or np.inf) / 2, max(shadows.shape) * shadows.binned_pitch_um / 2)
-    depth = (plate.r1_um / rim_um) ** 2 / 4  # the growth that moves the outermost zone by half its width
+    rim_um = min(
+        (plate.aperture_um or np.inf) / 2, max(shadows.shape) * shadows.binned_pitch_um / 2
+    )
+    depth = (
+        plate.r1_um / rim_um
+    ) ** 2 / 4  # the growth that moves the outermost zone by half its width
     span = plate.gap_um * (1 / near_um - 1 / far_um)
     count = int(np.clip(_STEPS_A_DEPTH * span / depth, _LEAST_STEPS, _MOST_STEPS))
     inverses, scores = np.linspace(1 / far_um, 1 / near_um, count)[::-1], []
@@ -71,5 +84,7 @@ def autofocus(
     growth = start.plate.magnification * (1 + fit.r1_error) - 1
     if not plate.gap_um / far_um <= growth <= plate.gap_um / near_um:
         end = "near" if growth > plate.gap_um / near_um else "far"
-        return Focus(None, f"the object lies beyond the {end} end of the range, or r1 is off", *curve)
+        return Focus(
+            None, f"the object lies beyond the {end} end of the range, or r1 is off", *curve
+        )
     return Focus(plate.gap_um / growth, "", *curve)

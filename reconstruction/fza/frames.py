@@ -19,7 +19,8 @@ def binned_frames(shadows: Shadows, device: torch.device) -> tuple[Tensor, list[
         sample = raw[:: max(raw.size // _SAMPLED_VALUES, 1) | 1]
         if (share := len(saturated_pixels(sample)) / sample.size) > _MOST_SATURATED:
             raise ValueError(
-                f"{share:.0%} of frame {index + 1} is saturated, and every pixel bears on the whole "
+                f"{share:.0%} of frame {index + 1} is saturated, and every pixel bears on the "
+                "whole "
                 "picture; lower the exposure"
             )
         if share > _NOTABLY_SATURATED:

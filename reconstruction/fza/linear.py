@@ -23,10 +23,12 @@ class LinearInverse:
         orders = [(a, b) for a in range(_BROAD_ORDERS) for b in range(_BROAD_ORDERS - a)]
         modes = torch.stack([down[a, :, None] * across[b] for a, b in orders])
         # Broad patterns do not diffract, so each colour can try out another one.
-        responses = torch.cat([operator.normal(some) for some in modes.split(operator.transfer.shape[1])])
+        responses = torch.cat(
+            [operator.normal(some) for some in modes.split(operator.transfer.shape[1])]
+        )
         self._modes, self._responses = modes.flatten(1), responses.flatten(1)
         gram = self._responses @ self._modes.T + 1e-4 * torch.eye(len(modes), device=device)
-        self._solution = torch.linalg.inv(gram) 
+        self._solution: Tensor = torch.linalg.inv(gram)
 
     def __call__(self, frames: Tensor) -> Tensor:
         operator = self.operator

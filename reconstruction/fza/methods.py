@@ -11,8 +11,8 @@ from torch.nn import functional
 from unlensed.reconstruction.fza import admm, sampler
 from unlensed.reconstruction.fza.fit import Fit
 from unlensed.reconstruction.fza.frames import binned_frames
-from unlensed.reconstruction.fza.operator import Operator
 from unlensed.reconstruction.fza.linear import kept_inverse
+from unlensed.reconstruction.fza.operator import Operator
 from unlensed.reconstruction.fza.priors import load_prior
 from unlensed.reconstruction.fza.settings import LinearSettings, SamplerSettings, VariationSettings
 from unlensed.reconstruction.fza.shadows import Shadows
@@ -30,11 +30,18 @@ def bp(shadows: Shadows, settings: LinearSettings, device: torch.device, monitor
 
 
 def _variation(
-    shadows: Shadows, settings: VariationSettings, device: torch.device, monitor: Monitor, *, coupled: bool
+    shadows: Shadows,
+    settings: VariationSettings,
+    device: torch.device,
+    monitor: Monitor,
+    *,
+    coupled: bool,
 ) -> Image:
     fit = Fit(shadows, device)
     most, watch = settings.iterations or _ITERATIONS, _watch(fit, monitor, 0, 1)
-    x, report = admm.solve(fit, settings.strength, most, watch, coupled=coupled, refit=settings.refit)
+    x, report = admm.solve(
+        fit, settings.strength, most, watch, coupled=coupled, refit=settings.refit
+    )
     return _image(x, fit, report)
 
 
@@ -54,10 +61,15 @@ def _sampled(
     if settings.data_weights and settings.schedule != "published":
         raise ValueError("data weights belong to the published schedule")
     fit = Fit(shadows, device)
-    start, _ = admm.solve(fit, 1, _ITERATIONS, _watch(fit, monitor, 0, _START_SHARE), refit=settings.refit)
+    start, _ = admm.solve(
+        fit, 1, _ITERATIONS, _watch(fit, monitor, 0, _START_SHARE), refit=settings.refit
+    )
     watch, seed = _watch(fit, monitor, _START_SHARE, 1), settings.seed
     if settings.schedule == "published":
-        levels, weights = settings.levels or _PUBLISHED_LEVELS, settings.data_weights or data_weights
+        levels, weights = (
+            settings.levels or _PUBLISHED_LEVELS,
+            settings.data_weights or data_weights,
+        )
         x = sampler.published(fit, prior, copies, levels, weights, seed, watch)
     else:
         levels = settings.levels or _LEVELS

@@ -69,7 +69,9 @@ class Operator:
 
     def cast(self, spectrum: Tensor, transfer: Tensor | None = None) -> Tensor:
         """The unweighted frames of a picture with this spectrum."""
-        return fft.real_corner(spectrum * (self.transfer if transfer is None else transfer), self.grid, self.shape)
+        return fft.real_corner(
+            spectrum * (self.transfer if transfer is None else transfer), self.grid, self.shape
+        )
 
     def gathered(self, data: Tensor, phases: slice = slice(None)) -> Tensor:
         """The adjoint of `cast`."""
@@ -108,7 +110,9 @@ def _pedestal_weights(
     quadrant = power[None, None, : grid[0] // 2].clone()
     quadrant[..., 0, 0] = 0  # the mean is taken out anyway
     # The crop blurs the spectrum, so take the largest value nearby.
-    envelope = functional.avg_pool2d(functional.max_pool2d(quadrant, 3, 1, 1), 3, 1, 1, count_include_pad=False)[0, 0]
+    envelope = functional.avg_pool2d(
+        functional.max_pool2d(quadrant, 3, 1, 1), 3, 1, 1, count_include_pad=False
+    )[0, 0]
     strong, bases, places = envelope > _MOST_POWER, [], []
     for axis, (whole, n) in enumerate(zip(grid, shape, strict=True)):
         widest = int(strong.any(1 - axis).cumprod(0).sum())

@@ -48,9 +48,11 @@ class Prior:
         quarters, mirrored = 2 if self.upright_only else turn % 4, turn & 4
         x = (x.flip(3) if mirrored else x).rot90(quarters, (2, 3))
         # Three equal channels have all their noise along grey, where it is √3 times as strong.
-        x = self.network(x, x.new_full((1,), sigma * math.sqrt(3 / colours))).rot90(-quarters, (2, 3))
+        x = self.network(x, x.new_full((1,), sigma * math.sqrt(3 / colours))).rot90(
+            -quarters, (2, 3)
+        )
         x = (x.flip(3) if mirrored else x)[0, :, near : near + height, near : near + width]
-        x = x.unflatten(0, (count, 3))
+        x = x.reshape(count, 3, height, width)
         return x if colours == 3 else x.mean(1, keepdim=True)
 
 

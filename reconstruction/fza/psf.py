@@ -19,7 +19,9 @@ def grid_for(shadows: Shadows) -> tuple[int, int]:
     """An FFT size on which no light from the object wraps around onto the sensor."""
     plate, radii_px = shadows.plate, [math.inf] * 2
     if shadows.psfs is not None:
-        radii_px = [max(psf.shape[axis] for psf in shadows.psfs) / shadows.bin / 2 + 1 for axis in (0, 1)]
+        radii_px = [
+            max(psf.shape[axis] for psf in shadows.psfs) / shadows.bin / 2 + 1 for axis in (0, 1)
+        ]
     elif plate and plate.aperture_um:
         fade_um = 4 * math.sqrt(max(plate.wavelengths_um) * plate.gap_um)
         radius_um = 1.01 * plate.aperture_um * plate.magnification / 2 + fade_um
@@ -45,7 +47,9 @@ def _modelled(
 ) -> Tensor:
     """Scaled by 2p² / ρ², so that a grey plate passes up to 1."""
     fine = 1 if plate.plate == "ideal" else _OVERSAMPLING
-    y, x = (torch.arange(fine * n // 2 + 1, dtype=torch.float64, device=device) / fine for n in grid)
+    y, x = (
+        torch.arange(fine * n // 2 + 1, dtype=torch.float64, device=device) / fine for n in grid
+    )
     radii_px = torch.hypot(y[:, None], x)
     if plate.plate == "ideal":
         cosines = _cosines(plate, radii_px * pitch_um)
@@ -76,18 +80,24 @@ def _measured(shadows: Shadows, grid: tuple[int, int], device: torch.device) -> 
             raise ValueError(f"PSF {index + 1} holds no light")
         cut = [max(n - most + 1, 0) // 2 for n, most in zip(psf.shape[1:], grid, strict=True)]
         part = psf[:, cut[0] : psf.shape[1] - cut[0], cut[1] : psf.shape[2] - cut[1]]
-        spectrum = torch.fft.rfft2(torch.from_numpy(part / psf.sum((1, 2), keepdims=True)).to(device), grid)
+        spectrum = torch.fft.rfft2(
+            torch.from_numpy(part / psf.sum((1, 2), keepdims=True)).to(device), grid
+        )
         odd_rest = [n % shadows.bin % 2 / 2 / shadows.bin for n in raw.shape[:2]]
         middle = [-(n - 1) / 2 - rest for n, rest in zip(part.shape[1:], odd_rest, strict=True)]
         # The calibrated centre is in the PSF already, and will be added to it as to any model.
         given = np.array(shadows.centres_px[index] if shadows.centres_px else (0, 0)) / shadows.bin
-        spectra.append((spectrum * ramp(middle - given, grid, device)).expand(shadows.colours, -1, -1))
+        spectra.append(
+            (spectrum * ramp(middle - given, grid, device)).expand(shadows.colours, -1, -1)
+        )
     return torch.stack(spectra)
 
 
 def frequencies(grid: tuple[int, int], device: torch.device) -> tuple[Tensor, Tensor]:
     """fy as a column and fx ≥ 0 as a row, in cycles a pixel."""
-    return torch.fft.fftfreq(grid[0], device=device)[:, None], torch.fft.rfftfreq(grid[1], device=device)
+    return torch.fft.fftfreq(grid[0], device=device)[:, None], torch.fft.rfftfreq(
+        grid[1], device=device
+    )
 
 
 def ramp(shift_px: np.ndarray, grid: tuple[int, int], device: torch.device) -> Tensor:
@@ -117,7 +127,10 @@ def _profiles(
     times cheaper than diffracting the whole plate. Dividing by the same for a clear plate mends the
     few pixels near the axis.
     """
-    step_um, count = pitch_um / _PROFILE_STEPS, fft.fast_size(math.ceil(2.2 * reach_px * _PROFILE_STEPS))
+    step_um, count = (
+        pitch_um / _PROFILE_STEPS,
+        fft.fast_size(math.ceil(2.2 * reach_px * _PROFILE_STEPS)),
+    )
     place = torch.fft.fftfreq(count, 1 / count, dtype=torch.float64, device=device).abs_()
     radii_um = place * step_um
     # The share of each step that is clear, so that edges move smoothly with r1.
@@ -131,8 +144,12 @@ def _profiles(
     ]
     frequency = place / (count * step_um)
     delays = torch.stack([(frequency**2 * (length / 2)).frac_() for length in lengths]).float()
-    spectra = torch.fft.fft(waves)[:, None] * torch.polar(torch.ones_like(delays), -2 * math.pi * delays)
+    spectra = torch.fft.fft(waves)[:, None] * torch.polar(
+        torch.ones_like(delays), -2 * math.pi * delays
+    )
     intensity = torch.view_as_real(torch.fft.ifft(spectra)).square_().sum(-1)
     spectrum = torch.fft.rfft(intensity[:-1] / intensity[-1])
-    profiles: Tensor = torch.fft.irfft(spectrum[..., : int(_PROFILE_BAND * count / _PROFILE_STEPS)], count)
+    profiles: Tensor = torch.fft.irfft(
+        spectrum[..., : int(_PROFILE_BAND * count / _PROFILE_STEPS)], count
+    )
     return profiles

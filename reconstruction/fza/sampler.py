@@ -26,14 +26,22 @@ _POWER_STEPS = 8
 
 
 def phase_groups(phases: int, copies: int) -> list[slice]:
-    """Which phases each copy sees. With 0, 90, 180 and 270, one gets the sines and one the cosines."""
+    """Which phases each copy sees. With 0, 90, 180 and 270, one gets the sines and one the
+    cosines."""
     if copies == 1 or phases == 1:
         return [slice(None)] * copies
     return [slice(0, None, 2), slice(1, None, 2)]
 
 
 def short(
-    fit: Fit, start: Tensor, prior: Prior, copies: int, levels: int, strength: float, seed: int, watch: Watch
+    fit: Fit,
+    start: Tensor,
+    prior: Prior,
+    copies: int,
+    levels: int,
+    strength: float,
+    seed: int,
+    watch: Watch,
 ) -> Tensor:
     """From a picture that is nearly right, over a few low levels of noise.
 
@@ -42,7 +50,10 @@ def short(
     level. The corrector stays there, and swaps some of u for fresh noise. The data step aims at
     Den(m) − u, as in ADMM, so that it has no bias. The answer is the mean of the later estimates.
     """
-    generator, groups = torch.Generator(start.device).manual_seed(seed), phase_groups(len(fit.frames), copies)
+    generator, groups = (
+        torch.Generator(start.device).manual_seed(seed),
+        phase_groups(len(fit.frames), copies),
+    )
     pulls = [Consistency(fit.operator, fit.frames, start, group) for group in groups]
     shared = copies if len(fit.frames) == 1 else 1  # then each copy counts the same data
     base = _LEVEL * math.sqrt(fit.noise * copies)
@@ -66,7 +77,13 @@ def short(
 
 
 def published(
-    fit: Fit, prior: Prior, copies: int, levels: int, weights: Sequence[float], seed: int, watch: Watch
+    fit: Fit,
+    prior: Prior,
+    copies: int,
+    levels: int,
+    weights: Sequence[float],
+    seed: int,
+    watch: Watch,
 ) -> Tensor:
     """The released programs' loop, from pure noise, but on the physical operator.
 
@@ -76,19 +93,30 @@ def published(
     operator, phases, turns = fit.operator, len(fit.frames), count()
     generator = torch.Generator(operator.device).manual_seed(seed)
     groups, steps = phase_groups(phases, copies), [weights[k % len(weights)] for k in range(phases)]
-    gains = fit.frames.new_tensor([v / _largest_gain(fit, k, generator) for k, v in enumerate(steps)])
+    gains = fit.frames.new_tensor(
+        [v / _largest_gain(fit, k, generator) for k, v in enumerate(steps)]
+    )
     gains = gains[:, None, None, None] / math.ceil(phases / 2)  # a pair of phases passes everything
 
     def fitted(state: Tensor, frames: Tensor) -> Tensor:
-        casts = (operator.cast(operator.spectrum(x), operator.transfer[g]) for x, g in zip(state, groups, strict=True))
-        pulls = (operator.adjoint((frames[g] - cast) * gains[g], g) for cast, g in zip(casts, groups, strict=True))
+        casts = (
+            operator.cast(operator.spectrum(x), operator.transfer[g])
+            for x, g in zip(state, groups, strict=True)
+        )
+        pulls = (
+            operator.adjoint((frames[g] - cast) * gains[g], g)
+            for cast, g in zip(casts, groups, strict=True)
+        )
         return state + torch.stack(list(pulls))
 
     def score(state: Tensor, sigma: float) -> Tensor:
         return (prior.denoised(state, sigma, next(turns)) - state) / sigma**2
 
     shares = fit.frames.new_tensor([sum(steps[group]) for group in groups])[:, None, None, None]
-    sigmas, variation = np.geomspace(*_PUBLISHED_SIGMAS, levels).tolist(), ColourVariation(fit.first_picture, coupled=False)
+    sigmas, variation = (
+        np.geomspace(*_PUBLISHED_SIGMAS, levels).tolist(),
+        ColourVariation(fit.first_picture, coupled=False),
+    )
     state = sigmas[0] * _normal(fit.first_picture.expand(copies, -1, -1, -1), generator)
     for done, (sigma, lower) in enumerate(pairwise([*sigmas, 0]), 1):
         noisy = fit.frames + sigma * operator.cast(operator.spectrum(_normal(state[0], generator)))

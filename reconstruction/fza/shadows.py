@@ -32,20 +32,32 @@ class Shadows:
     def __post_init__(self) -> None:
         count = len(self.frames)
         if not 1 <= count <= MAX_PHASES:
-            raise ValueError(f"there are {count} frames; give one for each of 1 to {MAX_PHASES} phases")
+            raise ValueError(
+                f"there are {count} frames; give one for each of 1 to {MAX_PHASES} phases"
+            )
         if self.psfs is None and not (self.plate and self.pitch_um):
             raise ValueError("these frames need a plate and a pitch, or a measured PSF")
-        described = {"phases": self.plate and self.plate.phases_deg, "PSFs": self.psfs}
-        for name, items in (described | {"centres": self.centres_px}).items():
+        phases = self.plate.phases_deg if self.plate else None
+        for name, items in (("phases", phases), ("PSFs", self.psfs), ("centres", self.centres_px)):
             if items is not None and len(items) != count:
-                raise ValueError(f"the count of {name} is {len(items)}, but that of frames is {count}")
+                raise ValueError(
+                    f"the count of {name} is {len(items)}, but that of frames is {count}"
+                )
         first = self.frames[0]
         for kind, images in (("frame", self.frames), ("PSF", self.psfs or ())):
             for number, image in enumerate(images, 1):
-                if image.ndim < 2 or image.shape[2:] not in ((), (3,)) or image.dtype.kind not in "uif":
-                    raise ValueError(f"{kind} {number} is not an image, but {image.dtype} {image.shape}")
+                if (
+                    image.ndim < 2
+                    or image.shape[2:] not in ((), (3,))
+                    or image.dtype.kind not in "uif"
+                ):
+                    raise ValueError(
+                        f"{kind} {number} is not an image, but {image.dtype} {image.shape}"
+                    )
                 if kind == "frame" and image.shape != first.shape:
-                    raise ValueError(f"frame {number} has the shape {image.shape}, and frame 1 {first.shape}")
+                    raise ValueError(
+                        f"frame {number} has the shape {image.shape}, and frame 1 {first.shape}"
+                    )
         if not 1 <= self.bin <= MAX_BIN:
             raise ValueError(f"bin by 1 to {MAX_BIN}, not {self.bin}")
         if min(self.shape) < MIN_SIDE_PX or self.shape[0] * self.shape[1] > MAX_BINNED_PIXELS:
@@ -76,7 +88,8 @@ class Shadows:
             return self.shape
         side = self.plate.object_size_um / self.plate.object_pitch_um(self.binned_pitch_um)
         height, width = (
-            min(max(2 * round((side - n % 2) / 2) + n % 2, MIN_SIDE_PX + n % 2), n) for n in self.shape
+            min(max(2 * round((side - n % 2) / 2) + n % 2, MIN_SIDE_PX + n % 2), n)
+            for n in self.shape
         )
         return height, width
 
@@ -92,7 +105,9 @@ class Shadows:
 
     def focused_at(self, distance_um: float) -> "Shadows":
         """A measured PSF holds for the distance that it was measured at."""
-        return replace(self, plate=self.plate and self.plate.model_copy(update={"distance_um": distance_um}))
+        return replace(
+            self, plate=self.plate and self.plate.model_copy(update={"distance_um": distance_um})
+        )
 
     def binned(self, image: np.ndarray, index: int) -> np.ndarray:
         """(colour, y, x) as float32, from the middle of a frame or PSF of phase `index`."""
@@ -120,6 +135,6 @@ def demosaiced(mosaic: np.ndarray, bayer: str) -> np.ndarray:
         planes[(*sites, "RGB".index(colour))] = mosaic[sites]
     tent = np.array([0.5, 1, 0.5])
     green = cv2.filter2D(planes[..., 1], -1, np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4)
-    planes = cv2.sepFilter2D(planes, -1, tent, tent)
-    planes[..., 1] = green
-    return planes
+    colours = cv2.sepFilter2D(planes, -1, tent, tent)
+    colours[..., 1] = green
+    return colours

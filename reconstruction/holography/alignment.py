@@ -15,8 +15,8 @@ from unlensed.reconstruction.holography.propagation import frequencies, turns_pe
 from unlensed.reconstruction.holography.ring_focus import is_reversed
 from unlensed.reconstruction.holography.solver import default_weight, layout
 from unlensed.reconstruction.holography.spectra import Rings, log_power, tapered_spectrum
-from unlensed.reconstruction.total_variation import TotalVariation
 from unlensed.reconstruction.result import Monitor, Step
+from unlensed.reconstruction.total_variation import TotalVariation
 
 _CORRELATED_SIDE_PX = 512
 _MOST_HEIGHT_ERROR = 0.45  # of the step from the plane before

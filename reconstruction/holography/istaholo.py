@@ -82,13 +82,15 @@ def check_coverage(card: Card, optics: Optics, distances_um: Sequence[float]) ->
     if not least <= here["wavelength_px"] <= most:
         finest_um, widest_um = (optics.medium_wavelength_um / each for each in (most, least))
         raise ValueError(
-            f"at this wavelength the weights cover pixels of {finest_um:.3g} to {widest_um:.3g} µm, "
+            f"at this wavelength the weights cover pixels of {finest_um:.3g} to "
+            f"{widest_um:.3g} µm, "
             f"not {optics.pitch_um:.3g} µm; {remedy}"
         )
     least_um, most_um = (each / here["fresnel_px"] for each in card.coverage["fresnel_px"])
     if not least_um <= nearest_um <= most_um:
         raise ValueError(
-            f"with pixels of {optics.pitch_um:.3g} µm the weights cover distances of {least_um:.0f} "
+            f"with pixels of {optics.pitch_um:.3g} µm the weights cover distances of "
+            f"{least_um:.0f} "
             f"to {most_um:.0f} µm, not {nearest_um:.0f} µm; {remedy}"
         )
 
@@ -125,6 +127,8 @@ def _problem(measurement: Measurement, monitor: Monitor) -> Problem:
         lambda: asm_field(measurement)[None],
         measurement.planes[0].amplitude[None, None],
         torch.tensor([measurement.contrast()], device=device),
-        torch.tensor([geometry_features(measurement.optics, measurement.distances_um)], device=device),
+        torch.tensor(
+            [geometry_features(measurement.optics, measurement.distances_um)], device=device
+        ),
         pause,
     )

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from unlensed.reconstruction.defects import saturated_pixels, stuck_pixels
 from unlensed.reconstruction.holograms import Holograms, check_stack_size
 from unlensed.reconstruction.holography.correction import intensities
-from unlensed.reconstruction.defects import saturated_pixels, stuck_pixels
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 

@@ -10,7 +10,6 @@ from unlensed.reconstruction.holography import solver
 from unlensed.reconstruction.holography.alignment import corrected
 from unlensed.reconstruction.holography.background import with_clear_background
 from unlensed.reconstruction.holography.measurement import Measurement
-from unlensed.reconstruction.holography.ring_focus import is_reversed
 from unlensed.reconstruction.holography.settings import CompressiveSettings, MultiHeightSettings
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Reconstruction

@@ -10,8 +10,8 @@ from unlensed.reconstruction.compute import row_blocks, zeros
 from unlensed.reconstruction.holography.forward_model import ForwardModel
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.propagation import padded_shape
-from unlensed.reconstruction.total_variation import TotalVariation
 from unlensed.reconstruction.result import Monitor, Reconstruction, Step
+from unlensed.reconstruction.total_variation import TotalVariation
 
 _WEIGHT_PER_ROOT_CONTRAST = 0.025
 _MOMENTUM = 0.93

@@ -87,7 +87,11 @@ class DhGan(_OnePass):
         for before, after in pairwise(widths):
             layers += [nn.MaxPool2d(2), double_convolution(before, after)]
         for before, after in pairwise(reversed(widths)):
-            layers += [nn.ConvTranspose2d(before, after, 2, 2), convolution(after, after), nn.ReLU(True)]
+            layers += [
+                nn.ConvTranspose2d(before, after, 2, 2),
+                convolution(after, after),
+                nn.ReLU(True),
+            ]
         self.generator = nn.Sequential(*layers, convolution(widths[0], 2))
         layers = []
         for before, after in pairwise((2, 16, 32, 64)):

@@ -74,5 +74,7 @@ def _spans(length: int, most: int, halo: int, stride: int) -> list[tuple[slice, 
     spans = []
     for start in range(0, length, step):
         stop, first = min(start + step, length), max(start - halo, 0)
-        spans.append((slice(start, stop), slice(first, stop + halo), slice(start - first, stop - first)))
+        spans.append(
+            (slice(start, stop), slice(first, stop + halo), slice(start - first, stop - first))
+        )
     return spans

@@ -23,7 +23,7 @@ class _Residual(nn.Sequential):
         super().__init__(convolution(2, _WIDTHS[0]), nn.ReLU(True), convolution(_WIDTHS[0], 2))
 
     def forward(self, x: Tensor) -> Tensor:
-        result: Tensor = x + super().forward(x)
+        result: Tensor = x + self[2](self[1](self[0](x)))
         return result
 
 
@@ -76,7 +76,9 @@ def _pass_on(chain: list[Any], gain: float) -> None:
     The last four channels carry the positive and the negative part of each.
     """
     split = torch.cat([torch.eye(2), -torch.eye(2)])
-    for layer, carried in zip(chain, [split, *[torch.eye(4)] * (len(chain) - 2), gain * split.T], strict=True):
+    for layer, carried in zip(
+        chain, [split, *[torch.eye(4)] * (len(chain) - 2), gain * split.T], strict=True
+    ):
         (rows, columns), centre = carried.shape, layer.weight.shape[-1] // 2
         layer.weight[-rows:], layer.bias[-rows:] = 0, 0
         layer.weight[-rows:, -columns:, centre, centre] = carried

@@ -4,9 +4,11 @@ Each stage is v = x − α ∇f(x), then x = v + decoder(soft(encoder(v), θ)). 
 propagator, one set of weights serves every wavelength, pitch, distance and count of heights.
 """
 
+from functools import partial
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from unlensed.reconstruction.networks.card import Architecture
 from unlensed.reconstruction.networks.layers import by_tiles, convolution, soft_threshold, zeroed
@@ -29,7 +31,7 @@ class _Proximal(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        fine, steps = _WIDTHS[0], list(zip(_WIDTHS, _WIDTHS[1:], strict=False))
+        fine, steps = _WIDTHS[0], list(pairwise(_WIDTHS))
         self.enter = convolution(2 * _CELL_VALUES + _MEMORY, fine)
         self.biases = zeroed(nn.Linear(CONDITIONS, sum(_WIDTHS)))
         self.down = nn.ModuleList(nn.Conv2d(a, b, 2, 2) for a, b in steps)
@@ -46,11 +48,11 @@ class _Proximal(nn.Module):
         for down, encode, bias in zip(self.down, self.encode, biases[1:], strict=True):
             skips.append(x)
             x = down(x)
-            x = encode(x).add_(bias).relu_() + x
+            x = _plus(encode(x).add_(bias).relu_(), x)
         x = soft_threshold(x, self.threshold)
         for up, decode in zip(reversed(self.up), reversed(self.decode), strict=True):
             x = up(x).add_(skips.pop())
-            x = decode(x).relu_() + x
+            x = _plus(decode(x).relu_(), x)
         result: Tensor = self.leave(x).add_(self.filter(cells))
         return result
 
@@ -66,33 +68,34 @@ class TrueOpticsNet(HologramNetwork):
 
     def forward(self, problem: Problem) -> list[Tensor]:
         x, clear, fields = problem.start(), clear_field(problem.amplitude), []
-        region = (..., *map(_with_border, problem.sensor, x.shape[-2:]))
+        rows, columns = map(_with_border, problem.sensor, x.shape[-2:])
         scale = (0.5 * problem.contrast.clamp(min=1e-3).sqrt())[:, None, None, None]
         conditions = torch.cat([problem.geometry, scale.log()[:, 0, 0] + 2], 1)
-        memory = None
+        memory = x.new_zeros(()).expand(*_cells(x[..., rows, columns]).shape)
         for stage, proximal in enumerate(self.proximal):
             # The start fits one hologram already, so the first stage has nothing to descend.
-            descended = problem.descend(x.clone()) if stage else x
-            push = (descended[region] - x[region]) / scale
-            v = torch.lerp(x, descended, self.step[stage])
-            del x, descended
-            parts = [_cells((v[region] - clear) / scale), _cells(push)]
-            cells = torch.cat([*parts, torch.zeros_like(parts[0]) if memory is None else memory], 3)
-            del push, parts, memory
-            change, memory = by_tiles(
-                lambda tile, proximal=proximal: proximal(tile, conditions),  # type: ignore[misc]
-                cells.permute(0, 3, 1, 2),
+            inside = x[..., rows, columns]
+            push = problem.descend(x.clone()).sub_(x) if stage else torch.zeros_like(x)
+            v = torch.addcmul(inside, push[..., rows, columns], self.step[stage])
+            parts = (v - clear).div_(scale), push[..., rows, columns] / scale
+            cells = torch.cat([*map(_cells, parts), memory], 3).flatten(3).permute(0, 3, 1, 2)
+            # Beyond the border too little is known to be worth the network's time.
+            x = torch.lerp(
+                clear, torch.addcmul(x, push, self.step[stage]), self.kept_outside[stage]
+            )
+            del inside, push, parts, memory  # each is hundreds of megabytes on a whole frame
+            cells = by_tiles(
+                partial(proximal, conditions=conditions),
+                cells,
                 reach=_REACH_CELLS,
                 stride=_STRIDE_CELLS,
                 width=_WIDTHS[0],
                 pause=problem.pause,
-            ).permute(0, 2, 3, 1).float().split(_CELL_VALUES, 3)
-            del cells
-            # Beyond the border too little is known to be worth the network's time.
-            x = torch.lerp(clear, v, self.kept_outside[stage])
-            x[region] = torch.addcmul(v[region], _pixels(change), scale)
+            )
+            change, memory = cells.permute(0, 2, 3, 1).float().unflatten(3, (4, 2, 2)).split(2, 3)
+            x[..., rows, columns] = torch.addcmul(v, _pixels(change), scale)
             if self.training or stage == len(self.proximal) - 1:
-                fields.append(x[(..., *problem.wanted)])
+                fields.append(x[..., *problem.wanted])
         return fields
 
 
@@ -103,9 +106,14 @@ def _with_border(sensor: slice, length: int) -> slice:
 
 
 def _cells(field: Tensor) -> Tensor:
-    """(batch, y / 2, x / 2, 8)."""
-    return functional.pixel_unshuffle(field, 2).permute(0, 2, 3, 1)
+    """A view as (batch, y / 2, x / 2, real and imaginary, row in the cell, column in the cell)."""
+    return field.unflatten(3, (-1, 2)).unflatten(2, (-1, 2)).permute(0, 2, 4, 1, 3, 5)
 
 
 def _pixels(cells: Tensor) -> Tensor:
-    return functional.pixel_shuffle(cells.permute(0, 3, 1, 2).contiguous(), 2)
+    return cells.permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
+
+
+def _plus(fresh: Tensor, x: Tensor) -> Tensor:
+    """In place, unless a gradient needs what it would overwrite."""
+    return fresh + x if torch.is_grad_enabled() else fresh.add_(x)

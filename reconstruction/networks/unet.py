@@ -16,7 +16,9 @@ REACH_PX, STRIDE_PX = 112, 16
 class Encoder(nn.Module):
     def __init__(self, channels: int, widths: Sequence[int]) -> None:
         super().__init__()
-        self.levels = nn.ModuleList(double_convolution(*each) for each in pairwise((channels, *widths)))
+        self.levels = nn.ModuleList(
+            double_convolution(*each) for each in pairwise((channels, *widths))
+        )
 
     def forward(self, x: Tensor) -> list[Tensor]:
         """The features of each level, the finest first."""

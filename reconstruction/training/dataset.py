@@ -80,4 +80,6 @@ def read_samples(folder: Path, split: Split) -> Samples:
             raise ValueError(f"{path} is damaged") from None
 
     labelled = read_description(folder).labels != "none"
-    return Samples(*map(array, ("geometry", "amplitude", "asm")), array("label") if labelled else None)
+    return Samples(
+        array("geometry"), array("amplitude"), array("asm"), array("label") if labelled else None
+    )

@@ -1,7 +1,9 @@
 """PSNR and SSIM on the test part of a data set."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -44,24 +46,31 @@ def evaluate(
             check_coverage(card, *samples.optics(index))
     names = ["asm", *(name for name, _ in weights)]
     shown = np.linspace(0, len(samples) - 1, _EXAMPLES).round().astype(int).tolist()
-    rows: dict[tuple[int, str], list[tuple[float, float, np.ndarray | None, np.ndarray | None]]] = {}
+    found: dict[tuple[int, str], list[tuple[float, float]]] = defaultdict(list)
+    examples: dict[tuple[int, str], list[np.ndarray]] = defaultdict(list)
     for start in range(0, len(samples), _BATCH):
         monitor(Step(start / len(samples)))
         batch = batch_of(samples, range(start, min(start + _BATCH, len(samples))), device)
         assert batch.label is not None and batch.asm is not None
-        estimates = [batch.asm, *(network(batch.problem())[-1] for network, _, _ in networks)]
-        for index, label in enumerate(batch.label):
-            truths = _pictures(label, description.picture)
-            for number, fields in enumerate(estimates):
-                for part, picture in _pictures(fields[index], description.picture).items():
-                    pair = (picture, truths[part]) if start + index in shown else (None, None)
-                    rows.setdefault((number, part), []).append((*fidelity(picture, truths[part], 1), *pair))
-    scores = []
-    for (number, part), found in rows.items():
-        psnr_db, ssim, *pictures = zip(*found, strict=True)
-        examples, labels = ([each for each in column if each is not None] for column in pictures)
-        scores.append(Scores(names[number], part, float(np.mean(psnr_db)), float(np.mean(ssim)), examples, labels))
-    return scores
+        columns = [
+            batch.label,
+            batch.asm,
+            *(network(batch.problem())[-1] for network, _, _ in networks),
+        ]
+        for index, fields in enumerate(zip(*columns, strict=True), start):
+            pictures = [_pictures(field, description.picture) for field in fields]
+            for column, part in product(range(len(columns)), pictures[0]):
+                if column:
+                    found[column, part].append(
+                        fidelity(pictures[column][part], pictures[0][part], 1)
+                    )
+                if index in shown:
+                    examples[column, part].append(pictures[column][part])
+    return [
+        Scores(names[column - 1], part, psnr_db, ssim, examples[column, part], examples[0, part])
+        for (column, part), scores in found.items()
+        for psnr_db, ssim in [np.mean(scores, 0).tolist()]
+    ]
 
 
 def _pictures(field: torch.Tensor, simulated: str | None) -> dict[str, np.ndarray]:

@@ -44,12 +44,20 @@ def physics_loss(network: nn.Module, batch: Batch, rng: Generator) -> Tensor:
     misfit = (excess.square().mean((1, 2, 3)) / spread).sqrt().mean()
 
     side = field.shape[-1]
-    truth = field.detach().rot90(int(rng.integers(4)), (2, 3)).roll(rng.integers(side, size=2).tolist(), (2, 3))
+    truth = (
+        field.detach()
+        .rot90(int(rng.integers(4)), (2, 3))
+        .roll(rng.integers(side, size=2).tolist(), (2, 3))
+    )
     stretch = rng.uniform(0.7, 1.4) if network.uses_optics else 1
-    geometries = [(optics, [z_um * stretch for z_um in heights]) for optics, heights in batch.geometries]
+    geometries = [
+        (optics, [z_um * stretch for z_um in heights]) for optics, heights in batch.geometries
+    ]
     responses = torch.stack([transfers(each, side, field.device) for each in geometries])
     again = Batch(truth[:, :1], responses, geometries, truth)
-    noise = torch.from_numpy(rng.standard_normal(again.amplitudes.shape, np.float32)).to(field.device)
+    noise = torch.from_numpy(rng.standard_normal(again.amplitudes.shape, np.float32)).to(
+        field.device
+    )
     # What the field leaves unexplained is the best guess at the camera's noise.
     level = excess.detach().diff().std((1, 2, 3), keepdim=True) / 2**0.5
     again = replace(again, amplitudes=(again.waves(truth).abs() + level * noise).abs())

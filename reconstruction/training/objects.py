@@ -60,14 +60,19 @@ def _particles(side: int, rng: Generator, cover: float | None = None) -> np.ndar
     power, dimple = rng.choice((0.1, 0.5, 0.5, 1, 2)), rng.choice((0, 0, 0, 0, 0.6, -0.5))
     clumping, centre = rng.choice((0, 0.5)), rng.uniform(0, side, 2)
     for _ in range(min(math.ceil(cover * side**2 / (math.pi * typical**2)), 120)):
-        radius, turn = min(typical * rng.lognormal(0, spread), side / 5), rng.uniform(0, 2 * math.pi)
+        radius, turn = (
+            min(typical * rng.lognormal(0, spread), side / 5),
+            rng.uniform(0, 2 * math.pi),
+        )
         cosine, sine, stretch = math.cos(turn), math.sin(turn), 1 + min(abs(rng.normal(0, oval)), 1)
         beside = centre + 2 * radius * np.array([cosine, sine])
         centre = beside if rng.random() < clumping else rng.uniform(0, side, 2)
         reach = math.ceil(radius * stretch)
         rows, columns = (np.arange(int(at) - reach, int(at) + reach + 2) for at in centre)
         y, x = (rows[:, None] - centre[0]) / radius, (columns - centre[1]) / radius
-        squared = ((y * cosine + x * sine) * stretch) ** 2 + ((x * cosine - y * sine) / stretch) ** 2
+        squared = ((y * cosine + x * sine) * stretch) ** 2 + (
+            (x * cosine - y * sine) / stretch
+        ) ** 2
         height = (1 - squared).clip(0) ** power * (1 - dimple * np.exp(-5 * squared))
         canvas[rows[:, None] % side, columns % side] += height * rng.lognormal(0, spread / 2)
     return canvas.clip(max=1.6)
@@ -105,7 +110,9 @@ def _markings(side: int, rng: Generator) -> np.ndarray:
         canvas = np.ascontiguousarray(canvas.T)
     angle = rng.uniform(0, 90) if rng.random() < 0.6 else rng.normal(0, 1)
     matrix = cv2.getRotationMatrix2D((side / 2, side / 2), angle, 1)
-    turned = cv2.warpAffine(canvas, matrix, (side, side), borderMode=cv2.BORDER_WRAP) / np.float32(255)
+    turned = cv2.warpAffine(canvas, matrix, (side, side), borderMode=cv2.BORDER_WRAP) / np.float32(
+        255
+    )
     return 1 - turned if rng.random() < 0.1 else turned
 
 

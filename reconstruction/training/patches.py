@@ -62,7 +62,9 @@ def write_patches(
         frame = _Frame(source, settings, device, share)
         methods.add(frame.method)
         width = frame.amplitude.shape[1]
-        parts: dict[Split, tuple[int, int]] = {"train" if done % _TEST_EVERY else "test": (0, width)}
+        parts: dict[Split, tuple[int, int]] = {
+            "train" if done % _TEST_EVERY else "test": (0, width)
+        }
         if len(order) == 1:
             parts = {"train": (0, cut := width * 2 // 3), "test": (cut, width)}
         for split, (left, right) in parts.items():
@@ -104,13 +106,21 @@ class _Frame:
         measurement, light = evenly_lit(Measurement.of(holograms.only(0), device, monitor))
         (plane,), optics, self.label = measurement.planes, holograms.optics, None
         self.geometry = np.array([optics.medium_wavelength_um, optics.pitch_um, plane.distance_um])
-        self.amplitude, self.saturated, self.asm = plane.amplitude, plane.saturated, asm_field(measurement)
+        self.amplitude, self.saturated, self.asm = (
+            plane.amplitude,
+            plane.saturated,
+            asm_field(measurement),
+        )
         if self.method != "none":
             result = reconstruct(holograms, self.method, device=str(device), monitor=monitor)
             self.label = result.planes / light
 
     def patches(
-        self, count: int, columns: tuple[int, int], rng: np.random.Generator, dropped: dict[str, int]
+        self,
+        count: int,
+        columns: tuple[int, int],
+        rng: np.random.Generator,
+        dropped: dict[str, int],
     ) -> Iterator[Samples]:
         """Shifted at random, and flipped or turned, which propagation does not notice."""
         side, context = self._settings.side, _context(self._settings)
@@ -122,10 +132,16 @@ class _Frame:
                 "give a smaller side, or more frames"
             )
         for _ in range(_TRIES * count):
-            top, left = rng.integers(margin, height - margin - side + 1), rng.integers(first, last + 1)
+            top, left = (
+                rng.integers(margin, height - margin - side + 1),
+                rng.integers(first, last + 1),
+            )
             inner = np.s_[..., top : top + side, left : left + side]
             outer = np.s_[top - margin : top + side + margin, left - margin : left + side + margin]
-            if self.saturated is not None and self.saturated[outer].float().mean() > _MOST_SATURATED:
+            if (
+                self.saturated is not None
+                and self.saturated[outer].float().mean() > _MOST_SATURATED
+            ):
                 dropped["saturated"] += 1
             elif _structure(self.asm[inner]) < _LEAST_STRUCTURE:
                 dropped["blank"] += 1
@@ -136,7 +152,9 @@ class _Frame:
                     return np.rot90(part.half().cpu().numpy(), turns, (-2, -1))[..., ::step]
 
                 label = None if self.label is None else varied(self.label[inner])
-                yield Samples(self.geometry, varied(self.amplitude[outer]), varied(self.asm[inner]), label)
+                yield Samples(
+                    self.geometry, varied(self.amplitude[outer]), varied(self.asm[inner]), label
+                )
                 if not (count := count - 1):
                     return
 

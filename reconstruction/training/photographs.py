@@ -30,7 +30,9 @@ class Photographs:
             self._pictures += scales
             count, size = count + bool(scales), size + sum(each.nbytes for each in scales)
             if size > _MOST_BYTES:
-                raise ValueError(f"the pictures fill over {_MOST_BYTES / 1e9:g} GB; use {count - 1}")
+                raise ValueError(
+                    f"the pictures fill over {_MOST_BYTES / 1e9:g} GB; use {count - 1}"
+                )
         if not count:
             raise ValueError(f"there is no picture of at least {PATCH_PX} pixels each way")
         rng = np.random.default_rng(seed)
@@ -52,7 +54,9 @@ class Photographs:
         target = torch.from_numpy(clean).repeat(1, self._copies, 1, 1).to(device)
         level = torch.from_numpy(sigma).to(device)
         spread = level[:, None, None, None]
-        estimate = network(target + spread * torch.from_numpy(noise).flatten(1, 2).to(device), level)
+        estimate = network(
+            target + spread * torch.from_numpy(noise).flatten(1, 2).to(device), level
+        )
         error: Tensor = (estimate - target) / error_scale(spread)
         return error.square().mean()
 
@@ -61,7 +65,7 @@ class Photographs:
         # The busier of two, as blank sky teaches little.
         crops = (_crop(pool[rng.integers(len(pool))], PATCH_PX, rng) for _ in range(2))
         crop = max(crops, key=lambda each: cv2.norm(each[1:], each[:-1], cv2.NORM_L1))
-        patch = np.rot90(crop, rng.integers(4))[:, :: rng.choice((1, -1))].transpose(2, 0, 1)
+        patch = np.rot90(crop, int(rng.integers(4)))[:, :: rng.choice((1, -1))].transpose(2, 0, 1)
         patch = patch[rng.permutation(3) if rng.random() < 0.25 else slice(None)] / np.float32(255)
         patch **= np.float32(rng.lognormal(0, 0.2))
         grey = patch.mean(0)
@@ -70,7 +74,9 @@ class Photographs:
         return np.asarray(tinted.clip(0, 1), np.float32)
 
 
-def dead_leaves(palettes: list[np.ndarray], rng: np.random.Generator, side: int = 256) -> np.ndarray:
+def dead_leaves(
+    palettes: list[np.ndarray], rng: np.random.Generator, side: int = 256
+) -> np.ndarray:
     """Shapes that hide each other, with the r⁻³ sizes that make a picture scale-free.
 
     Their colours and a faint texture come from `palettes`.
@@ -90,7 +96,9 @@ def dead_leaves(palettes: list[np.ndarray], rng: np.random.Generator, side: int 
             upright = box[0], box[1], box[2] * (rng.random() < 0.5)
             cv2.fillConvexPoly(canvas, cv2.boxPoints(upright).astype(np.int32), colour)
     leaves = cv2.resize(canvas, (side, side), interpolation=cv2.INTER_AREA)
-    texture = cv2.resize(palettes[rng.integers(len(palettes))], (side, side), None, 0, 0, cv2.INTER_AREA)
+    texture = cv2.resize(
+        palettes[rng.integers(len(palettes))], (side, side), None, 0, 0, cv2.INTER_AREA
+    )
     share = rng.uniform(0.05, 0.4)
     return cv2.addWeighted(leaves, 1 - share, texture, share, 0)
 

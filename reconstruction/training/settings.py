@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from unlensed.reconstruction.settings import MethodSettings
 from unlensed.reconstruction.networks.card import MAX_STAGES, NetworkName
+from unlensed.reconstruction.settings import MethodSettings
 
 SimulatedSet = Literal["digits-amplitude", "text-amplitude", "digits-phase", "text-phase"]
 

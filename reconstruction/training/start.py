@@ -46,4 +46,6 @@ def prepared(settings: TrainSettings, lessons: Lessons) -> tuple[nn.Module, Card
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(settings.seed)
             network = build(architecture)
-    return network, Card(architecture=architecture, coverage=lessons.coverage, provenance=provenance)
+    return network, Card(
+        architecture=architecture, coverage=lessons.coverage, provenance=provenance
+    )

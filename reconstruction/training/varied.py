@@ -82,7 +82,9 @@ def _exposed(spectrum: Tensor, geometry: Geometry, rng: Generator) -> Tensor:
     missed = optics, [distance_um + defocus_um for distance_um in distances_um]
     waves = torch.fft.ifft2(spectrum * transfers(missed, len(spectrum), _CPU))
     intensity = (waves.real**2 + waves.imag**2).numpy()
-    intensity *= 1 + texture(len(spectrum), log_uniform(rng, 1, 8), rng) * log_uniform(rng, 1e-3, 0.04)
+    intensity *= 1 + texture(len(spectrum), log_uniform(rng, 1, 8), rng) * log_uniform(
+        rng, 1e-3, 0.04
+    )
     electrons = log_uniform(rng, 150, 50_000) / intensity.mean()
     noise = rng.standard_normal(intensity.shape, np.float32) * np.float32(0.5 / electrons**0.5)
     return torch.from_numpy(np.abs(np.sqrt(intensity.clip(0)) + noise))

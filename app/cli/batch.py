@@ -1,0 +1,33 @@
+"""`unlensed batch`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+
+from unlensed.app.batch import Outcome, batch
+from unlensed.app.cli.options import PATH, input_options, method_options, request_of
+from unlensed.app.cli.progress import monitored
+
+
+@click.command("batch", params=[*input_options(without=["time_point"]), *method_options()])
+@click.option("--scheduler", metavar="ADDRESS", help="Of a Dask cluster; by default this machine")
+@click.option("-o", "--out", required=True, type=PATH, help="Gets a folder for each run")
+def command(inputs: tuple[Path, ...], out: Path, scheduler: str | None, **values: Any) -> None:
+    """Reconstruct every time point of many runs. What is already in --out with the same settings
+    is skipped, and a bad run does not stop the others."""
+
+    def tell(outcome: Outcome) -> None:
+        if outcome.state == "failed":
+            where = f", time point {outcome.time_point}" if outcome.time_point else ""
+            click.echo(f"{outcome.run.name}{where}: {outcome.reason}", err=True)
+
+    with monitored("batch") as monitor:
+        outcomes = batch(inputs, request_of(values), out, scheduler, monitor, tell)
+    counts = Counter(outcome.state for outcome in outcomes)
+    click.echo(
+        f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed: {out}"
+    )
+    if counts["failed"]:
+        click.get_current_context().exit(1)

@@ -1,0 +1,75 @@
+"""Picks the writer by the file's name."""
+
+from pathlib import Path
+
+from unlensed.app.export import arrays, drawings
+from unlensed.app.export.settings import FORMATS, ExportSettings
+from unlensed.app.export.sources import open_series, swept
+from unlensed.app.recipe import line_ends
+from unlensed.app.storage.files import new_file, new_folder
+from unlensed.app.storage.hologram_results import write_profile
+from unlensed.app.storage.ome import write_series
+from unlensed.reconstruction.result import Monitor, unwatched
+
+_SPELLINGS = {
+    ".ome.tiff": ".ome.tif",
+    ".tif": ".ome.tif",
+    ".tiff": ".ome.tif",
+    ".zarr": ".ome.zarr",
+}
+_ARRAYS = {".ome.tif": write_series, ".mat": arrays.write_mat, ".npz": arrays.write_npz}
+_USES = {
+    "channel": ".png.pdf.svg.mp4",
+    "colours": ".png.pdf.svg.mp4",
+    "rate": ".mp4",
+    "line": ".csv",
+}
+
+
+def format_of(path: Path) -> str:
+    """Also checks that nothing is there yet."""
+    if path.exists():
+        raise FileExistsError(f"{path} already exists; choose a new name")
+    for suffix in (*FORMATS, *_SPELLINGS):
+        if path.name.lower().endswith(suffix):
+            return _SPELLINGS.get(suffix, suffix)
+    raise ValueError(f"the name {path.name} must end in one of {', '.join(FORMATS)}")
+
+
+def export(
+    source: str | Path,
+    path: str | Path,
+    settings: ExportSettings | None = None,
+    monitor: Monitor = unwatched,
+) -> None:
+    """A result, a run, or a time-lapse of results, into a new file that appears whole or not at
+    all."""
+    kind, settings = format_of(path := Path(path)), settings or ExportSettings()
+    for key in settings.model_fields_set:
+        if kind not in _USES.get(key, kind):
+            raise ValueError(f"{key} does not apply to {kind}")
+    series = open_series(Path(source))
+    if settings.sweep_um:
+        series = swept(series, settings.sweep_um, settings.planes)
+    with (new_folder if kind == ".ome.zarr" else new_file)(path) as part:
+        if kind == ".ome.zarr":
+            arrays.write_zarr(part, series, monitor)
+        elif kind in _ARRAYS:
+            _ARRAYS[kind](part, series, monitor)
+        elif kind == ".mp4":
+            drawings.write_movie(part, series, settings, monitor)
+        elif kind == ".csv":
+            if series.shape[:2] != (1, 1):
+                raise ValueError("a profile is taken from one result, not a stack or time-lapse")
+            height, width = series.size
+            ends = line_ends(
+                settings.line or f"0,{height // 2}:{width - 1},{height // 2}", series.size
+            )
+            write_profile(
+                part,
+                dict(zip(series.channels, next(series.read()), strict=True)),
+                ends,
+                series.scene_pitch_um,
+            )
+        else:
+            drawings.write_figure(part, series, settings, kind[1:], monitor)

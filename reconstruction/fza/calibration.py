@@ -1,0 +1,101 @@
+"""Finding zone plates in the shadow that a point source casts."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+_SEARCH_R1_PX = 12  # the search is made on pixels binned to about this
+_SEARCH_RADII, _SEARCH_SCALES = 2.6, np.geomspace(0.5, 2, 21)
+_FIT_RADII = 2.6, 3.6, 4.6
+_LEAST_MATCH, _PEER_SHARE = 0.45, 0.7
+_SNAP_DEG, _MOST_PLATES = 15, 32
+
+
+@dataclass(frozen=True)
+class FoundPlate:
+    x_px: float
+    y_px: float
+    shadow_r1_px: float
+    phase_deg: float
+
+
+def find_plates(image: np.ndarray, r1_px: float, reach_px: float) -> list[FoundPlate]:
+    """Those whose shadow's r1 is within a factor of two of `r1_px`, and like each other's.
+
+    A plate's shadow correlates with the chirp exp(i π r² / r1²) at its centre, and the angle of
+    that correlation is its phase. Only `reach_px` around each centre is looked at.
+    """
+    from scipy import fft, ndimage  # slow to import
+
+    factor = max(int(r1_px / _SEARCH_R1_PX), 1)
+    small = _binned(image, factor)
+    small -= small.mean()
+    spectrum, best = fft.fft2(small), (0.0, 0.0, np.zeros(1))
+    y, x = (fft.fftfreq(n, 1 / n).astype(np.float32) for n in small.shape)
+    squared = y[:, None] ** 2 + x**2
+    for rho in (_SEARCH_SCALES * r1_px / factor).tolist():
+        window = (squared < (_SEARCH_RADII * rho) ** 2).astype(np.float32)
+        chirp = np.exp(-1j * np.pi / rho**2 * squared) * window
+        chirp -= window * (chirp.sum() / window.sum())
+        match = np.abs(fft.ifft2(spectrum * fft.fft2(chirp.astype(np.complex64)))) / window.sum()
+        best = max(best, (float(match.max()), rho, match), key=lambda each: each[0])
+    top, rho, match = best
+    peaks = (match == ndimage.maximum_filter(match, max(round(3 * rho), 3))) & (
+        match > _PEER_SHARE * top
+    )
+    starts = np.argwhere(peaks)[np.argsort(-match[peaks])][:_MOST_PLATES]
+    fits = [_fitted(image, (at + 0.5) * factor - 0.5, rho * factor, reach_px) for at in starts]
+    if not (found := [plate for plate in fits if plate]):
+        raise ValueError(
+            "no zone plate was found; use one small, bright point on the axis, and check that r1 "
+            "and the pitch are roughly right"
+        )
+    return found
+
+
+def _binned(image: np.ndarray, factor: int) -> np.ndarray:
+    height, width = (n // factor for n in image.shape)
+    whole = image[: height * factor, : width * factor].astype(np.float32)
+    return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _fitted(
+    image: np.ndarray, centre: np.ndarray, rho: float, reach_px: float
+) -> FoundPlate | None:
+    """Least squares on a + b cos(π r² / ρ² + φ), over more and more zones."""
+    from scipy.optimize import least_squares
+
+    factor = max(int(rho / (2 * _SEARCH_R1_PX)), 1)
+    reach = int(max(min(reach_px, 1.1 * _FIT_RADII[-1] * rho), 2 * rho))
+    top, left = (max(int(at) - reach, 0) for at in centre)
+    part = _binned(image[top : int(centre[0]) + reach, left : int(centre[1]) + reach], factor)
+    rows, columns = (
+        (np.indices(part.shape) + 0.5) * factor - 0.5 + np.array([top, left])[:, None, None]
+    )
+    pose = np.array([*centre, rho])
+    for radius in _FIT_RADII:
+        radii = np.hypot(rows - pose[0], columns - pose[1]) / min(radius * pose[2], reach)
+        inside = radii < 1
+        y, x, taper = rows[inside], columns[inside], np.sqrt(1 - radii[inside] ** 4)
+        values = part[inside] * taper
+
+        def terms(
+            pose: np.ndarray, y: np.ndarray = y, x: np.ndarray = x, taper: np.ndarray = taper
+        ) -> np.ndarray:
+            angle = np.pi * ((y - pose[0]) ** 2 + (x - pose[1]) ** 2) / pose[2] ** 2
+            return np.column_stack([taper, np.cos(angle) * taper, -np.sin(angle) * taper])
+
+        def misfit(pose: np.ndarray, values: np.ndarray = values) -> np.ndarray:
+            basis = terms(pose)
+            return np.asarray(basis @ np.linalg.lstsq(basis, values)[0] - values)
+
+        pose = least_squares(misfit, pose, max_nfev=15).x
+    level, cosine, sine = np.linalg.lstsq(terms(pose), values)[0]
+    if 1 - misfit(pose).var() / ((values - level * taper).var() + 1e-30) < _LEAST_MATCH:
+        return None
+    phase_deg = math.degrees(math.atan2(sine, cosine))
+    square_deg = 90 * round(phase_deg / 90)
+    phase_deg = square_deg if abs(phase_deg - square_deg) < _SNAP_DEG else round(phase_deg)
+    return FoundPlate(float(pose[1]), float(pose[0]), abs(float(pose[2])), float(phase_deg % 360))
