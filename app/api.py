@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from unlensed import reconstruction
 from unlensed.app.acquisition.calibration import calibrate
 from unlensed.app.acquisition.engine import Acquisition
 from unlensed.app.acquisition.plan import Plan
@@ -58,9 +57,7 @@ def reconstruct(
     """As `unlensed reconstruct` does it, but in memory. Text is the name of a method."""
     request = _request(request)
     recipe, (frames, _) = request.recipe(run), request.located(run, monitor)
-    return reconstruction.reconstruct(
-        frames, recipe.method, device=recipe.device, monitor=monitor, **recipe.settings
-    )
+    return recipe.apply(frames, monitor)
 
 
 def save_result(

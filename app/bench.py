@@ -97,6 +97,11 @@ class Bench:
             if pattern:
                 shown("white")
 
+    @property
+    def mask_in_place(self) -> int | None:
+        """Of the profile's phases, if masks are changed: the last asked for, or else the first."""
+        return (self._mask or 0) if self.profile.fza and self.profile.fza.changes_mask else None
+
     def change_mask(self, index: int, cancel: threading.Event | None = None) -> None:
         """Ask for the plate of this phase, if masks are changed and it was not the last asked
         for."""

@@ -1,6 +1,6 @@
 """How to reconstruct, and what to make of the result."""
 
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -55,10 +55,6 @@ class Recipe(Settings):
     device: str = "auto"
     extras: Extras = Extras()
 
-    @overload
-    def apply(self, frames: Holograms, monitor: Monitor) -> Reconstruction: ...
-    @overload
-    def apply(self, frames: Shadows, monitor: Monitor) -> Image: ...
     def apply(self, frames: Holograms | Shadows, monitor: Monitor) -> Reconstruction | Image:
         return reconstruct(
             frames, self.method, device=self.device, monitor=monitor, **self.settings

@@ -27,8 +27,8 @@ from unlensed.app.ui import session, viewer
 def announce(owner, name):
     method = getattr(owner, name)
     waiting = [name]
-    def first(self, *arguments):
-        method(self, *arguments)
+    def first(self, *arguments, **options):
+        method(self, *arguments, **options)
         if waiting:
             print(waiting.pop(), flush=True)
     setattr(owner, name, first)
@@ -79,7 +79,7 @@ def live(window: Window, folder: Path) -> None:
     print(f"while starting: event loop held {held_s * 1e3:.0f} ms at most")
     rates(window, "whole frame")
     # The pane is not square, so its longer side shows more than 1024 pixels.
-    window.panes.look_at(tuple(PITCH_UM * at for at in (1792, 1216, 2816, 2240)))
+    window.panes.camera.look_at(tuple(PITCH_UM * at for at in (1792, 1216, 2816, 2240)))
     rates(window, "zoomed to 1024²")
     print(f"  which reconstructs {window.viewer.picture.values.shape} pixels, plus the margin")
     window.reconstruction_panel.shown.setCurrentText("phase")

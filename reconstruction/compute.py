@@ -1,6 +1,8 @@
 """Where tensors live."""
 
+import shutil
 import warnings
+from functools import cache
 
 import numpy as np
 import torch
@@ -29,12 +31,32 @@ def describe_device(device: torch.device) -> str:
     return f"CPU, {torch.get_num_threads()} threads"
 
 
+def available_devices() -> dict[str, str]:
+    """Each name that `choose_device` takes here, and what it is."""
+    names = ["auto", "cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    devices = {name: describe_device(choose_device(name)) for name in names}
+    return devices | (
+        {"auto": f"{devices['auto']}. {advice}"} if (advice := unused_card_advice()) else {}
+    )
+
+
+@cache
+def unused_card_advice() -> str | None:
+    """NVIDIA's driver brings `nvidia-smi`, so that shows a card without touching it."""
+    if torch.version.cuda is None and shutil.which("nvidia-smi"):
+        return "An NVIDIA card is present, but this torch has no CUDA; install a CUDA build."
+    return None
+
+
 def upload(pixels: np.ndarray, device: torch.device) -> torch.Tensor:
     """The array on `device` in its own type. On the CPU it shares memory: do not write to it."""
     if not pixels.dtype.isnative or min(pixels.strides) < 0:
         pixels = pixels.astype(np.float32)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # frames are read-only
-        return torch.from_numpy(pixels).to(device)
+        tensor = torch.from_numpy(pixels)
+    if device.type == "cuda":  # from pinned memory the copy does not hold the caller up
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def zeros(shape: tuple[int, ...], device: torch.device) -> torch.Tensor:
@@ -42,6 +64,11 @@ def zeros(shape: tuple[int, ...], device: torch.device) -> torch.Tensor:
     if device.type == "cpu":
         return torch.from_numpy(np.zeros(shape, np.float32))
     return torch.zeros(shape, device=device)
+
+
+def iterations_between_looks(device: torch.device) -> int:
+    """Reading a number from a GPU drains its queue, so convergence is checked less often there."""
+    return 1 if device.type == "cpu" else 4
 
 
 def row_blocks(image: torch.Tensor) -> list[slice]:

@@ -35,6 +35,8 @@ class Method:
     """Whether it takes every height or phase, or only the first."""
     mode: Mode = "holography"
     """From `Holograms` to a `Reconstruction` or, for `fza`, from `Shadows` to an `Image`."""
+    bytes_a_pixel: int = 150
+    """The memory that it needs for holograms, roughly. Frames that need too much are tiled."""
 
 
 _HOLOGRAPHY = f"{__package__}.holography"
@@ -47,7 +49,9 @@ def _fza(name: str, summary: str, settings: type[BaseModel], function: str) -> M
 
 
 _BUILT_IN = (
-    Method("asm", "Instant, with a twin image", AsmSettings, f"{_HOLOGRAPHY}.asm:run"),
+    Method(
+        "asm", "Instant, with a twin image", AsmSettings, f"{_HOLOGRAPHY}.asm:run", bytes_a_pixel=30
+    ),
     Method(
         "multi-height",
         "Twin-free amplitude and phase from a stack",
@@ -115,16 +119,17 @@ def reconstruct(
     **settings: Any,
 ) -> Reconstruction | Image:
     """Single-frame methods take the first frame."""
-    from unlensed.reconstruction.compute import choose_device
+    from unlensed.reconstruction.memory import within_memory  # imports torch
 
     chosen = method_named(method, len(frames.frames), mode_of(frames))
-    result: Reconstruction | Image = resolve_name(chosen.function)(
+    function, parsed = resolve_name(chosen.function), chosen.settings(**settings)
+    return within_memory(
+        lambda part, where, share: function(part, parsed, where, share),
         frames if chosen.uses_stack else frames.only(0),
-        chosen.settings(**settings),
-        choose_device(device),
+        chosen.bytes_a_pixel,
+        device,
         monitor,
     )
-    return result
 
 
 def autofocus(

@@ -20,6 +20,8 @@ class Reconstruction:
     """What the method found or corrected, as plain data."""
     advice: tuple[str, ...] = ()
     """What the user should know about this result."""
+    in_intensity: bool = False
+    """Whether it scales with the light's intensity, as ASM's does, rather than its amplitude."""
 
     @classmethod
     def of(cls, amplitude: np.ndarray, phase: np.ndarray) -> Reconstruction:

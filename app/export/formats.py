@@ -26,6 +26,11 @@ _USES = {
 }
 
 
+def applies(key: str, kind: str) -> bool:
+    """Whether this setting bears on this format."""
+    return kind in _USES.get(key, kind)
+
+
 def format_of(path: Path) -> str:
     """Also checks that nothing is there yet."""
     if path.exists():
@@ -46,7 +51,7 @@ def export(
     all."""
     kind, settings = format_of(path := Path(path)), settings or ExportSettings()
     for key in settings.model_fields_set:
-        if kind not in _USES.get(key, kind):
+        if not applies(key, kind):
             raise ValueError(f"{key} does not apply to {kind}")
     series = open_series(Path(source))
     if settings.sweep_um:

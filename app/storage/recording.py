@@ -69,6 +69,17 @@ class Recording:
             "simulated": bool(self.manifest and self.manifest.bench.simulated),
         }
 
+    def gap_after_s(self, time_point: int, index: int) -> float | None:
+        """From this frame of a run to the next."""
+        if not self.manifest:
+            return None
+        frames = [frame for stack in self._records[time_point : time_point + 2] for frame in stack]
+        return (
+            (frames[index + 1].time - frames[index].time).total_seconds()
+            if index + 1 < len(frames)
+            else None
+        )
+
     def stack(self, time_point: int = 0) -> Stack:
         if not 0 <= time_point < self.time_points:
             raise ValueError(

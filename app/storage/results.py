@@ -49,6 +49,7 @@ def reconstruct_into(
         frames = frames if method.uses_stack else frames.only(0)
         line_ends(recipe.extras.line, frames.shape)  # before the work, not after it
         result = recipe.apply(frames, monitor)
+        assert isinstance(result, Reconstruction)
         facts = hologram_results.facts(frames, result, recipe.extras)
     settings = method.settings(**recipe.settings)
     paths = {

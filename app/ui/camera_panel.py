@@ -109,6 +109,7 @@ class CameraPanel(QGroupBox):
         if not bench:
             return
         info, capture = bench.camera.info, bench.camera.capture
+        self.background.setVisible(not bench.profile.fza)
         self.exposure.show_value(capture.exposure_s)
         self.gain.show_value(capture.gain_db)
         self.region.show_text(str(capture.region or ""))
@@ -159,11 +160,11 @@ class CameraPanel(QGroupBox):
     def _take_visible_region(self) -> None:
         if not ((bench := self._session.bench) and self._viewer.scene):
             return
-        pitch_um, info = self._viewer.scene.holograms.optics.pitch_um, bench.camera.info
+        pitch_um, info = self._viewer.scene.pitch_um, bench.camera.info
         left, top, right, bottom = (
             min(max(round(at_um / pitch_um), 0), size)
             for at_um, size in zip(
-                self._viewer.panes.visible_um, (info.width, info.height) * 2, strict=True
+                self._viewer.panes.camera.visible_um, (info.width, info.height) * 2, strict=True
             )
         )
         if right > left and bottom > top:

@@ -6,10 +6,11 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-FOLDER, FILE, FILES = (
+FOLDER, FILE, FILES, NEW_FILE = (
     QFileDialog.FileMode.Directory,
     QFileDialog.FileMode.ExistingFile,
     QFileDialog.FileMode.ExistingFiles,
+    QFileDialog.FileMode.AnyFile,
 )
 
 
@@ -24,6 +25,9 @@ def choose(
     dialog = QFileDialog(parent.window(), title, start, kinds)
     dialog.setFileMode(mode)
     dialog.setOption(QFileDialog.Option.ShowDirsOnly, mode == FOLDER)
+    if mode == NEW_FILE:
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)  # nothing is ever replaced
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.filesSelected.connect(lambda names: chosen([Path(name) for name in names]))
     dialog.show()

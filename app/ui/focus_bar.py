@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSlider, QWidget
 from unlensed.app.geometry import range_around
 from unlensed.app.quantities import LENGTH
 from unlensed.app.ui.form import Form
+from unlensed.app.ui.scene import HologramScene
 from unlensed.app.ui.tasks import Tasks
 from unlensed.app.ui.viewer import Viewer
 from unlensed.app.ui.widgets import QuantityEntry, button, plain_label, with_tip
@@ -25,6 +26,7 @@ _SLIDER_STEPS = 2000
 _SLIDER_FACTOR = 2.0
 _FOLLOW_PERIOD_S = 1.0
 _LEAST_SIDE_PX = 512
+_TIP = "From the sample to the sensor or, for FZA, from the object to the plate"
 
 
 class FocusSettings(Settings):
@@ -50,10 +52,10 @@ class FocusBar(QWidget):
         self.settings = Form(FocusSettings)
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(-_SLIDER_STEPS // 2, _SLIDER_STEPS // 2)
-        self.slider.setToolTip("From the sample to the sensor")
-        self.distance = QuantityEntry(LENGTH, "From the sample to the sensor")
+        self.slider.setToolTip(_TIP)
+        self.distance = QuantityEntry(LENGTH, _TIP)
         self.distance.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 13))
-        self.auto = button("Autofocus", "Focus on what is in view", self.autofocus)
+        self.auto = button("Autofocus", "Focus on what is in view (Ctrl+F)", self.autofocus)
         self.follow = with_tip(QCheckBox("Follow"), "Keep the focus as new frames arrive")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -76,14 +78,26 @@ class FocusBar(QWidget):
             self.follow.setChecked(False)
             self._tasks.failed.emit(str(error))
             return
-        scene, holograms = viewer.scene, viewer.holograms(whole_stack=True)
+        scene, distance_um, device = (
+            viewer.scene,
+            viewer.scene.distance_um + viewer.offset_um,
+            viewer.recipe.device,
+        )
         range_um = (
             (settings.near_um, settings.far_um) if settings.near_um and settings.far_um else None
         )
+        visible = scene.to_px(viewer.panes.visible_um)
+        first_um = scene.distance_um
+        if isinstance(scene, HologramScene) and scene.stacked:
+            first_um = scene.holograms.distances_um[0]
         if following:
-            range_um = range_around(max(holograms.distances_um[0], 1))
-        visible = _visible_part(holograms, scene.to_px(viewer.panes.visible_um))
-        first_um = scene.holograms.distances_um[0 if scene.stacked else scene.index]
+            range_um = range_around(max(first_um + viewer.offset_um, 1))
+
+        def make_job() -> FocusJob:
+            frames = scene.frames(distance_um, whole_stack=True)
+            if isinstance(frames, Holograms):
+                frames = frames.cut(*_visible_part(frames, visible))
+            return FocusJob(frames, range_um, settings.metric, device)
 
         def done(focus: Focus) -> None:
             if ticket.cancelled:
@@ -109,7 +123,7 @@ class FocusBar(QWidget):
             self.cancel()
             viewer.cancel()
         self._ticket = ticket = self._worker.submit(
-            lambda: FocusJob(holograms.cut(*visible), range_um, settings.metric),
+            make_job,
             lambda update: (
                 None if following else self._tasks.post(lambda: self.worked.emit(update))
             ),

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, get_origin
 
 from pydantic import BaseModel
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QStyle, QWidget
 
 from unlensed.app.fields import UserField, from_user, user_fields
@@ -13,6 +13,7 @@ from unlensed.app.ui.file_dialogs import FILE, FOLDER, choose
 from unlensed.app.ui.widgets import Entry, form_layout
 
 _Model = TypeVar("_Model", bound=BaseModel)
+_LABELS = {"psf": "PSF", "r1": "r1"}
 
 
 class Form(QWidget, Generic[_Model]):
@@ -36,12 +37,20 @@ class Form(QWidget, Generic[_Model]):
             if get_origin(field.kind) is not dict and (only is None or field.key in only)
         ]
         self.editors: dict[str, QWidget] = {}
-        layout = form_layout(self, margin=0)
+        self._layout = layout = form_layout(self, margin=0)
+        self._hidden: set[str] = set()
         for field in self._fields:
             editor = self._editor(field, (suggestions or {}).get(field.key))
-            editor.setToolTip(field.help)
+            example = field.quantity and field.quantity.example
+            editor.setToolTip(
+                f"{field.help}, such as {example}"
+                if example and "such as" not in field.help and "," in example
+                else field.help
+            )
             self.editors[field.key] = editor
-            layout.addRow(field.key.replace("_", " ").capitalize(), editor)
+            layout.addRow(
+                _LABELS.get(field.key) or field.key.replace("_", " ").capitalize(), editor
+            )
             if (value := self._initial.pop(field.key, None)) is not None:
                 self.fill(field.key, value)
 
@@ -55,9 +64,22 @@ class Form(QWidget, Generic[_Model]):
         elif isinstance(editor, QLineEdit):
             editor.setText(text)
 
+    def show_only_if(self, wanted: bool, *keys: str) -> None:
+        """A hidden field keeps its text, but counts as empty."""
+        for key in keys:
+            self._layout.setRowVisible(self.editors[key], wanted)
+        self._hidden = self._hidden - set(keys) if wanted else self._hidden | set(keys)
+
+    def fill_all(self, typed: Mapping[str, Any]) -> None:
+        """Without a signal. Fields that are not named return to their defaults."""
+        with QSignalBlocker(self):
+            for field in self._fields:
+                plain = field.kind is bool or field.choices
+                self.fill(field.key, typed.get(field.key, field.default or "" if plain else ""))
+
     def typed(self) -> dict[str, Any]:
         values = dict(self._initial)
-        for field in self._fields:
+        for field in (field for field in self._fields if field.key not in self._hidden):
             editor, value = self.editors[field.key], None
             if isinstance(editor, QCheckBox):
                 if editor.isChecked() != field.default:

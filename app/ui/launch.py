@@ -1,13 +1,19 @@
 """Starting the window."""
 
 import gc
+import logging
+import platform
 import signal
 import sys
+from importlib.metadata import version
+from types import TracebackType
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
+from unlensed.app.errors import explain
+from unlensed.app.log import log_path, start_log
 from unlensed.app.ui.window import Window
 
 
@@ -34,7 +40,19 @@ def make_application() -> QApplication:
 
 def launch(bench: str | None) -> int:
     application = make_application()
+    start_log(rotate=True)
+    logging.getLogger(__name__).info("Unlensed %s on %s", version("unlensed"), platform.platform())
     window = Window(bench)
+
+    def report(
+        kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        logging.getLogger(__name__).error("Unexpected error", exc_info=error)
+        window.messages.show_error(
+            f"Unexpected error: {explain(error)}. The details are in {log_path()}"
+        )
+
+    sys.excepthook = report
     window.show()
     # Closing halts the stage and closes any run. The window's timers let Python see the signal.
     for number in signal.valid_signals():

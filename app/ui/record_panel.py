@@ -2,7 +2,6 @@
 
 import re
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 
 import platformdirs
@@ -13,12 +12,13 @@ from PySide6.QtWidgets import QGroupBox, QProgressBar
 from unlensed.app.acquisition.engine import Progress
 from unlensed.app.acquisition.plan import Plan
 from unlensed.app.fields import from_user, user_fields
+from unlensed.app.storage.files import unused
 from unlensed.app.ui.file_dialogs import FOLDER, choose
 from unlensed.app.ui.form import Form
 from unlensed.app.ui.session import Session
-from unlensed.app.ui.widgets import button, folded, form_layout, row
+from unlensed.app.ui.widgets import Folded, button, form_layout, row
 
-_USUAL = ("heights", "step", "sample")
+_USUAL = ("heights", "step", "colour", "sample")
 
 
 class _Place(BaseModel):
@@ -28,9 +28,7 @@ class _Place(BaseModel):
 def unused_folder(parent: Path, label: str) -> Path:
     """Named by the time and a label, in characters that every system allows."""
     label = re.sub(r"[^\w-]+", "-", label).strip("-")[:60]
-    name = f"{datetime.now():%Y-%m-%d_%H%M%S}_{label}".rstrip("_")
-    names = (name if number == 1 else f"{name}_{number}" for number in count(1))
-    return next(parent / each for each in names if not (parent / each).exists())
+    return unused(parent / f"{datetime.now():%Y-%m-%d_%H%M%S}_{label}".rstrip("_"))
 
 
 class RecordPanel(QGroupBox):
@@ -41,7 +39,7 @@ class RecordPanel(QGroupBox):
         self.more = Form(Plan, only={field.key for field in user_fields(Plan)} - set(_USUAL))
         default = platformdirs.user_documents_path() / "Unlensed"
         self.place = Form(_Place, {"folder": remembered.value("runs", str(default))})
-        self.start = button("Record", "Record the plan into a new run", self._record)
+        self.start = button("Record", "Record the plan into a new run (Ctrl+R)", self._record)
         self.cancel = button("Cancel", "Halt, and keep the frames so far", session.stop)
         self.resume = button(
             "Resume an interrupted run…", "Record the stacks that it lacks", self._resume
@@ -52,7 +50,7 @@ class RecordPanel(QGroupBox):
         layout.addRow(self.place)
         layout.addRow(row(self.start, self.cancel))
         layout.addRow(self.progress)
-        layout.addRow(folded("Time-lapse, burst and more", self.more, self.resume))
+        layout.addRow(Folded("Time-lapse, burst and more", self.more, self.resume))
         session.changed.connect(self._show_state)
         session.progressed.connect(self._show_progress)
         self._show_state()
@@ -62,7 +60,11 @@ class RecordPanel(QGroupBox):
         return self.place.value().folder
 
     def _show_state(self) -> None:
-        recording = self._session.activity == "Recording"
+        recording, bench = self._session.activity == "Recording", self._session.bench
+        staged = bool(bench and bench.stage and not bench.profile.fza)
+        self.usual.show_only_if(staged, "heights", "step")
+        self.more.show_only_if(staged, "start", "z")
+        self.usual.show_only_if(bool(bench and bench.profile.fza), "colour")
         for widget in (self.start, self.resume):
             widget.setEnabled(bool(self._session.bench) and not self._session.activity)
         self.cancel.setEnabled(recording)
@@ -75,11 +77,9 @@ class RecordPanel(QGroupBox):
 
     def _record(self) -> None:
         bench = self._session.bench
-        typed = (
-            ({} if bench and bench.stage else {"heights": 1})
-            | self.usual.typed()
-            | self.more.typed()
-        )
+        typed = self.usual.typed() | self.more.typed()
+        if not (bench and bench.stage) or bench.profile.fza:
+            typed["heights"] = 1
         try:
             plan = from_user(Plan, typed)
             folder = unused_folder(self.runs_folder, plan.sample)

@@ -14,6 +14,7 @@ from unlensed.app.acquisition.engine import Acquisition, Progress
 from unlensed.app.acquisition.plan import Plan
 from unlensed.app.bench import Bench
 from unlensed.app.profile import Profile
+from unlensed.app.storage.run import Place
 from unlensed.app.ui.scene import CameraScenes
 from unlensed.app.ui.tasks import Tasks
 from unlensed.app.ui.widgets import confirm
@@ -30,6 +31,8 @@ class Session(QObject):
     """The connection, a setting, or what the bench is busy with."""
     scene_ready = Signal(object)
     progressed = Signal(object)
+    recording = Signal()
+    """Just before a new run begins."""
     recorded = Signal()
     told = Signal(str)
 
@@ -72,7 +75,7 @@ class Session(QObject):
         def connected(bench: Bench) -> None:
             self._opening.clear()
             self.bench, self._seen = bench, 0
-            self._scenes = CameraScenes(profile, bench.references)
+            self._scenes = CameraScenes(bench)
             self.set_live(True)
 
         self.occupy("Connecting", connect, connected)
@@ -111,6 +114,16 @@ class Session(QObject):
             cancel = self._cancel
             self.occupy(activity, lambda: work(bench, cancel))
 
+    def set_profile(self, profile: Profile) -> None:
+        """The same devices, with other geometry. Later runs store it."""
+        if self.bench:
+            self.bench.profile = self.profile = profile
+            if frame := self.bench.camera.latest:
+                self._show(
+                    [frame], [Place(0, phase=self.bench.mask_in_place)], self.bench.camera.info.name
+                )
+            self.changed.emit()
+
     def switch_light(self, on: bool) -> None:
         def switch(bench: Bench) -> None:
             bench.switch_light(on)
@@ -122,6 +135,8 @@ class Session(QObject):
         """Without a plan, resume the run in `folder`."""
         if not (bench := self.bench) or self.activity:
             return
+        if plan:
+            self.recording.emit()
         cancel = self._cancel
 
         def report(progress: Progress) -> None:
@@ -205,7 +220,8 @@ class Session(QObject):
             self._seen = camera.frame_count
             if self.activity != "Recording":
                 z_um = stage.state.z_um if stage else None
-                self._show([frame], [z_um], camera.info.name)
+                place = Place(0, z_measured_um=z_um, phase=self.bench.mask_in_place)
+                self._show([frame], [place], camera.info.name)
 
     def _poll_stage(self) -> None:
         stage = self.bench and self.bench.stage
@@ -222,10 +238,10 @@ class Session(QObject):
     def _progress(self, progress: Progress) -> None:
         self.progressed.emit(progress)
         if progress.frame:
-            self._stack = [*self._stack[: progress.height], progress][-_HELD_FRAMES:]
+            self._stack = [*self._stack[: progress.index], progress][-_HELD_FRAMES:]
             frames = [each.frame for each in self._stack if each.frame]
             title = f"Recording, frame {progress.done} of {progress.total}"
-            self._show(frames, [each.z_um for each in self._stack], title)
+            self._show(frames, [each.place for each in self._stack if each.place], title)
 
-    def _show(self, frames: list[Frame], heights_um: list[float | None], title: str) -> None:
-        self.scene_ready.emit(self._scenes.of(frames, heights_um, title))
+    def _show(self, frames: list[Frame], places: list[Place], title: str) -> None:
+        self.scene_ready.emit(self._scenes.of(frames, places, title))

@@ -5,6 +5,7 @@ from typing import Any
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
+    QCheckBox,
     QComboBox,
     QDialog,
     QLineEdit,
@@ -83,7 +84,11 @@ class SetupDialog(QDialog):
         self.forms = {key: Form(model, tables.get(key)) for key, model in TABLES.items()}
         kinds: tuple[Kind, ...] = ("camera", "stage", "light")
         self.pages = {kind: DevicePage(kind, tables.get(kind, {})) for kind in kinds}
-        self._from_simulated = self.pages["camera"].driver.currentText() == "simulated"
+        self._from_simulated = self.pages["camera"].driver.currentText().startswith("simulated")
+        self.fza = QCheckBox("This is an FZA bench; of the optics, it needs only the pitch")
+        self.fza.toggled.connect(self._show_mode)
+        self.fza.setChecked("fza" in tables)
+        self._show_mode()
         self.message = plain_label(wrap=True)
         self.search = button("Find cameras", "List the GenICam cameras", self._find)
         self.test = button(
@@ -101,6 +106,7 @@ class SetupDialog(QDialog):
                 self.forms["limits"],
             ],
             "Light": [self.pages["light"]],
+            "Zone plates": [self.fza, self.forms["fza"]],
         }
         for title, parts in pages.items():
             tabs.addTab(scrolling(*parts), title)
@@ -125,13 +131,20 @@ class SetupDialog(QDialog):
         tables |= {kind: table for kind, page in self.pages.items() if (table := page.table())}
         if "stage" not in tables:
             del tables["limits"]
+        if not self.fza.isChecked():
+            del tables["fza"]
         return profile_from_tables(tables, self._path.parent)
+
+    def _show_mode(self) -> None:
+        self.forms["fza"].setEnabled(fza := self.fza.isChecked())
+        self.forms["optics"].show_only_if(not fza, "wavelength", "medium_index", "distance_at_zero")
 
     def _camera_changed(self) -> None:
         self._clear("capture", *self.forms["capture"].editors)
         if self._from_simulated:  # none of the made-up bench may pass for part of a real one
             self._from_simulated = False
-            self._clear("optics", *self.forms["optics"].editors)
+            for table in ("optics", "fza"):
+                self.forms[table].fill_all({})
             for page in (self.pages["stage"], self.pages["light"]):
                 if page.driver.currentText() == "simulated":
                     page.driver.setCurrentText(_NONE)

@@ -7,7 +7,15 @@ from PySide6.QtWidgets import QGroupBox
 
 from unlensed.app.quantities import LENGTH
 from unlensed.app.ui.session import Session
-from unlensed.app.ui.widgets import QuantityEntry, button, confirm, form_layout, plain_label, row
+from unlensed.app.ui.widgets import (
+    ACCENT,
+    QuantityEntry,
+    button,
+    confirm,
+    form_layout,
+    plain_label,
+    row,
+)
 from unlensed.drivers.stage.guard import GuardedStage
 
 _HOME_QUESTION = (
@@ -21,7 +29,7 @@ class StagePanel(QGroupBox):
         super().__init__("Stage")
         self._session = session
         self.position, self.doubt = plain_label(), plain_label(wrap=True)
-        self.doubt.setStyleSheet("color: #ffb84d")
+        self.doubt.setStyleSheet(f"color: {ACCENT}")
         self.step = QuantityEntry(LENGTH, "The length of a jog", 10)
         self.target = QuantityEntry(LENGTH, "The z to go to")
         self.actual = QuantityEntry(LENGTH, "Where the stage really is, as its limits count z")

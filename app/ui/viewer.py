@@ -3,23 +3,25 @@
 import math
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from unlensed.app.pictures import display_levels, to_bytes
+from unlensed.app.pictures import WRAPPED_LEVELS, ColourMap, display_levels
 from unlensed.app.recipe import Recipe
-from unlensed.app.ui.panes import Panes
-from unlensed.app.ui.scene import Scene
+from unlensed.app.ui.panes import Pane, Panes
+from unlensed.app.ui.reference import Reference
+from unlensed.app.ui.scene import FzaScene, HologramScene, Scene
 from unlensed.app.ui.tasks import Tasks
 from unlensed.app.worker.client import Ticket, Worker
-from unlensed.app.worker.jobs import Picture, PreviewJob, Shown
+from unlensed.app.worker.preview import UNITS, Picture, PreviewJob, Shown
 from unlensed.app.worker.process import Update
-from unlensed.app.worker.viewport import Cutter, Viewport
-from unlensed.reconstruction.holograms import Holograms, one_channel
+from unlensed.app.worker.viewport import Box, Cutter, Viewport
+from unlensed.reconstruction.holograms import one_channel
 from unlensed.reconstruction.methods import method_named
 
-UNITS: dict[Shown, str] = {"phase": "rad", "unwrapped phase": "rad", "optical path": "nm"}
+_LIVE_METHODS = "asm", "bp"
 _RATE_WINDOW_S = 2.0
 
 
@@ -42,9 +44,14 @@ class Viewer(QObject):
     """A new frame waits its turn and may be skipped. New settings cancel the job in hand."""
 
     scene_shown = Signal()
+    mode_changed = Signal(str)
+    reframed = Signal()
+    """The frames now cover another part of the sensor."""
     picture_shown = Signal()
     outdated = Signal()
     """The picture on show is being replaced, and that takes a while."""
+    refused = Signal(str)
+    """Why there is no picture."""
     worked = Signal(object)
     """An `Update`, or None once the work has ended."""
 
@@ -52,34 +59,58 @@ class Viewer(QObject):
         super().__init__(panes)
         self.panes, self._worker, self._tasks = panes, worker, tasks
         self.scene: Scene | None = None
-        self._finished = False
-        self._drawn: Scene | None = None
         self.picture: Picture | None = None
-        self.picture_box_um = (0.0, 0.0, 0.0, 0.0)
         self.recipe, self.offset_um = Recipe(method="asm"), 0.0
         self.shown: Shown = "amplitude"
+        self.colours: ColourMap | None = None
+        """By default grey, and cyclic for wrapped phase."""
+        self.beside: Recipe | Reference | None = None
+        """What the left pane shows in place of the raw frame."""
         self.camera_rate, self.result_rate, self.latency_s = Rate(), Rate(), 0.0
-        self._cutter, self._tickets, self._paused = Cutter(), set[Ticket](), False
+        self._drawn: Scene | None = None
+        self._repaint: Callable[[], None] = lambda: None
+        self._cutter, self._tickets = Cutter(), set[Ticket]()
+        self._paused = self._finished = False
         # Many changes may come in one turn of the event loop; one redraw serves them all.
         self._redraw = QTimer(self, singleShot=True, interval=0)
         self._redraw.timeout.connect(self._draw)
-        panes.moved.connect(self.refresh)
+        panes.moved.connect(self._follow_view)
 
     @property
     def distance_um(self) -> float | None:
         """Of the frame on show."""
-        scene = self.scene
-        return scene.holograms.distances_um[scene.index] + self.offset_um if scene else None
+        return self.scene.distance_um + self.offset_um if self.scene else None
 
     def show_scene(self, scene: Scene) -> None:
         old, self.scene = self.scene, scene
-        if not old or old.extent_um != scene.extent_um:
+        if not old or old.mode != scene.mode:
+            self.cancel()
+            self.picture, self.beside, self._repaint = None, None, lambda: None
+            self.panes.result.show_nothing("Working…")
+            self.mode_changed.emit(scene.mode)
+        if not old or (old.mode, old.extent_um) != (scene.mode, scene.extent_um):
             self.fit()
+            self.reframed.emit()
         self._redraw.start()
 
+    def compare_with(self, beside: Recipe | Reference | None) -> None:
+        was_alone, self.beside = self.beside is None, beside
+        if isinstance(self.scene, FzaScene) and was_alone != (beside is None):
+            self.fit()
+        self.refresh()
+
     def fit(self) -> None:
-        if self.scene:
-            self.panes.look_at(self.scene.extent_um)
+        panes = self.panes
+        panes.linked = isinstance(self.scene, HologramScene) or self.beside is not None
+        if isinstance(self.scene, FzaScene) and self.picture:
+            for pane in (panes.result, *[panes.camera] * panes.linked):
+                pane.look_at(panes.result.box_um)
+        if self.scene and not (isinstance(self.scene, FzaScene) and panes.linked):
+            panes.camera.look_at(self.scene.extent_um)
+
+    def set_colours(self, colours: ColourMap | None) -> None:
+        self.colours = colours
+        self._repaint()
 
     def focus_at(self, distance_um: float) -> None:
         if self.distance_um is not None:
@@ -97,46 +128,47 @@ class Viewer(QObject):
         for ticket in list(self._tickets):
             ticket.cancel()
 
-    def holograms(self, *, whole_stack: bool) -> Holograms:
-        """At the chosen focus."""
-        assert self.scene and self.distance_um is not None
-        focused = self.scene.holograms.focused_at(self.distance_um, self.scene.index)
-        return focused if whole_stack and self.scene.stacked else focused.only(self.scene.index)
-
-    def viewport(self, holograms: Holograms) -> Viewport | None:
-        assert self.scene
-        return Viewport.of(
-            holograms, self.scene.to_px(self.panes.visible_um), self.panes.screen_pixels
-        )
+    def _follow_view(self) -> None:
+        if not isinstance(self.scene, FzaScene):
+            self.refresh()
+        elif self.beside is None:  # the picture is whole already
+            self._draw_frame(self.scene)
 
     def _draw(self) -> None:
         if not (scene := self.scene):
             return
-        self._draw_frame(scene)
+        if self.beside is None:
+            self._draw_frame(scene)
         self.scene_shown.emit()
         asked_s = time.time()
         if scene is not self._drawn:
             asked_s, self._drawn = scene.time_s, scene
             self.camera_rate.tick()
-        holograms = self.holograms(whole_stack=method_named(self.recipe.method).uses_stack)
-        if self._paused or not (viewport := self.viewport(holograms)):
+        if self._paused or not (make_job := self._job_for(scene)):
             return
-        recipe, shown = self.recipe, self.shown
+        recipe, beside = self.recipe, self.beside
+        names = (
+            recipe.method,
+            beside.name if isinstance(beside, Reference) else beside.method if beside else "",
+        )
 
         def updated(update: Update) -> None:
             if not ticket.cancelled:
                 self.worked.emit(update)
                 if update.picture:
-                    self._draw_picture(scene, replace(update.picture, notes=[]), ", working")
-                elif self._finished and recipe.method != "asm":
+                    self._draw_picture(
+                        scene, replace(update.picture, notes=[]), names, working=True
+                    )
+                elif self._finished and recipe.method not in _LIVE_METHODS:
                     self._finished = False
                     self.panes.result.title.setText("Working; this is the previous picture")
                     self.outdated.emit()
 
         def done(picture: Picture) -> None:
-            self.result_rate.tick()
-            self.latency_s = time.time() - asked_s
-            self._draw_picture(scene, picture)
+            if self.scene and self.scene.mode == scene.mode:
+                self.result_rate.tick()
+                self.latency_s = time.time() - asked_s
+                self._draw_picture(scene, picture, names)
 
         def ended() -> None:
             self._tickets.discard(ticket)
@@ -145,25 +177,59 @@ class Viewer(QObject):
                 self.worked.emit(None)
 
         def failed(message: str) -> None:
-            self.panes.result.image.clear()
-            self.panes.result.title.setText(f"No reconstruction: {message}")
+            self.picture, self._repaint = None, lambda: None
+            for pane in (self.panes.result, *[self.panes.camera] * (self.beside is not None)):
+                pane.show_nothing("No reconstruction")
+            self.refused.emit(message)
 
         ticket = self._worker.submit(
-            lambda: PreviewJob(self._cutter.cut(holograms, viewport), viewport, recipe, shown),
-            lambda update: self._tasks.post(lambda: updated(update)),
-            skippable=True,
+            make_job, lambda update: self._tasks.post(lambda: updated(update)), skippable=True
         )
         self._tickets.add(ticket)
         self._tasks.watch(ticket.future, done, ended, failed)
 
+    def _job_for(self, scene: Scene) -> Callable[[], PreviewJob] | None:
+        """It is called off the event loop. None if the frame is out of sight."""
+        recipe, shown, beside, distance_um = (
+            self.recipe,
+            self.shown,
+            self.beside,
+            scene.distance_um + self.offset_um,
+        )
+        if isinstance(scene, FzaScene):
+
+            def whole() -> PreviewJob:
+                shadows = scene.frames(distance_um, whole_stack=True)
+                other = beside.for_shadows(shadows) if isinstance(beside, Reference) else beside
+                return PreviewJob(shadows, None, recipe, shown, other)
+
+            return whole
+        recipes = [each for each in (recipe, beside) if isinstance(each, Recipe)]
+        holograms = scene.frames(
+            distance_um, whole_stack=any(method_named(each.method).uses_stack for each in recipes)
+        )
+        visible, screen_pixels = scene.to_px(self.panes.visible_um), self.panes.screen_pixels
+        if not (viewport := Viewport.of(holograms, visible, screen_pixels)):
+            return None
+
+        def part() -> PreviewJob:
+            other = (
+                beside.for_holograms(holograms.shape, viewport)
+                if isinstance(beside, Reference)
+                else beside
+            )
+            return PreviewJob(self._cutter.cut(holograms, viewport), viewport, recipe, shown, other)
+
+        return part
+
     def _draw_frame(self, scene: Scene) -> None:
         """Only what is visible, and only as many pixels as the screen has."""
-        pane, (height, width) = self.panes.camera, scene.holograms.shape
-        left, top, right, bottom = scene.to_px(self.panes.visible_um)
+        pane, (height, width) = self.panes.camera, scene.pixels.shape[:2]
+        left, top, right, bottom = scene.to_px(pane.visible_um)
         stride = max(
             int(math.sqrt((right - left) * (bottom - top) / max(self.panes.screen_pixels, 1))), 1
         )
-        stride += stride & 1 if scene.holograms.bayer and stride > 1 else 0
+        stride += stride & 1 if scene.bayer and stride > 1 else 0
         left, top = (max(int(start) // stride, 0) * stride for start in (left, top))
         right, bottom = (
             max(min(math.ceil(end), size), 0) for end, size in ((right, width), (bottom, height))
@@ -173,14 +239,37 @@ class Viewer(QObject):
         if part.size:
             part = one_channel(part.copy())
             box = left, top, left + part.shape[1] * stride, top + part.shape[0] * stride
-            pane.show_image(to_bytes(part, display_levels(part)), scene.to_um(box))
+            pane.show_image(part, display_levels(part), scene.to_um(box), unit="counts")
 
-    def _draw_picture(self, scene: Scene, picture: Picture, state: str = "") -> None:
-        self._finished = not state
-        self.picture, self.picture_box_um = picture, scene.to_um(picture.viewport.box)
-        self.panes.result.show_image(to_bytes(picture.values, picture.levels), self.picture_box_um)
-        (low, high), binning = picture.levels, picture.viewport.binning
-        detail = "full resolution" if binning == 1 else f"overview, 1/{binning} resolution"
-        span = f"{low:.3g} to {high:.3g} {UNITS.get(picture.shown, '')}".strip()
-        self.panes.result.title.setText(f"{picture.shown.capitalize()}, {span} ({detail}{state})")
+    def _draw_picture(
+        self, scene: Scene, picture: Picture, names: tuple[str, str], *, working: bool = False
+    ) -> None:
+        panes, (height, width), before = self.panes, picture.values.shape[:2], self.picture
+        half_x, half_y = (n * picture.pitch_um / 2 for n in (width, height))
+        box_um = (
+            scene.to_um(picture.viewport.box)
+            if picture.viewport
+            else (-half_x, -half_y, half_x, half_y)
+        )
+        self.picture, self._finished = picture, not working
+
+        def repaint() -> None:
+            self._paint(panes.result, picture, box_um, names[0] + ", working" * working)
+            if picture.beside and self.beside is not None:
+                self._paint(panes.camera, picture.beside, box_um, names[1])
+
+        resized = not before or not math.isclose(panes.result.box_um[2], half_x, rel_tol=0.1)
+        self._repaint = repaint
+        repaint()
+        if resized and not picture.viewport:
+            panes.result.look_at(box_um)
         self.picture_shown.emit()
+
+    def _paint(self, pane: Pane, picture: Picture, box_um: Box, name: str) -> None:
+        wrapped = picture.shown == "phase"
+        colours = self.colours or ("cyclic" if wrapped else "grey")
+        levels = WRAPPED_LEVELS if wrapped and colours == "cyclic" else picture.levels
+        pane.show_image(picture.values, levels, box_um, colours, UNITS.get(picture.shown, ""))
+        binning = picture.viewport.binning if picture.viewport else 1
+        overview = f" (overview, 1/{binning} resolution)" if binning > 1 else ""
+        pane.title.setText(f"{picture.shown.capitalize()}: {name}{overview}")

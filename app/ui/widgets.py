@@ -13,6 +13,8 @@ from PySide6.QtWidgets import (
     QMessageBox,
     QPushButton,
     QScrollArea,
+    QSlider,
+    QSpinBox,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -20,6 +22,7 @@ from PySide6.QtWidgets import (
 
 from unlensed.app.quantities import Quantity
 
+ACCENT = "#ffb84d"
 _Widget = TypeVar("_Widget", bound=QWidget)
 
 
@@ -68,6 +71,34 @@ class QuantityEntry(Entry):
             self.refused.emit(str(error))
 
 
+class Scrubber(QWidget):
+    """A number from 1, by slider or by typing."""
+
+    valueChanged = Signal()
+
+    def __init__(self, tip: str) -> None:
+        super().__init__()
+        self.setToolTip(tip)
+        self._slider, self._box = QSlider(Qt.Orientation.Horizontal), QSpinBox(minimum=1)
+        self._slider.setMinimum(1)
+        self._slider.valueChanged.connect(self._box.setValue)
+        self._box.valueChanged.connect(self._slider.setValue)
+        self._box.valueChanged.connect(lambda: self.valueChanged.emit())
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._slider, 1)
+        layout.addWidget(self._box)
+        self.value, self.setValue, self.maximum = (
+            self._box.value,
+            self._box.setValue,
+            self._box.maximum,
+        )
+
+    def setMaximum(self, most: int) -> None:
+        self._slider.setMaximum(most)
+        self._box.setMaximum(most)
+
+
 def button(text: str, tip: str, action: Callable[[], object]) -> QPushButton:
     made = QPushButton(text)
     made.setToolTip(tip)
@@ -81,11 +112,13 @@ def with_tip(widget: _Widget, tip: str) -> _Widget:
     return widget
 
 
-def plain_label(text: str = "", *, wrap: bool = False) -> QLabel:
+def plain_label(text: str = "", *, wrap: bool = False, selectable: bool = False) -> QLabel:
     """Shows any text as it is, even one that looks like HTML."""
     label = QLabel(text)
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setWordWrap(wrap)
+    if selectable:
+        label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     return label
 
 
@@ -111,29 +144,37 @@ def scrolling(*widgets: QWidget) -> QScrollArea:
     return scroll
 
 
-def group(title: str, content: QWidget) -> QGroupBox:
-    box = QGroupBox(title)
-    form_layout(box).addRow(content)
+def group(title: str, *contents: QWidget) -> QGroupBox:
+    layout = QVBoxLayout(box := QGroupBox(title))
+    layout.setContentsMargins(6, 6, 6, 6)
+    for content in contents:
+        layout.addWidget(content)
     return box
 
 
-def folded(title: str, *widgets: QWidget) -> QWidget:
+class Folded(QWidget):
     """Hidden under their title until it is clicked."""
-    holder, content = QWidget(), QWidget()
-    toggle = QToolButton(autoRaise=True, arrowType=Qt.ArrowType.RightArrow)
-    toggle.setText(title)
-    toggle.setCheckable(True)
-    toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-    toggle.toggled.connect(content.setVisible)
-    toggle.toggled.connect(
-        lambda on: toggle.setArrowType(Qt.ArrowType.DownArrow if on else Qt.ArrowType.RightArrow)
-    )
-    for parent, children in ((content, widgets), (holder, (toggle, content))):
-        layout = form_layout(parent, margin=0)
-        for child in children:
-            layout.addRow(child)
-    content.hide()
-    return holder
+
+    def __init__(self, title: str, *widgets: QWidget) -> None:
+        super().__init__()
+        content, toggle = QWidget(), QToolButton(autoRaise=True, arrowType=Qt.ArrowType.RightArrow)
+        toggle.setText(title)
+        toggle.setCheckable(True)
+        toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        toggle.toggled.connect(content.setVisible)
+        toggle.toggled.connect(
+            lambda on: toggle.setArrowType(
+                Qt.ArrowType.DownArrow if on else Qt.ArrowType.RightArrow
+            )
+        )
+        for parent, children in ((content, widgets), (self, (toggle, content))):
+            layout = QVBoxLayout(parent)
+            layout.setContentsMargins(0, 0, 0, 0)
+            layout.setSpacing(3)
+            for child in children:
+                layout.addWidget(child)
+        content.hide()
+        self.set_open = toggle.setChecked
 
 
 def form_layout(parent: QWidget, margin: int = 6) -> QFormLayout:

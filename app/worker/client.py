@@ -48,8 +48,8 @@ class Worker:
     """
 
     def __init__(self, on_lost: Callable[[str], None] = lambda reason: None) -> None:
-        self.device: str | None = None
-        """None while the process is starting."""
+        self.devices: dict[str, str] = {}
+        """What `auto`, `cpu` and each card are. Empty while the process is starting."""
         self.pid: int | None = None
         self._on_lost = on_lost
         self._waiting: deque[Ticket] = deque()
@@ -93,8 +93,8 @@ class Worker:
                 try:
                     self._run_process(outbox)
                 except WorkerLost as error:
-                    failed_starts = 0 if self.device else failed_starts + 1
-                    self.device = None
+                    failed_starts = 0 if self.devices else failed_starts + 1
+                    self.devices = {}
                     if not self._closed:
                         self._closed = failed_starts == _FAILED_STARTS
                         sequel = "cannot be restarted" if self._closed else "was restarted"
@@ -113,15 +113,15 @@ class Worker:
         far_end.close()
         self.pid = process.pid
         try:
-            _, (device, packet) = self._receive(None)
+            _, (devices, packet) = self._receive(None)
             inbox.unpack(packet, copy=True)
-            self.device = device
+            self.devices = devices
             while ticket := self._next_ticket(process):
                 if ticket.future.set_running_or_notify_cancel():
                     self._run_job(ticket, outbox, inbox)
         finally:
             self._pipe.close()
-            process.join(1 if self.device else 0)  # time to remove a half-written result
+            process.join(1 if self.devices else 0)  # time to remove a half-written result
             process.kill()
             process.join()
             inbox.close(unlink=True)

@@ -11,9 +11,10 @@ from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
 from unlensed.app.errors import explain, is_expected, is_out_of_memory
+from unlensed.app.log import start_log
 from unlensed.app.worker.slots import Receiver, Sender
 from unlensed.drivers.device import Cancelled
-from unlensed.reconstruction.result import Monitor, Reconstruction, Step
+from unlensed.reconstruction.result import Image, Monitor, Reconstruction, Step
 
 CANCEL = "cancel"
 _UPDATE_S, _PICTURE_S = 0.1, 0.7
@@ -37,15 +38,16 @@ def serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the window's to handle
     if hasattr(os, "nice"):
         os.nice(5)  # the camera and the window come first
-    from unlensed.reconstruction.compute import choose_device, describe_device
+    from unlensed.reconstruction.compute import available_devices
 
+    start_log(rotate=False)
     # The pipe closes when the window does, however that comes about.
     with (
         closing(Receiver()) as inbox,
         closing(Sender()) as outbox,
         suppress(EOFError, ConnectionError),
     ):
-        pipe.send(("ready", (describe_device(choose_device()), outbox.pack(None))))
+        pipe.send(("ready", (available_devices(), outbox.pack(None))))
         while True:
             if (packet := pipe.recv()) == CANCEL:  # for a job that had ended anyway
                 continue
@@ -68,7 +70,7 @@ def _attempt(job: Job, pipe: Connection) -> tuple[str, Any]:
         return "exhausted" if is_out_of_memory(error) else "failed", explain(error)
 
 
-def _monitor(pipe: Connection, draw: Callable[[Reconstruction], Any] | None) -> Monitor:
+def _monitor(pipe: Connection, draw: Callable[[Reconstruction | Image], Any] | None) -> Monitor:
     update_due = picture_due = time.monotonic() + _UPDATE_S
     residual = None
 

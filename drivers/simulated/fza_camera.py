@@ -81,7 +81,7 @@ class SimulatedFzaCamera:
         cv2.accumulateProduct(cv2.sqrt(electrons + READ_NOISE_ELECTRONS**2), noise, electrons)
         gain = 10 ** ((capture.gain_db or 0) / 20) / _ELECTRONS_PER_COUNT
         counts = cv2.addWeighted(electrons, gain, electrons, 0, BLACK_LEVEL, dtype=cv2.CV_16U)
-        return counts.clip(max=FULL_SCALE)
+        return np.asarray(counts.clip(max=FULL_SCALE))
 
     def _compute_light(self, pattern: Pattern, phase_deg: float) -> np.ndarray:
         from unlensed.drivers.simulated import zone_plates  # SciPy is slow to import

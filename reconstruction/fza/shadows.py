@@ -93,6 +93,15 @@ class Shadows:
         )
         return height, width
 
+    @property
+    def lit(self) -> tuple[slice, slice]:
+        """Where the support lies in the picture."""
+        rows, columns = (
+            slice((n - lit) // 2, (n + lit) // 2)
+            for n, lit in zip(self.shape, self.support, strict=True)
+        )
+        return rows, columns
+
     def only(self, index: int) -> "Shadows":
         def one(items: Sequence[object] | None) -> list[object] | None:
             return None if items is None else [items[index]]

@@ -22,7 +22,7 @@ def run(
     with _one_at_a_time:
         refocuser = _latest_refocuser(holograms.shape, holograms.optics, settings.pad, device)
         refocuser.distance_um = holograms.distances_um[0]
-        return Reconstruction(refocuser.planes(image))
+        return Reconstruction(refocuser.planes(image), in_intensity=True)
 
 
 @lru_cache(maxsize=1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch.nn import functional
 
-from unlensed.reconstruction.compute import row_blocks, zeros
+from unlensed.reconstruction.compute import iterations_between_looks, row_blocks, zeros
 from unlensed.reconstruction.holography.forward_model import ForwardModel
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.propagation import padded_shape
@@ -105,19 +105,19 @@ def _fista(
     watch: _Watch,
 ) -> tuple[torch.Tensor, Solution]:
     regulariser, ahead = TotalVariation(x, weight), zeros(x.shape, x.device).copy_(x)
+    stride = iterations_between_looks(x.device)
     for count in range(1, most + 1):
         residual = model.descend_(ahead)
         watch.pause()
         regulariser.apply_(ahead)
         watch.pause()
-        change = _change(model.crop(ahead), model.crop(x))
+        looks = count % stride == 0 or count == most
+        change = _change(model.crop(ahead), model.crop(x)) if looks else math.inf
         # Full momentum from the third step: what is left by then is slow, and needs it most.
         x, ahead = ahead, x.lerp_(ahead, 1 + _MOMENTUM * (count > 2))
-        watch.iterated(
-            model.crop(x),
-            max(count / most, min(count / least, settled / change) ** 2),
-            float(residual),
-        )
+        if looks:
+            share = max(count / most, min(count / least, settled / change) ** 2)
+            watch.iterated(model.crop(x), share, float(residual))
         if converged := count >= least and change < settled:
             break
     return x, Solution(model.crop(x), float(residual), count, converged)
@@ -135,11 +135,13 @@ def _plain(measurement: Measurement, weight: float | None, most: int, monitor: M
     for count in range(1, most + 1):
         before.copy_(x)
         if regulariser:
-            residual = float(model.descend_(x, linear=True))
+            misfit = model.descend_(x, linear=True)
             regulariser.apply_(x)
         else:
-            residual = float(model.project_(x))
-        watch.iterated(model.crop(x), count / most, residual)
+            misfit = model.project_(x)
+        if count % iterations_between_looks(x.device) and count < most:
+            continue
+        watch.iterated(model.crop(x), count / most, residual := float(misfit))
         if converged := _change(model.crop(x), model.crop(before)) < settled:
             break
     return Solution(model.crop(x), residual, count, converged)

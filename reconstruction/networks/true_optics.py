@@ -83,7 +83,7 @@ class TrueOpticsNet(HologramNetwork):
             x = torch.lerp(
                 clear, torch.addcmul(x, push, self.step[stage]), self.kept_outside[stage]
             )
-            del inside, push, parts, memory  # each is hundreds of megabytes on a whole frame
+            del inside, push, parts  # each is hundreds of megabytes on a whole frame
             cells = by_tiles(
                 partial(proximal, conditions=conditions),
                 cells,
@@ -92,8 +92,10 @@ class TrueOpticsNet(HologramNetwork):
                 width=_WIDTHS[0],
                 pause=problem.pause,
             )
-            change, memory = cells.permute(0, 2, 3, 1).float().unflatten(3, (4, 2, 2)).split(2, 3)
+            cells = cells.permute(0, 2, 3, 1).float().unflatten(3, (4, 2, 2))
+            change, memory = cells[:, :, :, :2], cells[:, :, :, 2:]
             x[..., rows, columns] = torch.addcmul(v, _pixels(change), scale)
+            del change, v
             if self.training or stage == len(self.proximal) - 1:
                 fields.append(x[..., *problem.wanted])
         return fields
@@ -107,7 +109,8 @@ def _with_border(sensor: slice, length: int) -> slice:
 
 def _cells(field: Tensor) -> Tensor:
     """A view as (batch, y / 2, x / 2, real and imaginary, row in the cell, column in the cell)."""
-    return field.unflatten(3, (-1, 2)).unflatten(2, (-1, 2)).permute(0, 2, 4, 1, 3, 5)
+    batch, parts, height, width = field.shape
+    return field.reshape(batch, parts, height // 2, 2, width // 2, 2).permute(0, 2, 4, 1, 3, 5)
 
 
 def _pixels(cells: Tensor) -> Tensor:

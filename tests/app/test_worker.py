@@ -15,7 +15,7 @@ from tests.helpers import wait_until
 from tests.optics_reference import OPTICS, record
 from unlensed.app.recipe import Recipe
 from unlensed.app.worker.client import JobFailed, Worker, WorkerLost
-from unlensed.app.worker.jobs import PreviewJob
+from unlensed.app.worker.preview import PreviewJob
 from unlensed.app.worker.viewport import Cutter, Viewport
 from unlensed.drivers.device import Cancelled
 from unlensed.reconstruction import Holograms, reconstruct
@@ -111,7 +111,7 @@ def test_a_lost_process_is_reported_and_restarted(worker, losses, how):
 def test_no_process_outlives_a_killed_window():
     script = (
         "import time; from unlensed.app.worker.client import Worker; w = Worker()\n"
-        "while not w.device: time.sleep(0.05)\n"
+        "while not w.devices: time.sleep(0.05)\n"
         "print(flush=True); time.sleep(600)"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as window:

@@ -49,7 +49,7 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     viewer, panel = window.viewer, window.reconstruction_panel
     assert user.next_picture().viewport.binning > 1
     user.wait(lambda: "CPU" in window.rates.text() or "NVIDIA" in window.rates.text())
-    assert window.simulated.isVisible()
+    assert window.tools.simulated.isVisible()
     assert all(word in window.rates.text() for word in ("Camera", "Reconstruction", "Latency"))
 
     window.panes.result.canvas.box.scaleBy((0.1, 0.1))
@@ -205,7 +205,7 @@ def test_stopping_a_real_stage_in_mid_recording(user, way):
         if way == "escape":
             user.qtbot.keyClick(window.focus_bar.distance, Qt.Key.Key_Escape)
         else:
-            window.close() if way == "close" else user.click(window.stop)
+            window.close() if way == "close" else user.click(window.tools.stop)
         user.wait(lambda: not rig.controller.axis.moving)
         assert rig.controller.axis.true_um < 280
         (run,) = user.folder.iterdir()
@@ -272,7 +272,7 @@ def test_image_files_are_opened_focused_and_measured(user, tmp_path):
     user.wait_for_message("absent.png")
     window.open_paths(paths)
     user.wait(lambda: abs(window.viewer.distance_um - 350) < 5)
-    user.wait(lambda: not window.simulated.isVisible())
+    user.wait(lambda: not window.tools.simulated.isVisible())
 
     user.type(window.opened_panel.geometry_form.editors["step"], "30um")
     user.wait(lambda: window.viewer.scene.stacked and abs(window.viewer.distance_um - 350) < 5)
@@ -283,9 +283,12 @@ def test_image_files_are_opened_focused_and_measured(user, tmp_path):
     assert np.abs(picture.values - path_nm)[30:-30, 30:-30].mean() < 1
 
     row, column = np.array(np.unravel_index(path_nm[40:-40, 40:-40].argmax(), (176, 176))) + 40
-    panel.profile.setChecked(True)
-    window.plots.line.setPos(
-        *(np.array([column + 0.5, row + 0.5]) * 1.34 - np.mean(window.plots.line_ends_um(), 0))
+    window.measure_bar.profile.setChecked(True)
+    window.measure_bar.line.setPos(
+        *(
+            np.array([column + 0.5, row + 0.5]) * 1.34
+            - np.mean(window.measure_bar.line_ends_um(), 0)
+        )
     )
     assert np.nanmax(window.plots.profile_curve.yData) == pytest.approx(
         picture.values[row, column - 8 : column + 8].max(), rel=0.02
@@ -325,7 +328,7 @@ def test_setting_up_a_genicam_camera_and_a_stage(user, monkeypatch):
         assert "sent a frame of 800 × 800" in dialog.message.text()
         user.click(dialog.save)
         user.wait(
-            lambda: window.viewer.scene.title == "Viky 0" and not window.simulated.isVisible()
+            lambda: window.viewer.scene.title == "Viky 0" and not window.tools.simulated.isVisible()
         )
         saved = load_profile()
         assert (saved.camera.driver, saved.limits.away, saved.limits.min_um) == (
@@ -350,7 +353,7 @@ def test_the_program_never_loads_torch_and_closes_on_ctrl_c():
         "from unlensed.app.ui import launch, viewer\n"
         "draw = viewer.Viewer._draw_picture\n"
         "tell = lambda: print('torch' in sys.modules, flush=True)\n"
-        "viewer.Viewer._draw_picture = lambda *arguments: (draw(*arguments), tell())\n"
+        "viewer.Viewer._draw_picture = lambda *a, **k: (draw(*a, **k), tell())\n"
         "sys.exit(launch.launch(None))"
     )
     with subprocess.Popen(
