@@ -89,3 +89,7 @@ def split_name(name: str) -> tuple[str, Quantity | None]:
         if name.endswith(quantity.suffix):
             return name.removesuffix(quantity.suffix), quantity
     return name, None
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"

@@ -30,6 +30,13 @@ def profile(base="simulated", **tables):
     return profile_from_tables(merged, Path())
 
 
+def fza_profile(**tables):
+    merged = profile_to_tables(load_profile("simulated-fza"))
+    for key, table in tables.items():
+        merged[key] = table if "driver" in table else merged[key] | table
+    return profile_from_tables(merged, Path())
+
+
 def surroundings(**more):
     return Surroundings(0.532, 1.34, 1.0, lambda z_um: 800 + z_um, **more)
 

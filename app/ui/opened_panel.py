@@ -7,7 +7,7 @@ from PySide6.QtCore import QSignalBlocker, QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QGroupBox
 
 from unlensed.app.fields import to_user
-from unlensed.app.quantities import LENGTH
+from unlensed.app.quantities import LENGTH, counted
 from unlensed.app.request import Request
 from unlensed.app.storage.recording import Recording, in_number_order
 from unlensed.app.ui.form import Form
@@ -208,7 +208,10 @@ def _describe(recording: Recording) -> str:
         several = len(recording.stack().images) > 1
         return "Check the geometry below." + " Give a step to use holograms as a stack." * several
     kind = "Simulated run" if manifest.bench.simulated else "Run"
-    lines = [f"{kind}, {manifest.status}, {len(manifest.frames)} frames", manifest.message]
+    lines = [
+        f"{kind}, {manifest.status}, {counted(len(manifest.frames), 'frame')}",
+        manifest.message,
+    ]
     lines += [
         f"Its {each} frame has other settings, and is not applied."
         for each in recording.unmatched_references()

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QVBoxLayo
 
 from unlensed.app.errors import explain
 from unlensed.app.pictures import reduced, side_by_side
+from unlensed.app.quantities import counted
 from unlensed.app.storage.run import MANIFEST, read_manifest
 from unlensed.app.ui.file_dialogs import FOLDER, choose
 from unlensed.app.ui.tasks import Tasks
@@ -77,7 +78,7 @@ class RunsBrowser(QWidget):
         def show(found: list[tuple[Path, int]]) -> None:
             if scan == self._scan:
                 self.runs.clear()
-                self.where.setText(f"{len(found) or 'No'} run{'s' * (len(found) != 1)} in {folder}")
+                self.where.setText(f"{counted(len(found), 'run')} in {folder}")
                 for path, _ in found:
                     item = QListWidgetItem(path.name, self.runs)
                     item.setData(_PATH, path)
@@ -141,7 +142,7 @@ def _summary(folder: Path) -> _Summary:
     kind = "FZA, " * bool(manifest.bench.fza)
     words = (manifest.plan.sample, manifest.plan.notes or manifest.message)
     lines = [
-        f"{kind}{manifest.status}, {len(manifest.frames):,} frames",
+        f"{kind}{manifest.status}, {counted(len(manifest.frames), 'frame')}",
         *(" ".join(each.split())[:1000] for each in words),
     ]
     return _Summary("\n".join(filter(None, lines)), manifest.status == "complete", thumbnail)

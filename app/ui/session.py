@@ -14,6 +14,7 @@ from unlensed.app.acquisition.engine import Acquisition, Progress
 from unlensed.app.acquisition.plan import Plan
 from unlensed.app.bench import Bench
 from unlensed.app.profile import Profile
+from unlensed.app.quantities import counted
 from unlensed.app.storage.run import Place
 from unlensed.app.ui.scene import CameraScenes
 from unlensed.app.ui.tasks import Tasks
@@ -153,7 +154,7 @@ class Session(QObject):
                     self.acquisition.cancel()
                 manifest = self.acquisition.run()
                 self.last_run = folder
-                return f"Recorded {len(manifest.frames)} frames in {folder}"
+                return f"Recorded {counted(len(manifest.frames), 'frame')} in {folder}"
             except Cancelled:
                 raise ValueError(
                     f"the recording was cancelled. Any frames so far are in {folder}"

@@ -18,7 +18,7 @@ from unlensed.reconstruction.fza.settings import LinearSettings, SamplerSettings
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.result import Image, Monitor, Step
 
-_ITERATIONS, _LEVELS, _PUBLISHED_LEVELS = 200, 20, 1000
+_ITERATIONS, _LEVELS, _PUBLISHED_LEVELS = 200, 30, 1000
 _START_SHARE = 0.25  # of a sampler's progress
 _POOR_FIT = 3.0  # the misfit over the noise
 

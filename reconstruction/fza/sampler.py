@@ -17,10 +17,11 @@ from unlensed.reconstruction.fza.consistency import Consistency
 from unlensed.reconstruction.fza.fit import Fit
 from unlensed.reconstruction.fza.priors import Prior
 
-_LEVEL, _LEVEL_RANGE = 0.2, (1.4, 1.0)  # σ is this times the root of the noise, falling by that
-_TRUST = 0.5  # in the prior against the data; 1 would be exact for a perfect denoiser
-_FRESH_SHARE, _VARIATION = 0.3, 0.01
-_AVERAGED_SHARE = 0.5
+_LAST_LEVEL, _FIRST_OVER_LAST = 0.12, 3.2  # the last σ is this times the root of the noise
+# The prior against the data: 1 would suit a perfect denoiser, and ours is less so in heavy noise.
+_TRUST, _TRUST_POWER, _MOST_TRUST = 0.24, -0.2, 0.8
+_UNSEEN_POWER, _VARIATION = 2.3, 0.01  # times the noise, and times the last σ
+_AVERAGED_SHARE = 0.7
 _PUBLISHED_SIGMAS, _PUBLISHED_SNR, _PUBLISHED_TV = (0.6, 0.01), 0.16, 0.1
 _POWER_STEPS = 8
 
@@ -47,8 +48,9 @@ def short(
 
     The noisy state is m = x + u: a picture that fits the data, and the noise u = −σ² s(m, σ) that
     the score last found. The predictor is the probability-flow step, which shrinks u to the next
-    level. The corrector stays there, and swaps some of u for fresh noise. The data step aims at
-    Den(m) − u, as in ADMM, so that it has no bias. The answer is the mean of the later estimates.
+    level, and the corrector takes another step at that level. The data step aims at Den(m) − u, as
+    in ADMM, so that it has no bias. u lies where the data has noise, so fresh noise is added at the
+    frequencies that the plates do not pass. The answer is the mean of the later estimates.
     """
     generator, groups = (
         torch.Generator(start.device).manual_seed(seed),
@@ -56,19 +58,20 @@ def short(
     )
     pulls = [Consistency(fit.operator, fit.frames, start, group) for group in groups]
     shared = copies if len(fit.frames) == 1 else 1  # then each copy counts the same data
-    base = _LEVEL * math.sqrt(fit.noise * copies)
-    sigmas = np.repeat(np.geomspace(*_LEVEL_RANGE, levels) * base, 2).tolist()
+    trust = strength * min(_TRUST * fit.noise**_TRUST_POWER, _MOST_TRUST)
+    unseen = _UNSEEN_POWER * fit.noise
+    last = _LAST_LEVEL * math.sqrt(fit.noise * copies)
+    sigmas = np.repeat(last * _FIRST_OVER_LAST ** np.linspace(1, 0, levels) ** 2, 2).tolist()
     clean, noise = start.expand(copies, *start.shape), start.new_zeros(copies, *start.shape)
     total, averaged = torch.zeros_like(start), 0
     variation = ColourVariation(start)
     for step, (before, sigma) in enumerate(pairwise([sigmas[0], *sigmas])):
         noise *= sigma / before
-        mu = shared * strength * _TRUST * (fit.noise / sigma) ** 2
+        mu = shared * trust * (fit.noise / sigma) ** 2
         fitting = [pull.pulled(aim, mu, 1) for pull, aim in zip(pulls, clean - noise, strict=True)]
-        state = seen = torch.stack(fitting).add_(noise)
-        if step % 2:
-            seen = state + _FRESH_SHARE * sigma * _normal(state, generator)
-        clean = prior.denoised(seen, sigma, step)
+        state = torch.stack(fitting).add_(noise)
+        fresh = fit.operator.roughly_solved(_normal(state, generator), unseen)
+        clean = prior.denoised(fresh.mul_(unseen * sigma).add_(state), sigma, step)
         noise = state - clean
         if step >= (1 - _AVERAGED_SHARE) * len(sigmas):
             total, averaged = total + clean.mean(0), averaged + 1

@@ -1,5 +1,6 @@
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from tests.helpers import profile
 from unlensed.app.storage.profiles import own_profile_path, save_profile
@@ -12,8 +13,8 @@ class User:
     def __init__(self, qtbot, folder):
         self.qtbot, self.folder, self.window = qtbot, folder, None
 
-    def open(self, bench=None, **tables):
-        if bench is None:
+    def open(self, bench=None, *, again=False, **tables):
+        if bench is None and not again:
             tables = {"capture": {"region": "384x384"}, "camera": {"max_rate_hz": 15}} | tables
             save_profile(tables.get("whole") or profile(**tables), own_profile_path())
         self.window = Window(bench)
@@ -43,6 +44,28 @@ class User:
         count = viewer.result_rate.total
         self.wait(lambda: viewer.result_rate.total > count and condition(viewer.picture))
         return viewer.picture
+
+    def settled_picture(self):
+        """Once nothing is left to do."""
+        viewer = self.window.viewer
+        self.wait(lambda: viewer.picture and not (viewer._tickets or viewer._redraw.isActive()))
+        return viewer.picture
+
+    def answer(self, button=QMessageBox.StandardButton.Ok):
+        def shown():
+            return [box for box in self.window.findChildren(QMessageBox) if box.isVisible()]
+
+        self.wait(shown)
+        (box,) = shown()
+        text = box.text()
+        box.button(button).click()
+        return text
+
+    def pick(self, folder):
+        (dialog,) = (each for each in self.window.findChildren(QFileDialog) if each.isVisible())
+        assert not dialog.isModal()  # or Stop would be out of reach
+        dialog.setDirectory(str(folder))
+        dialog.accept()
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import psutil
 import pytest
 import tifffile
 from PySide6.QtCore import QLocale, Qt
-from PySide6.QtWidgets import QFileDialog, QMessageBox
+from PySide6.QtWidgets import QMessageBox
 
 from tests.drivers.rigs import EMULATED
 from tests.helpers import posix_only
@@ -24,24 +24,6 @@ from unlensed.app.ui.setup_dialog import SetupDialog
 
 def sharpness(picture):
     return np.abs(np.diff(picture.values)).max()
-
-
-def answer(user, button=QMessageBox.StandardButton.Ok):
-    def shown():
-        return [box for box in user.window.findChildren(QMessageBox) if box.isVisible()]
-
-    user.wait(shown)
-    (box,) = shown()
-    text = box.text()
-    box.button(button).click()
-    return text
-
-
-def pick(user, folder):
-    (dialog,) = (each for each in user.window.findChildren(QFileDialog) if each.isVisible())
-    assert not dialog.isModal()  # or Stop would be out of reach
-    dialog.setDirectory(str(folder))
-    dialog.accept()
 
 
 def test_connect_view_record_reopen_reconstruct(user, tmp_path):
@@ -75,7 +57,7 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     (run,) = user.folder.iterdir()
 
     window._open_actions[0].trigger()
-    pick(user, run)
+    user.pick(run)
     user.wait(window.opened_panel.isVisible)
     assert not window.session.live
     window.opened_panel.frame.setValue(3)
@@ -87,7 +69,7 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     assert "Converged" in user.next_picture(lambda picture: picture.notes).notes[0]
     assert any(update and update.picture and update.residual for update in working)
     user.click(panel.save)
-    pick(user, tmp_path)
+    user.pick(tmp_path)
     user.wait_for_message("Saved the result")
     (saved,) = tmp_path.glob("*multi-height")
     amplitude = tifffile.imread(saved / "amplitude.ome.tif")
@@ -218,10 +200,10 @@ def test_homing_asks_first_and_a_lost_stage_can_be_reconnected(user):
     with closing(EMULATED["asi"]()) as rig:
         window = user.open(whole=rig.profile())
         user.click(window.stage_panel.home)
-        assert "away from the sensor" in answer(user, QMessageBox.StandardButton.Cancel)
+        assert "away from the sensor" in user.answer(QMessageBox.StandardButton.Cancel)
         assert not rig.controller.axis.targets_um
         user.click(window.stage_panel.home)
-        answer(user)
+        user.answer()
         user.wait(lambda: not window.session.bench.stage.state.doubt)
         rig.controller.fault = "silent"
         user.wait(lambda: "contact was lost" in window.stage_panel.doubt.text())
@@ -239,7 +221,7 @@ def test_a_manual_stage_prompts_in_the_window(user):
     user.wait(lambda: not window.session.bench.stage.state.doubt)
     user.type(window.record_panel.usual.editors["heights"], "2")
     user.click(window.record_panel.start)
-    assert [answer(user), answer(user)] == ["Set the stage to 0 µm.", "Set the stage to 10 µm."]
+    assert [user.answer(), user.answer()] == ["Set the stage to 0 µm.", "Set the stage to 10 µm."]
     user.wait_for_message("Recorded 2 frames")
 
 

@@ -1,0 +1,264 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+from skimage import data
+
+from tests.fza_reference import shoot
+from tests.helpers import OPTICS, run_command
+from tests.optics_reference import field_of, propagate, psnr, record
+from unlensed.app.learning.training import TrainJob
+from unlensed.reconstruction import reconstruct
+from unlensed.reconstruction.networks.card import read_card
+from unlensed.reconstruction.training.dataset import read_description, read_samples
+from unlensed.reconstruction.training.settings import TrainSettings
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def patches(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("patches")
+    for seed in range(3):
+        tifffile.imwrite(
+            folder / f"{seed}.tif",
+            record("dense", [100, 150], 160, seed=seed)[0].frames,
+            photometric="minisblack",
+        )
+    options = [*OPTICS, "--distance", "100um,150um", "--side", 48, "--patches", 36]
+    assert run_command("dataset", *folder.glob("*.tif"), *options, "-o", folder / "set") == 0
+    return folder / "set"
+
+
+def scores(folder):
+    with Path(folder, "table.csv").open(encoding="utf-8") as file:
+        return {
+            (row["method"], row["set"].split(", ")[-1]): float(row["psnr_db"])
+            for row in csv.DictReader(file)
+        }
+
+
+@pytest.mark.parametrize("name", ["digits-phase", "text-amplitude"])
+def test_a_simulated_set_follows_its_protocol(name):
+    assert run_command("dataset", name, "-o", "set") == 0
+    assert read_description(Path("set")).counts == {"train": 500, "test": 100}
+    samples = read_samples(Path("set"), "test")
+    real, imaginary = samples.label[7].astype(float)
+    field = real + 1j * imaginary
+    extreme = np.angle(field).max() if name.endswith("phase") else (1 - np.abs(field).min()) / 0.9
+    assert extreme == pytest.approx(1, abs=0.02)
+    expected = np.abs(propagate(np.pad(field, 128, constant_values=1), 300))[128:-128, 128:-128]
+    assert (samples.amplitude[7] - expected).std() == pytest.approx(0.5 / 2000**0.5, rel=0.1)
+
+
+def test_patches_are_split_by_source_and_propagated_before_cropping(patches):
+    description = read_description(patches)
+    train, test = (set(description.details["sources"][split]) for split in ("train", "test"))
+    assert (len(train), len(test), train & test) == (2, 1, set())
+    assert (description.counts, description.labels) == ({"train": 24, "test": 12}, "multi-height")
+    samples = read_samples(patches, "train")
+    for amplitude, asm in zip(
+        samples.amplitude.astype(float), samples.asm.astype(float), strict=True
+    ):
+        errors = [
+            np.abs(
+                propagate(
+                    np.pad(
+                        amplitude[cut : 84 - cut, cut : 84 - cut] ** 2, 40 + cut, constant_values=1
+                    ),
+                    -100,
+                )[58:-58, 58:-58]
+                - asm[0]
+                - 1j * asm[1]
+            ).mean()
+            for cut in (0, 18)
+        ]
+        assert errors[0] < errors[1] / 4
+
+
+def test_blank_and_saturated_patches_are_dropped(capsys):
+    frame = record("dense", [100], 384)[0].frames[0].copy()
+    frame[:170] = record("blank", [100], 384)[0].frames[0][:170]
+    frame[330:, :100] = 20_000
+    tifffile.imwrite("mixed.tif", frame)
+    tifffile.imwrite("blank.tif", record("blank", [100], 256)[0].frames[0])
+    options = [*OPTICS, "--distance", "100um", "--side", 48, "--patches", 60, "--labels", "none"]
+    assert run_command("dataset", "mixed.tif", *options, "-o", "set") == 0
+    assert all(read_description(Path("set")).details["dropped"].values())
+    samples = read_samples(Path("set"), "train")
+    assert samples.label is None
+    assert samples.asm.astype(float).std((2, 3)).max(1).min() > 0.015
+    assert run_command("dataset", "blank.tif", *options, "-o", "none") == 1
+    assert "were blank" in capsys.readouterr().err
+    assert not Path("none").exists()
+
+
+@pytest.mark.parametrize("network", ["istaholo", "istaholo-published", "hrnet", "y-net", "dh-gan"])
+def test_every_network_learns_and_can_then_be_used(network, patches):
+    assert (
+        run_command(
+            "train",
+            patches,
+            "--network",
+            network,
+            "--stages",
+            2,
+            "--steps",
+            50,
+            "--batch",
+            2,
+            "--learning-rate",
+            "0.005",
+            "-o",
+            "net",
+        )
+        == 0
+    )
+    losses = np.loadtxt("net/loss.csv", delimiter=",", skiprows=1)[:, 1]
+    assert (len(losses), losses[-10:].mean() < 0.8 * losses[:5].mean()) == (50, True)
+    assert Image.open("net/loss.png").size == (600, 350)
+    holograms, truth = record("dense", [100], 160, seed=9)
+    assert psnr(field_of(reconstruct(holograms, "istaholo", weights="net")), truth) > psnr(
+        np.ones_like(truth), truth
+    )
+
+
+def test_fine_tuning_with_labels_improves_the_shipped_weights(patches, capsys):
+    assert (
+        run_command(
+            "train", patches, "--start", "shipped", "--steps", 40, "--batch", 2, "-o", "=tuned"
+        )
+        == 0
+    )
+    assert (
+        run_command(
+            "evaluate",
+            patches,
+            "--weights",
+            "shipped",
+            "--weights",
+            "=tuned/weights.safetensors",
+            "-o",
+            "scores",
+        )
+        == 0
+    )
+    found = scores("scores")
+    assert found["'=tuned", "phase"] > found["shipped", "phase"] > found["asm", "phase"]
+    assert Path("scores/table.md").read_text("utf-8") in capsys.readouterr().out
+    assert min(Image.open("scores/comparison.png").size) > 500
+    assert read_card("=tuned").provenance["fine_tuned_from"]["file"] == "istaholo.safetensors"
+
+
+def test_fine_tuning_without_labels_improves_weak_weights(patches):
+    assert (
+        run_command("train", "simulated", "--steps", 20, "--batch", 1, "--stages", 3, "-o", "weak")
+        == 0
+    )
+    assert (
+        run_command(
+            "train",
+            patches,
+            "--start",
+            "weak",
+            "--no-labels",
+            "--steps",
+            40,
+            "--batch",
+            1,
+            "--learning-rate",
+            "0.002",
+            "-o",
+            "tuned",
+        )
+        == 0
+    )
+    assert (
+        run_command("evaluate", patches, "--weights", "weak", "--weights", "tuned", "-o", "scores")
+        == 0
+    )
+    found = scores("scores")
+    assert found["tuned", "phase"] > found["weak", "phase"] + 0.5
+
+
+@pytest.mark.parametrize("optimiser", ["muon", "adam"])
+def test_a_resumed_training_ends_like_an_unbroken_one(optimiser, patches):
+    settings = TrainSettings(steps=6, batch=1, stages=2, seed=3, optimiser=optimiser)
+
+    def interrupt(step):
+        if step.fraction >= 0.5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        TrainJob(patches, Path("broken"), settings).run(interrupt)
+    assert read_card("broken").provenance["steps_done"] == 3
+    assert run_command("train", "--resume", "-o", "broken") == 0
+    TrainJob(patches, Path("whole"), settings).run()
+    TrainJob(patches, Path("other"), settings.model_copy(update={"seed": 4})).run()
+    broken, whole, other = (
+        load_file(f"{name}/weights.safetensors") for name in ("broken", "whole", "other")
+    )
+    assert all(torch.allclose(broken[key], whole[key], atol=1e-6) for key in whole)
+    assert not torch.allclose(other["step"], whole["step"], atol=1e-6)
+
+
+def test_mixed_precision_gives_nearly_the_same_loss(patches):
+    for precision in ("mixed", "full"):
+        options = ["--start", "shipped", "--steps", 2, "--batch", 1, "--precision", precision]
+        assert run_command("train", patches, *options, "-o", precision) == 0
+    mixed, full = (
+        np.loadtxt(f"{name}/loss.csv", delimiter=",", skiprows=1)[0, 1]
+        for name in ("mixed", "full")
+    )
+    assert mixed == pytest.approx(full, rel=0.05)
+    assert (mixed != full, read_card("mixed").provenance["mixed_precision"]) == (True, True)
+
+
+@pytest.mark.parametrize("channels", [3, 6])
+def test_a_prior_learns_from_a_folder_of_pictures(channels):
+    Path("pictures/more").mkdir(parents=True)
+    Image.fromarray(data.coffee()).save("pictures/a.JPG")
+    tifffile.imwrite("pictures/more/b.tif", data.camera().astype(np.uint16) * 16)
+    Path("pictures/notes.txt").write_text("no picture")
+    options = ["--network", "prior", "--channels", channels, "--steps", 40, "--batch", 2]
+    assert run_command("train", "pictures", *options, "-o", "prior") == 0
+    losses = np.loadtxt("prior/loss.csv", delimiter=",", skiprows=1)[:, 1]
+    assert losses[-10:].mean() < 0.85 * losses[0]
+    assert json.dumps(read_card("prior").provenance).count("2 pictures") == 1
+    assert np.isfinite(reconstruct(shoot(), "mldm-ii", weights="prior", levels=2).pixels).all()
+    if channels == 6:
+        with pytest.raises(ValueError, match="mldm-ii only"):
+            reconstruct(shoot(), "mldm-i", weights="prior")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train absent", "is not a data set"),
+        ("train SET --no-labels", "only be fine-tuned"),
+        ("train simulated --network hrnet", "trains only istaholo"),
+        ("train SET --start shipped --stages 2", "has stages 4, not 2"),
+        ("train SET --network prior", "no picture"),
+        ("train --resume", "no training to resume"),
+        ("dataset digits-phase --side 64", "side does not apply"),
+        ("evaluate SET --weights absent", "absent"),
+    ],
+)
+def test_mistakes_are_named_and_leave_nothing(arguments, message, patches, capsys):
+    assert (
+        run_command(
+            *(patches if word == "SET" else word for word in arguments.split()), "-o", "out"
+        )
+        == 1
+    )
+    assert message in capsys.readouterr().err
+    assert not list(Path().iterdir())

@@ -1,0 +1,104 @@
+"""Every method on a GPU, what can be checked of that without one, and running out of memory."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from tests.fza_reference import shoot
+from tests.optics_reference import field_of, psnr, record
+from unlensed.reconstruction import autofocus, compute, memory, reconstruct
+from unlensed.reconstruction.holography import retrieval
+from unlensed.reconstruction.methods import methods
+from unlensed.reconstruction.networks.card import Architecture
+from unlensed.reconstruction.networks.weights import build
+from unlensed.reconstruction.training.varied import VariedSimulations
+
+CASES = [
+    (name, {"levels": 3} if "levels" in each.settings.model_fields else {})
+    for name, each in methods().items()
+] + [
+    ("multi-height", {"solver": "classic", "iterations": 5}),
+    ("compressive", {"model": "linear", "iterations": 5}),
+    ("mldm-ii", {"schedule": "published", "levels": 3}),
+]
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
+
+
+def frames_for(method):
+    return shoot() if methods()[method].mode == "fza" else record("dense", [200, 240], 128)[0]
+
+
+@pytest.mark.parametrize("backend", ["torch"], indirect=True)
+@pytest.mark.parametrize(("method", "settings"), CASES)
+def test_no_tensor_is_made_on_the_default_device(backend, method, settings):
+    """With `meta` as the default, one that names no device cannot be mixed with the CPU's."""
+    frames = frames_for(method)
+    expected = reconstruct(frames, method, device="cpu", **settings).planes
+    with torch.device("meta"):
+        assert torch.equal(reconstruct(frames, method, device="cpu", **settings).planes, expected)
+
+
+@pytest.mark.parametrize("backend", ["torch"], indirect=True)
+@pytest.mark.parametrize("method", ["asm", "bp"])
+def test_nor_by_autofocus(backend, method):
+    with torch.device("meta"):
+        assert autofocus(frames_for(method), device="cpu").distance_um
+
+
+def test_a_training_step_stays_on_its_device():
+    network = build(Architecture()).to(meta := torch.device("meta"))
+    loss = VariedSimulations().loss(network, 2, np.random.default_rng(0), meta)
+    loss.backward()
+    assert {each.grad.device for each in network.parameters() if each.grad is not None} == {meta}
+
+
+@needs_gpu
+@pytest.mark.parametrize(
+    ("method", "settings"), [case for case in CASES if "schedule" not in case[1]]
+)
+def test_the_gpu_agrees_with_the_cpu(method, settings):
+    on_cpu, on_gpu = (
+        reconstruct(frames_for(method), method, device=name, **settings).planes
+        for name in ("cpu", "cuda")
+    )
+    assert on_gpu.is_cuda
+    assert (on_gpu.cpu() - on_cpu).norm() < 0.02 * on_cpu.norm()
+
+
+@pytest.mark.parametrize("method", ["asm", "compressive", "istaholo"])
+def test_a_frame_too_large_for_memory_is_tiled(method, monkeypatch):
+    holograms, _ = record("cells", [100], 320)
+    holograms.frames[0][:] = holograms.frames[0] * np.linspace(0.7, 1.3, 320)
+    whole = reconstruct(holograms, method)
+    needed = 320**2 * (methods()[method].bytes_a_pixel + 14)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=1.3 * needed))
+    tiled = reconstruct(holograms, method)
+    assert (tiled.report["tiles"], "in tiles" in tiled.advice[-1]) == (4, True)
+    assert psnr(field_of(tiled), field_of(whole)) > 40
+    assert tiled.amplitude.mean() == pytest.approx(whole.amplitude.mean(), rel=0.01)
+
+
+@pytest.mark.parametrize(("fits_px", "words"), [(300, "in tiles"), (0, "on the CPU")])
+def test_a_full_gpu_falls_back_and_says_so(fits_px, words, monkeypatch):
+    solve = retrieval.compressive
+
+    def cramped(holograms, settings, device, monitor):
+        if device.type != "cpu" and max(holograms.shape) > fits_px:
+            raise torch.OutOfMemoryError
+        return solve(holograms, settings, torch.device("cpu"), monitor)
+
+    monkeypatch.setattr(retrieval, "compressive", cramped)
+    holograms, truth = record("cells", [100], 320)
+    result = reconstruct(holograms, "compressive", device="meta")
+    assert words in result.advice[-1]
+    assert psnr(field_of(result), truth) > 30
+
+
+def test_a_card_that_torch_cannot_use_is_mentioned(monkeypatch):
+    monkeypatch.setattr(torch.version, "cuda", None)
+    monkeypatch.setattr("shutil.which", lambda name: name == "nvidia-smi")
+    monkeypatch.setattr(memory, "unused_card_advice", compute.unused_card_advice.__wrapped__)
+    assert "no CUDA" in reconstruct(frames_for("asm"), "asm").advice[0]
+    assert not reconstruct(frames_for("asm"), "asm", device="cpu").advice

@@ -1,0 +1,190 @@
+"""A working day in the window. `test_install.py` runs this on the installed wheel."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+
+import unlensed.app
+from tests import readers
+from tests.helpers import run_command
+from unlensed.app.log import log_path, start_log
+from unlensed.app.ui.export_dialog import ExportDialog
+from unlensed.app.ui.setup_dialog import SetupDialog
+
+
+@pytest.mark.timeout(400)
+def test_a_whole_day(user, tmp_path):
+    assert unlensed.app.__file__.startswith(os.environ["UNLENSED_TEST_SITE"])
+    start_log(rotate=True)
+    window = user.open("simulated")
+    viewer, camera, panel, measure = (
+        window.viewer,
+        window.camera_panel,
+        window.reconstruction_panel,
+        window.measure_bar,
+    )
+
+    # Set up.
+    window.setup_action.trigger()
+    user.wait(lambda: window.findChild(SetupDialog))
+    dialog = window.findChild(SetupDialog)
+    dialog.pages["camera"].form.fill("sample", "cells")
+    dialog.forms["capture"].fill("region", "300x240")
+    dialog.forms["capture"].fill("exposure", "1ms")
+    user.click(dialog.save)
+    user.wait(lambda: viewer.scene.pixels.shape == (240, 300) and camera.isEnabled())
+
+    # Expose, and take references.
+    user.click(camera.auto)
+    user.wait(lambda: viewer.scene.pixels.max() > 3000 and camera.isEnabled())
+    user.click(camera.dark)
+    user.wait(lambda: viewer.scene.holograms.dark is not None and camera.isEnabled())
+    device = window.session.bench.camera._owner.call(lambda device: device)
+    user.click(camera.background)
+    with pytest.MonkeyPatch.context() as sample_out:
+        sample_out.setattr(device, "_patch_at", lambda z_um: np.ones((240, 300), np.float32))
+        assert "sample out" in user.answer()
+        user.wait(lambda: "background" in window.session.bench.references)
+    assert "sample back" in user.answer()
+    user.wait(lambda: viewer.scene.holograms.background is not None and camera.isEnabled())
+
+    # Focus, and record.
+    user.type(window.focus_bar.distance, "0.6mm")
+    user.click(window.focus_bar.auto)
+    user.wait(lambda: abs(viewer.distance_um - 800) < 25)
+    for form, key, text in (
+        ("usual", "heights", "3"),
+        ("usual", "step", "60um"),
+        ("usual", "sample", "Cells"),
+        ("more", "time_points", "2"),
+        ("more", "notes", "<b>first</b> try"),
+    ):
+        user.type(getattr(window.record_panel, form).editors[key], text)
+    user.click(window.record_panel.start)
+    user.wait_for_message("Recorded 6 frames")
+    run = window.session.last_run
+
+    # Find it in the browser, and reconstruct it three ways.
+    window.tabs.setCurrentWidget(window.browser)
+    runs = window.browser.runs
+    user.wait(
+        lambda: (
+            runs.count() and "complete, 6 frames\nCells\n<b>first</b> try" in runs.item(0).text()
+        )
+    )
+    assert not runs.item(0).icon().isNull()
+    user.qtbot.mouseClick(
+        runs.viewport(), Qt.MouseButton.LeftButton, pos=runs.visualItemRect(runs.item(0)).center()
+    )
+    user.wait(lambda: viewer.scene.title == run.name)
+    panel.shown.setCurrentText("phase")
+    panel.beside.setCurrentText("multi-height")
+    scores = {}
+    for method in ("asm", "compressive", "istaholo"):
+        panel.method.setCurrentText(method)
+        scores[method] = user.settled_picture().scores[0]
+    assert min(scores["compressive"], scores["istaholo"]) > scores["asm"] + 3
+    assert window.panes.result.canvas.colour_bar == ("cyclic", "-3.142", "3.142 rad")
+
+    # Measure the cell in the middle, which delays the light by 1 rad.
+    middle = np.array([150, 120]) * 1.34
+    for box in (measure.profile, measure.region):
+        box.setChecked(True)
+    measure.line.setPos(*(middle - np.mean(measure.line_ends_um(), 0)))
+    measure.box.setSize((5.36, 5.36))
+    measure.box.setPos(*(middle - 2.68))
+    picture = user.settled_picture()
+    assert np.nanmax(window.plots.profile_curve.yData) == pytest.approx(1, abs=0.15)
+    assert (
+        f"5.36 µm × 5.36 µm: {picture.values[118:122, 148:152].mean():.4g} ±"
+        in measure.reading.text()
+    )
+    assert f"Ruler {np.ptp(measure.line_ends_um(), 0)[0]:.4g} µm" in measure.reading.text()
+    canvas = window.panes.result.canvas
+    canvas.scene().sigMouseMoved.emit(canvas.box.mapViewToScene(QPointF(*(middle + 0.5))))
+    assert (
+        window.pointer.text() == f"x = 201.5 µm, y = 161.3 µm: {picture.values[120, 150]:.5g} rad"
+    )
+
+    # Save, export, and read each export back.
+    user.click(panel.save)
+    user.pick(tmp_path)
+    user.wait_for_message("Saved the result")
+    (saved,) = tmp_path.glob("*istaholo")
+    phase = tifffile.imread(saved / "phase.ome.tif")
+    assert phase == pytest.approx(picture.values, abs=1e-3)
+
+    def exported(suffix, what=0, **typed):
+        window.export_action.trigger()
+        dialog = next(each for each in window.findChildren(ExportDialog) if each.isVisible())
+        dialog.what.setCurrentIndex(what)
+        dialog.format.setCurrentIndex(dialog.format.findData(suffix))
+        for key, text in typed.items():
+            user.type(dialog.form.editors[key], text)
+        dialog.export_to(tmp_path / f"export{what}")
+        user.wait_for_message(f"Exported {(path := tmp_path / f'export{what}{suffix}')}")
+        return path
+
+    data, pixels = readers.ome_tiff(exported(".ome.tif"))
+    assert (
+        np.array_equal(data[0, 0, 1], phase),
+        pixels.physical_size_y,
+        pixels.planes[0].position_z,
+    ) == (True, 1.34, 800)
+    data, scale = readers.ome_zarr(exported(".ome.zarr", 1))
+    assert (data.shape, scale[3:], np.array_equal(data[0, 1, 0], phase)) == (
+        (2, 2, 1, 240, 300),
+        [1.34, 1.34],
+        True,
+    )
+    data, pixels = readers.ome_tiff(exported(".ome.tif", 2))
+    assert (data.shape, pixels.physical_size_z) == ((2, 3, 1, 240, 300), 60)
+    for variables in (readers.mat(exported(".mat")), np.load(exported(".npz"))):
+        assert (np.angle(variables["field"]), variables["pitch_um"]) == (
+            pytest.approx(phase, abs=1e-5),
+            1.34,
+        )
+    table = np.genfromtxt(exported(".csv"), delimiter=",", names=True)
+    assert table["position_um"][-1] == pytest.approx(np.ptp(measure.line_ends_um(), 0)[0], abs=0.1)
+    assert table["phase_rad"].max() == pytest.approx(
+        np.nanmax(window.plots.profile_curve.yData), abs=0.02
+    )
+    frames, _ = readers.movie(exported(".mp4", sweep="200um", planes="5"))
+    assert (len(frames), readers.bar_share(frames[0])) == (5, pytest.approx(100 / 402, abs=0.01))
+    with Image.open(exported(".png")) as figure:
+        assert json.loads(figure.text["Description"])["optics"]["pitch_um"] == 1.34
+    assert not list(tmp_path.glob(".*"))
+
+    # The next morning: the layout is as it was, and the run gives the saved result again.
+    window.sides.setSizes([450, 900])
+    measure.colours.setCurrentText("viridis")
+    sizes = window.sides.sizes()
+    window.close()
+    window = user.open(again=True)
+    assert (window.sides.sizes()[0], window.measure_bar.colours.currentText()) == (
+        sizes[0],
+        "viridis",
+    )
+    (dropped := QMimeData()).setUrls([QUrl.fromLocalFile(run)])
+    window.dropEvent(
+        QDropEvent(
+            QPointF(),
+            Qt.DropAction.CopyAction,
+            dropped,
+            Qt.MouseButton.LeftButton,
+            Qt.KeyboardModifier.NoModifier,
+        )
+    )
+    user.wait(lambda: window.viewer.scene.title == run.name)
+    window.reconstruction_panel.method.setCurrentText("istaholo")
+    window.reconstruction_panel.compare_with_file(saved / "amplitude.ome.tif")
+    assert user.next_picture(lambda picture: picture.scores).scores[0] > 60
+    assert run_command("reconstruct", saved, "-o", tmp_path / "again") == 0
+    assert tifffile.imread(tmp_path / "again" / "phase.ome.tif") == pytest.approx(phase, abs=1e-4)
+    assert "Recorded 6 frames" in log_path().read_text("utf-8")
