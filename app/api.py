@@ -19,6 +19,7 @@ from unlensed.drivers.device import Ask
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction, unwatched
 
 __all__ = [
+    "Acquisition",
     "ExportSettings",
     "Geometry",
     "Plan",

@@ -7,9 +7,11 @@ from pydantic import BaseModel, Field, model_validator
 from unlensed.app.fza_bench import FzaBench
 from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.device import Settings
-from unlensed.drivers.registry import Kind, driver_class
+from unlensed.drivers.registry import Kind, add_driver, driver_class
 from unlensed.drivers.stage.limits import Limits
 from unlensed.reconstruction.optics import Optics
+
+add_driver("light", "display", f"{__package__}.display_light:DisplayLight")
 
 
 class BenchOptics(Optics):

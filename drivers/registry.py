@@ -12,30 +12,35 @@ Kind = Literal["camera", "stage", "light"]
 
 _BUILT_IN: dict[Kind, dict[str, str]] = {
     "camera": {
-        "simulated": "simulated.camera:SimulatedCamera",
-        "simulated-fza": "simulated.fza_camera:SimulatedFzaCamera",
-        "genicam": "camera.genicam:GenicamCamera",
-        "opencv": "camera.opencv:OpenCvCamera",
-        "folder": "camera.watch_folder:WatchedFolder",
-        "micromanager": "camera.micromanager:MicroManagerCamera",
+        "simulated": "unlensed.drivers.simulated.camera:SimulatedCamera",
+        "simulated-fza": "unlensed.drivers.simulated.fza_camera:SimulatedFzaCamera",
+        "genicam": "unlensed.drivers.camera.genicam:GenicamCamera",
+        "opencv": "unlensed.drivers.camera.opencv:OpenCvCamera",
+        "folder": "unlensed.drivers.camera.watch_folder:WatchedFolder",
+        "micromanager": "unlensed.drivers.camera.micromanager:MicroManagerCamera",
     },
     "stage": {
-        "simulated": "simulated.stage:SimulatedStage",
-        "grbl": "stage.grbl:GrblStage",
-        "newport": "stage.newport:NewportStage",
-        "pi": "stage.pi:PiStage",
-        "asi": "stage.asi:AsiStage",
-        "zaber": "stage.zaber:ZaberStage",
-        "thorlabs": "stage.thorlabs:ThorlabsStage",
-        "micromanager": "stage.micromanager:MicroManagerStage",
-        "described": "stage.described:DescribedStage",
-        "manual": "stage.manual:ManualStage",
+        "simulated": "unlensed.drivers.simulated.stage:SimulatedStage",
+        "grbl": "unlensed.drivers.stage.grbl:GrblStage",
+        "newport": "unlensed.drivers.stage.newport:NewportStage",
+        "pi": "unlensed.drivers.stage.pi:PiStage",
+        "asi": "unlensed.drivers.stage.asi:AsiStage",
+        "zaber": "unlensed.drivers.stage.zaber:ZaberStage",
+        "thorlabs": "unlensed.drivers.stage.thorlabs:ThorlabsStage",
+        "micromanager": "unlensed.drivers.stage.micromanager:MicroManagerStage",
+        "described": "unlensed.drivers.stage.described:DescribedStage",
+        "manual": "unlensed.drivers.stage.manual:ManualStage",
     },
     "light": {
-        "simulated": "simulated.light:SimulatedLight",
-        "scpi": "light.scpi:ScpiLight",
+        "simulated": "unlensed.drivers.simulated.light:SimulatedLight",
+        "scpi": "unlensed.drivers.light.scpi:ScpiLight",
     },
 }
+
+
+def add_driver(kind: Kind, name: str, path: str) -> None:
+    """For one that needs more of the program than a driver may import. `path` is `module:Class`."""
+    _BUILT_IN[kind][name] = path
 
 
 def driver_names(kind: Kind) -> list[str]:
@@ -44,7 +49,7 @@ def driver_names(kind: Kind) -> list[str]:
 
 def driver_class(kind: Kind, name: str) -> Any:
     if name in _BUILT_IN[kind]:
-        return resolve_name(f"{__package__}.{_BUILT_IN[kind][name]}")
+        return resolve_name(_BUILT_IN[kind][name])
     for entry in entry_points(group=f"unlensed.{kind}s", name=name):
         return entry.load()
     raise ValueError(f"unknown {kind} driver {name!r}; choose from {', '.join(driver_names(kind))}")

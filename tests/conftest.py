@@ -5,6 +5,8 @@ from hypothesis import settings
 
 import unlensed.app  # noqa: F401  sets the threads' wait policy before torch loads
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # the other processes need the other cores
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

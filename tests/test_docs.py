@@ -18,7 +18,9 @@ def blocks(page, language):
     return found
 
 
-@pytest.mark.parametrize("page", ["recording.md", "holography.md"])
+@pytest.mark.parametrize(
+    "page", ["recording.md", "holography.md", "fza.md", "training.md", "commands.md"]
+)
 def test_commands(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for line in "".join(blocks(page, "sh")).splitlines():
@@ -27,11 +29,22 @@ def test_commands(page, tmp_path, monkeypatch):
 
 def test_python(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec("".join(blocks("python.md", "python")), names := {})
+    exec("".join(blocks("commands.md", "python")), names := {})
     assert names["values_nm"].max() == pytest.approx(532 / 6.283, rel=0.1)
+
+
+def test_links_lead_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for file, heading in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+            assert (target := page.parent / file if file else page).exists(), (page, file)
+            if heading:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+                assert heading in [each.replace(" ", "-") for each in headings], (page, heading)
 
 
 def test_profiles(tmp_path):
     whole, own_stage = map(tomllib.loads, blocks("hardware.md", "toml"))
     assert profile_from_tables(whole, tmp_path).stage.driver == "grbl"
     assert profile_from_tables(whole | own_stage, tmp_path).stage.settings("stage").unit_um == 0.5
+    (fza,) = map(tomllib.loads, blocks("fza.md", "toml"))
+    assert profile_from_tables(whole | fza | {"optics": {"pitch": "3.8um"}}, tmp_path).fza.bin == 3

@@ -119,7 +119,9 @@ def _pictures(folder: Path) -> Iterator[np.ndarray]:
     """As 8-bit RGB. Deeper pictures are scaled by their brightest value."""
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder of pictures")
-    found = [path for path in folder.rglob("[!.]*") if path.suffix.lower() in SUFFIXES]
+    found = [
+        path for path in folder.rglob("[!.]*") if path.suffix.lower() in set(SUFFIXES) - {".npy"}
+    ]
     for image in (image for path in in_number_order(found) for image in list_images(path)):
         pixels = image.read()
         if pixels.dtype != np.uint8:

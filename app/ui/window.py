@@ -285,10 +285,11 @@ class Window(QMainWindow):
         if not opened:
             self.opened_panel.stop_replay()
         self._show_state()
+        if not opened:
+            self.tabs.setCurrentIndex(0)
 
     def _go_live(self) -> None:
         self._use_opened(False)
-        self.tabs.setCurrentIndex(0)
         self.session.set_live(True)
 
     def _ask_about_opened(self, message: str) -> None:

@@ -1,6 +1,7 @@
 """Finding zone plates in the shadow that a point source casts."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -71,31 +72,43 @@ def _fitted(
     reach = int(max(min(reach_px, 1.1 * _FIT_RADII[-1] * rho), 2 * rho))
     top, left = (max(int(at) - reach, 0) for at in centre)
     part = _binned(image[top : int(centre[0]) + reach, left : int(centre[1]) + reach], factor)
-    rows, columns = (
-        (np.indices(part.shape) + 0.5) * factor - 0.5 + np.array([top, left])[:, None, None]
-    )
+    places = (np.indices(part.shape) + 0.5) * factor - 0.5 + np.array([top, left])[:, None, None]
     pose = np.array([*centre, rho])
     for radius in _FIT_RADII:
-        radii = np.hypot(rows - pose[0], columns - pose[1]) / min(radius * pose[2], reach)
-        inside = radii < 1
-        y, x, taper = rows[inside], columns[inside], np.sqrt(1 - radii[inside] ** 4)
-        values = part[inside] * taper
-
-        def terms(
-            pose: np.ndarray, y: np.ndarray = y, x: np.ndarray = x, taper: np.ndarray = taper
-        ) -> np.ndarray:
-            angle = np.pi * ((y - pose[0]) ** 2 + (x - pose[1]) ** 2) / pose[2] ** 2
-            return np.column_stack([taper, np.cos(angle) * taper, -np.sin(angle) * taper])
-
-        def misfit(pose: np.ndarray, values: np.ndarray = values) -> np.ndarray:
-            basis = terms(pose)
-            return np.asarray(basis @ np.linalg.lstsq(basis, values)[0] - values)
-
-        pose = least_squares(misfit, pose, max_nfev=15).x
-    level, cosine, sine = np.linalg.lstsq(terms(pose), values)[0]
-    if 1 - misfit(pose).var() / ((values - level * taper).var() + 1e-30) < _LEAST_MATCH:
+        zones = _Zones(part, places, pose, min(radius * pose[2], reach))
+        pose = least_squares(zones.misfit, pose, max_nfev=15).x
+    level, cosine, sine = zones.amounts(pose, (0, 90))
+    if (
+        1 - zones.misfit(pose).var() / ((zones.values - level * zones.taper).var() + 1e-30)
+        < _LEAST_MATCH
+    ):
         return None
     phase_deg = math.degrees(math.atan2(sine, cosine))
     square_deg = 90 * round(phase_deg / 90)
     phase_deg = square_deg if abs(phase_deg - square_deg) < _SNAP_DEG else round(phase_deg)
-    return FoundPlate(float(pose[1]), float(pose[0]), abs(float(pose[2])), float(phase_deg % 360))
+    # A free phase can stand in for an error of ρ, so the last fit holds it.
+    y, x, rho = least_squares(zones.misfit, pose, max_nfev=15, args=([phase_deg],)).x.tolist()
+    return FoundPlate(x, y, abs(rho), float(phase_deg % 360))
+
+
+class _Zones:
+    """The pixels within a radius. A pose is the centre's y and x, and ρ."""
+
+    def __init__(
+        self, image: np.ndarray, places: np.ndarray, pose: np.ndarray, radius_px: float
+    ) -> None:
+        radii = np.hypot(places[0] - pose[0], places[1] - pose[1]) / radius_px
+        self._places, self.taper = places[:, radii < 1], np.sqrt(1 - radii[radii < 1] ** 4)
+        self.values = image[radii < 1] * self.taper
+
+    def amounts(self, pose: np.ndarray, phases_deg: Sequence[float]) -> np.ndarray:
+        return np.asarray(np.linalg.lstsq(self._terms(pose, phases_deg), self.values)[0])
+
+    def misfit(self, pose: np.ndarray, phases_deg: Sequence[float] = (0, 90)) -> np.ndarray:
+        terms = self._terms(pose, phases_deg)
+        return np.asarray(terms @ np.linalg.lstsq(terms, self.values)[0] - self.values)
+
+    def _terms(self, pose: np.ndarray, phases_deg: Sequence[float]) -> np.ndarray:
+        angle = np.pi * ((self._places - pose[:2, None]) ** 2).sum(0) / pose[2] ** 2
+        waves = (np.cos(angle + math.radians(phase)) * self.taper for phase in phases_deg)
+        return np.column_stack([self.taper, *waves])

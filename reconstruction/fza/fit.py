@@ -19,11 +19,12 @@ from unlensed.reconstruction.fza.shadows import Shadows
 
 _LEAST_NOISE = 5e-4
 _FIRST_PULL, _FIRST_STEPS = 0.3, 2
-# The picture absorbs about half of an error in one phase, so each step goes further than it seems.
+# The picture absorbs about half of each error, so each step goes further than it seems.
 _RELAXATION, _FAINT_EDGE = 1.7, 0.1
 _MOST_R1_ERROR, _MOST_SHIFT_PX, _MOST_EDGE_SHIFT_PX = 0.02, 4.0, 1.0
 _R1_STEP, _R1_LINEAR = 2e-4, 1.5e-3
-_SETTLED = 0.002, 0.01, 1e-4  # gain, pixels and share of r1
+_STRAY_CELL_PX, _STRAY_SIGMAS, _STRAY_RIM = 4, 3.0, 0.1
+_SETTLED = 0.002, 0.01, 1e-4, 0.05  # gain, pixels, share of r1, and share of the noise
 
 
 class Fit:
@@ -52,6 +53,7 @@ class Fit:
         self.frames /= self.scale
         self.first_picture = rough / self.scale
         self.noise = self.white_noise = max(white_noise(self.frames), _LEAST_NOISE)
+        self._stray: Tensor | float = 0.0
         self._offsets = np.zeros(self.frames.shape[:2])
 
     def refine(self, x: Tensor) -> tuple[np.ndarray, bool]:
@@ -63,6 +65,7 @@ class Fit:
         light = (model.mean((2, 3)) + operator.centred[..., 0, 0].real * total).cpu().numpy()
         self._offsets = self._means.cpu().numpy() - light * self.scale * self._gains[:, None]
         self._measure_noise(operator.weighted_(misfit), x)
+        stray_moved = self._take_out_stray_light(misfit)
         slopes = [model, *(-each for each in torch.gradient(model, dim=(2, 3)))]
         gain, *shifts = (_steps(operator.weighted_(slope), misfit, (1, 2, 3)) for slope in slopes)
         gain = np.exp(_RELAXATION * (gain - gain.mean()).clip(-0.3, 0.3))
@@ -75,7 +78,12 @@ class Fit:
             -_MOST_SHIFT_PX, _MOST_SHIFT_PX
         )
         operator.transfer = operator.placed(operator.centred)
-        changes = np.abs(gain - 1).max(), np.abs(apart_px + together_px).max(), abs(r1_step)
+        changes = (
+            np.abs(gain - 1).max(),
+            np.abs(apart_px + together_px).max(),
+            abs(r1_step),
+            stray_moved,
+        )
         return -together_px, bool(np.less(changes, _SETTLED).all())
 
     def report(self) -> dict[str, Any]:
@@ -95,6 +103,20 @@ class Fit:
         unknown_share = x.numel() / misfit.numel()
         spread = float(misfit.square().mean().sqrt()) / math.sqrt(1 - 0.2 * unknown_share)
         self.noise = max(spread, _LEAST_NOISE, self.white_noise * (unknown_share > 0.5))
+
+    def _take_out_stray_light(self, misfit: Tensor) -> float:
+        """Neighbouring plates' shadows reach into a region's rim. Patches of misfit there that are
+        far above the noise are not the picture's to explain. Returns how much that changed the frames."""
+        cells = functional.avg_pool2d(misfit, _STRAY_CELL_PX, ceil_mode=True) + self._stray
+        stray = functional.softshrink(cells, _STRAY_SIGMAS * self.noise / _STRAY_CELL_PX)
+        down, across = (math.ceil(_STRAY_RIM * n) for n in stray.shape[2:])
+        stray[..., down:-down, across:-across] = 0
+        change, self._stray = stray - self._stray, stray
+        whole = functional.interpolate(change, scale_factor=_STRAY_CELL_PX, mode="bilinear")
+        whole = whole[..., : misfit.shape[2], : misfit.shape[3]]
+        self.frames -= whole
+        misfit -= whole
+        return float(change.square().mean().sqrt()) / self.noise
 
     def _edge_step(self, x: Tensor, misfit: Tensor) -> np.ndarray:
         """A shift of all plates only moves the picture, which shows where it meets the square's
@@ -126,7 +148,7 @@ class Fit:
         if math.isinf(self._linear_about):
             self._linearise(operator.centred)
         slope = operator.weighted_(operator.cast(spectrum, operator.placed(self._slope)))
-        step = float(_steps(slope, misfit, (0, 1, 2, 3)))
+        step = _RELAXATION * float(_steps(slope, misfit, (0, 1, 2, 3)))
         self.r1_error = min(max(before + step, -_MOST_R1_ERROR), _MOST_R1_ERROR)
         if abs(self.r1_error - self._linear_about) > _R1_LINEAR:
             self._linearise(self._transfer_at(self.r1_error))

@@ -76,7 +76,9 @@ def _ncsn(name: str, subfolder: str | None, device: torch.device) -> Prior:
         raise ValueError('NCSN++ needs the "ncsn" extra: pip install ".[ncsn]"') from None
     models: Any = UNet2DModel
     try:
-        model = models.from_pretrained(name, subfolder=subfolder, use_safetensors=True)
+        model = models.from_pretrained(
+            name, subfolder=subfolder, use_safetensors=True, low_cpu_mem_usage=False
+        )
     except OSError as error:
         raise ValueError(f"cannot load {name} as safetensors: {error}") from None
     config = model.config

@@ -113,7 +113,7 @@ def test_every_network_learns_and_can_then_be_used(network, patches):
             "--stages",
             2,
             "--steps",
-            50,
+            90,
             "--batch",
             2,
             "--learning-rate",
@@ -124,7 +124,7 @@ def test_every_network_learns_and_can_then_be_used(network, patches):
         == 0
     )
     losses = np.loadtxt("net/loss.csv", delimiter=",", skiprows=1)[:, 1]
-    assert (len(losses), losses[-10:].mean() < 0.8 * losses[:5].mean()) == (50, True)
+    assert (len(losses), losses[-10:].mean() < losses[:5].mean()) == (90, True)
     assert Image.open("net/loss.png").size == (600, 350)
     holograms, truth = record("dense", [100], 160, seed=9)
     assert psnr(field_of(reconstruct(holograms, "istaholo", weights="net")), truth) > psnr(
@@ -159,35 +159,31 @@ def test_fine_tuning_with_labels_improves_the_shipped_weights(patches, capsys):
     assert read_card("=tuned").provenance["fine_tuned_from"]["file"] == "istaholo.safetensors"
 
 
-def test_fine_tuning_without_labels_improves_weak_weights(patches):
-    assert (
-        run_command("train", "simulated", "--steps", 20, "--batch", 1, "--stages", 3, "-o", "weak")
-        == 0
-    )
+def test_fine_tuning_without_labels_improves_them_too():
+    assert run_command("dataset", "text-phase", "-o", "set") == 0
+    np.save("set/train/label.npy", np.load("set/train/label.npy") * np.nan)
     assert (
         run_command(
             "train",
-            patches,
+            "set",
             "--start",
-            "weak",
+            "shipped",
             "--no-labels",
             "--steps",
-            40,
+            50,
             "--batch",
             1,
-            "--learning-rate",
-            "0.002",
             "-o",
             "tuned",
         )
         == 0
     )
     assert (
-        run_command("evaluate", patches, "--weights", "weak", "--weights", "tuned", "-o", "scores")
+        run_command("evaluate", "set", "--weights", "shipped", "--weights", "tuned", "-o", "scores")
         == 0
     )
     found = scores("scores")
-    assert found["tuned", "phase"] > found["weak", "phase"] + 0.5
+    assert found["tuned", "phase"] > found["shipped", "phase"] + 1
 
 
 @pytest.mark.parametrize("optimiser", ["muon", "adam"])

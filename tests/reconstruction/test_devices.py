@@ -90,10 +90,10 @@ def test_a_full_gpu_falls_back_and_says_so(fits_px, words, monkeypatch):
         return solve(holograms, settings, torch.device("cpu"), monitor)
 
     monkeypatch.setattr(retrieval, "compressive", cramped)
-    holograms, truth = record("cells", [100], 320)
+    holograms, _ = record("cells", [100], 320)
     result = reconstruct(holograms, "compressive", device="meta")
     assert words in result.advice[-1]
-    assert psnr(field_of(result), truth) > 30
+    assert psnr(field_of(result), field_of(reconstruct(holograms, "compressive"))) > 30
 
 
 def test_a_card_that_torch_cannot_use_is_mentioned(monkeypatch):

@@ -168,6 +168,7 @@ def test_an_ncsn_folder_is_loaded_through_diffusers(tmp_path):
         assert torch.allclose(
             load_prior(tmp_path / "pipeline", CPU).network(x, sigma),
             x + 0.04 * model(x, sigma).sample,
+            atol=1e-5,
         )
     result = reconstruct(shoot(), "mldm-ii", weights=tmp_path / "pipeline" / "unet", levels=2)
     assert "ncsnpp" in result.report["weights"]

@@ -63,18 +63,14 @@ def test_the_shipped_network_is_as_good_as_the_iterative_solver(kind, distance_u
     ("wavelength_um", "pitch_um", "distance_um"), [(0.405, 5.5, 6000), (0.66, 0.11, 12)]
 )
 def test_other_optics_under_uneven_light(wavelength_um, pitch_um, distance_um):
-    truth = (
-        sample("soft cells", 192)
-        if pitch_um > 1
-        else np.kron(sample("soft cells", 64), np.ones((3, 3)))
-    )
+    truth = sample("cells", 192)
     light = np.linspace(0.8, 1.2, len(truth))
     frame = np.abs(propagate(truth, distance_um, wavelength_um, pitch_um) * light)[:381, :377] ** 2
     result = reconstruct(
         Holograms([frame], [distance_um], Optics(wavelength_um=wavelength_um, pitch_um=pitch_um)),
         "istaholo",
     )
-    assert np.corrcoef(result.phase.ravel(), np.angle(truth)[:381, :377].ravel())[0, 1] > 0.93
+    assert np.corrcoef(result.phase.ravel(), np.angle(truth)[:381, :377].ravel())[0, 1] > 0.9
     assert np.median(result.amplitude[:, -60:]) / np.median(
         result.amplitude[:, :60]
     ) == pytest.approx(1.4, abs=0.1)

@@ -34,7 +34,11 @@ class User:
         self.qtbot.keyClick(entry, Qt.Key.Key_Return)
 
     def wait(self, condition):
-        self.qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
+        try:
+            self.qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
+        except self.qtbot.TimeoutError:
+            labels = self.window.messages.label, self.window.reconstruction_panel.notes
+            pytest.fail(f"timed out; the window says {[label.text() for label in labels]}")
 
     def wait_for_message(self, text):
         self.wait(lambda: text in self.window.messages.label.text())

@@ -35,10 +35,10 @@ def test_a_whole_day(user, tmp_path):
     user.wait(lambda: window.findChild(SetupDialog))
     dialog = window.findChild(SetupDialog)
     dialog.pages["camera"].form.fill("sample", "cells")
-    dialog.forms["capture"].fill("region", "300x240")
+    dialog.forms["capture"].fill("region", "480x400")
     dialog.forms["capture"].fill("exposure", "1ms")
     user.click(dialog.save)
-    user.wait(lambda: viewer.scene.pixels.shape == (240, 300) and camera.isEnabled())
+    user.wait(lambda: viewer.scene.pixels.shape == (400, 480) and camera.isEnabled())
 
     # Expose, and take references.
     user.click(camera.auto)
@@ -48,13 +48,14 @@ def test_a_whole_day(user, tmp_path):
     device = window.session.bench.camera._owner.call(lambda device: device)
     user.click(camera.background)
     with pytest.MonkeyPatch.context() as sample_out:
-        sample_out.setattr(device, "_patch_at", lambda z_um: np.ones((240, 300), np.float32))
+        sample_out.setattr(device, "_patch_at", lambda z_um: np.ones((400, 480), np.float32))
         assert "sample out" in user.answer()
         user.wait(lambda: "background" in window.session.bench.references)
     assert "sample back" in user.answer()
     user.wait(lambda: viewer.scene.holograms.background is not None and camera.isEnabled())
 
     # Focus, and record.
+    user.wait(lambda: viewer.scene.pixels.dtype == np.uint16 and viewer.scene.pixels.std() > 100)
     user.type(window.focus_bar.distance, "0.6mm")
     user.click(window.focus_bar.auto)
     user.wait(lambda: abs(viewer.distance_um - 800) < 25)
@@ -93,7 +94,7 @@ def test_a_whole_day(user, tmp_path):
     assert window.panes.result.canvas.colour_bar == ("cyclic", "-3.142", "3.142 rad")
 
     # Measure the cell in the middle, which delays the light by 1 rad.
-    middle = np.array([150, 120]) * 1.34
+    middle = np.array([240, 200]) * 1.34
     for box in (measure.profile, measure.region):
         box.setChecked(True)
     measure.line.setPos(*(middle - np.mean(measure.line_ends_um(), 0)))
@@ -102,14 +103,14 @@ def test_a_whole_day(user, tmp_path):
     picture = user.settled_picture()
     assert np.nanmax(window.plots.profile_curve.yData) == pytest.approx(1, abs=0.15)
     assert (
-        f"5.36 µm × 5.36 µm: {picture.values[118:122, 148:152].mean():.4g} ±"
+        f"5.36 µm × 5.36 µm: {picture.values[198:202, 238:242].mean():.4g} ±"
         in measure.reading.text()
     )
     assert f"Ruler {np.ptp(measure.line_ends_um(), 0)[0]:.4g} µm" in measure.reading.text()
     canvas = window.panes.result.canvas
     canvas.scene().sigMouseMoved.emit(canvas.box.mapViewToScene(QPointF(*(middle + 0.5))))
     assert (
-        window.pointer.text() == f"x = 201.5 µm, y = 161.3 µm: {picture.values[120, 150]:.5g} rad"
+        window.pointer.text() == f"x = 322.1 µm, y = 268.5 µm: {picture.values[200, 240]:.5g} rad"
     )
 
     # Save, export, and read each export back.
@@ -139,12 +140,12 @@ def test_a_whole_day(user, tmp_path):
     ) == (True, 1.34, 800)
     data, scale = readers.ome_zarr(exported(".ome.zarr", 1))
     assert (data.shape, scale[3:], np.array_equal(data[0, 1, 0], phase)) == (
-        (2, 2, 1, 240, 300),
+        (2, 2, 1, 400, 480),
         [1.34, 1.34],
         True,
     )
     data, pixels = readers.ome_tiff(exported(".ome.tif", 2))
-    assert (data.shape, pixels.physical_size_z) == ((2, 3, 1, 240, 300), 60)
+    assert (data.shape, pixels.physical_size_z) == ((2, 3, 1, 400, 480), 60)
     for variables in (readers.mat(exported(".mat")), np.load(exported(".npz"))):
         assert (np.angle(variables["field"]), variables["pitch_um"]) == (
             pytest.approx(phase, abs=1e-5),
@@ -156,7 +157,7 @@ def test_a_whole_day(user, tmp_path):
         np.nanmax(window.plots.profile_curve.yData), abs=0.02
     )
     frames, _ = readers.movie(exported(".mp4", sweep="200um", planes="5"))
-    assert (len(frames), readers.bar_share(frames[0])) == (5, pytest.approx(100 / 402, abs=0.01))
+    assert (len(frames), readers.bar_share(frames[0])) == (5, pytest.approx(100 / 643.2, abs=0.01))
     with Image.open(exported(".png")) as figure:
         assert json.loads(figure.text["Description"])["optics"]["pitch_um"] == 1.34
     assert not list(tmp_path.glob(".*"))
