@@ -131,8 +131,11 @@ def _tasks(run: Path, request: Request, out: Path) -> list[_Task]:
         [identity(path)["sha256"] for path in files if path.is_file()],
     ]
     lone, tasks = manifest.plan.frame_count == manifest.plan.stack_size and len(stacks) == 1, []
+    any_whole = bool(manifest.whole_stacks())
     version = str(manifest.id), len(manifest.frames)
     for number, stack in enumerate(stacks, 1):
+        if any_whole and recording.cut_short(number - 1):
+            continue  # it would not match the others
         geometry = request.geometry.model_copy(update={"time_point": number})
         # A stack that was cut short would otherwise get the default method of a single frame.
         own = request.model_copy(update={"geometry": geometry, "method": recipe.method})

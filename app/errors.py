@@ -10,9 +10,10 @@ def explain(error: BaseException) -> str:
     """Any error as one line for a user."""
     if isinstance(error, ValidationError):
         first = error.errors()[0]
-        where = ".".join(split_name(part)[0] for part in first["loc"] if isinstance(part, str))
+        where = _key(first["loc"])
         if first["type"] == "missing":
-            return f"{where} is missing"
+            missing = [_key(each["loc"]) for each in error.errors() if each["type"] == "missing"]
+            return f"{', '.join(missing)} {'are' if missing[1:] else 'is'} missing"
         message = first["msg"].removeprefix("Value error, ").replace("Input should", "must")
         message = message.split(", unable to parse")[0]
         return f"{where}: {message}" if where else message
@@ -21,6 +22,10 @@ def explain(error: BaseException) -> str:
     if is_out_of_memory(error):
         return "ran out of memory; use a smaller region or fewer frames"
     return " ".join(str(error).split()) or type(error).__name__
+
+
+def _key(place: tuple[int | str, ...]) -> str:
+    return ".".join(split_name(part)[0] for part in place if isinstance(part, str))
 
 
 def is_out_of_memory(error: BaseException) -> bool:

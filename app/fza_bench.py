@@ -81,11 +81,11 @@ class FzaBench(Binning, Plate):
         ):
             top, left = (round(at - (side - 1) / 2) for at in (y, x))
             if not (0 <= top <= height - side and 0 <= left <= width - side):
+                around = f"({x + corner[1]:.0f}, {y + corner[0]:.0f})"
                 raise ValueError(
-                    f"the region of phase {phase_deg:g}°, {side} pixels wide around ({x:.0f}, "
-                    f"{y:.0f}), "
-                    f"is off the {width} × {height} frame; move it, shrink it, or read more "
-                    "of the sensor"
+                    f"the region of phase {phase_deg:g}°, {side} pixels wide around {around}, is "
+                    f"off the frame {width}x{height}+{corner[1]}+{corner[0]}; move it, shrink it, "
+                    "or read more of the sensor"
                 )
             found.append((top, left, (y - top - (side - 1) / 2, x - left - (side - 1) / 2)))
         return found

@@ -1,5 +1,6 @@
 """Making a result again from its record."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,14 +20,23 @@ _ORIGIN = "time_point", "first_frame", "time", "simulated", "distance_source"
 
 
 def recompute(
-    result: Path, folder: Path, device: str = "auto", monitor: Monitor = unwatched
+    result: Path,
+    folder: Path,
+    device: str = "auto",
+    monitor: Monitor = unwatched,
+    *,
+    inputs: Sequence[Path] = (),
 ) -> dict[str, Any]:
-    """With the inputs, distances, settings and weights that made it."""
+    """With the inputs, distances, settings and weights that made it. `inputs` are where they are
+    now."""
     record = read_record(result)
     files = {
         kind: tuple(result.absolute() / name for name in record.get(kind, ()))
         for kind in ("inputs", "dark", "background", "psf")
     }
+    files["inputs"] = tuple(path.absolute() for path in inputs) or files["inputs"]
+    for path in (path for path in files["inputs"] if not path.exists()):
+        raise ValueError(f"{path} has gone; give its new place after the result")
     if not files["inputs"]:
         raise ValueError(f"{result} was made from live frames that were not kept")
     recording, time_point = Recording(*files["inputs"]), record.get("time_point", 1)

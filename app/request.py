@@ -82,7 +82,8 @@ class Request(Settings):
             raise ValueError("give --distance or --range, not both")
         frames: Holograms | Shadows
         if self.mode(recording) == "fza":
-            frames, advice = self.shadows(recording), []
+            frames = self.shadows(recording)
+            advice = list(filter(None, [recording.cut_short(self.geometry.time_point - 1)]))
             source = "given" if self.geometry.distance_um else "stored"
             if frames.psfs is None and (
                 self.range_um or not (recording.fza or self.geometry.distance_um)

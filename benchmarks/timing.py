@@ -18,6 +18,13 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def warm_seconds(work: Callable[[], object]) -> float:
+    """The median of up to nine runs after a first, or that first if it takes over 3 s."""
+    first = seconds(work)
+    rounds = min(int(3 / first), 9)
+    return float(np.median([seconds(work) for _ in range(rounds)])) if rounds else first
+
+
 def in_alternation(rounds: int, *works: Callable[[], object]) -> list[float]:
     """Each one's median time, after a round to warm up. Taking turns shares any noise fairly."""
     times = [[time.sleep(0.02) or seconds(work) for work in works] for _ in range(rounds + 1)]

@@ -28,7 +28,7 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
 def describe_device(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return f"CPU, {torch.get_num_threads()} threads"
+    return f"CPU, {(threads := torch.get_num_threads())} thread{'s' * (threads > 1)}"
 
 
 def available_devices() -> dict[str, str]:

@@ -78,7 +78,9 @@ def test_an_install_from_git_does_the_main_job(source, tmp_path):
 
 
 @pytest.mark.timeout(450)
-def test_a_whole_day_in_the_installed_window(wheel, tmp_path):
+def test_a_whole_day_in_the_installed_window(wheel, tmp_path, monkeypatch):
+    (tmp_path / "screen.json").write_text('{"screens": [{"width": 1366, "height": 768}]}')
+    monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen:configfile=screen.json")
     day = ROOT / "tests" / "window" / "whole_day.py"
     ended = install(tmp_path / "site", wheel)(
         "-m", "pytest", day, "-n0", "--basetemp", "day", "-p", "no:cacheprovider"

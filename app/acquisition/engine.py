@@ -78,7 +78,10 @@ class Acquisition:
             raise ValueError(f"{folder} is {what}, so it cannot be resumed")
         now = bench.profile.optics, bench.profile.fza, bench.camera.info.name
         if (earlier.bench.optics, earlier.bench.fza, earlier.camera) != now:
-            raise ValueError(f"{folder} was recorded with another camera or other optics")
+            raise ValueError(
+                f"{folder} was recorded with another camera or other optics, on the bench "
+                f"{earlier.bench.name!r}; choose that bench"
+            )
         acquisition = cls(bench, earlier.plan, folder, on_progress)
         acquisition._earlier = earlier
         return acquisition

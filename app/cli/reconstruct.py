@@ -25,11 +25,11 @@ def command(inputs: tuple[Path, ...], out: Path, **values: Any) -> None:
     checked_new(out)
     with monitored(request.method or "reconstructing") as monitor:
         if (result := first.parent if first.name == RECORD else first).joinpath(RECORD).is_file():
-            if len(inputs) > 1 or request != Request(device=request.device):
+            if request != Request(device=request.device):
                 raise ValueError(
                     "a result is computed again from its record alone; give no options"
                 )
-            record = recompute(result, out, request.device, monitor)
+            record = recompute(result, out, request.device, monitor, inputs=inputs[1:])
         else:
             record = request.into(out, Recording(*inputs), monitor)
     where = " with a measured PSF"

@@ -18,13 +18,20 @@ def command(data: str | None, resume: bool, out: Path, device: str, **values: An
     """Train on DATA: a data set; `simulated`, for endless varied holograms; or, with
     --network prior, a folder of pictures. Ctrl-C keeps a checkpoint."""
     if resume and (data or given(values, TrainSettings)):
-        raise ValueError("--resume takes the data and the settings from the folder")
+        raise ValueError(
+            "--resume takes the data and the settings from the folder; to train on, use --start"
+        )
     if resume:
         job = TrainJob.resuming(out, device)
     elif data:
         job = TrainJob(data, out, parsed(TrainSettings, values), device)
     else:
         raise ValueError("name the data to train on, or give --resume")
-    with monitored("training", "loss") as monitor:
-        weights = job.run(monitor)
-    click.echo(f"Weights: {weights}")
+    try:
+        with monitored("training", "loss") as monitor:
+            weights = job.run(monitor)
+    except KeyboardInterrupt:
+        if out.exists():
+            click.echo(f"To go on: unlensed train --resume -o {out}", err=True)
+        raise
+    click.echo(f"Weights: {weights}, after all {job.settings.steps:,} steps")

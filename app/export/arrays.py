@@ -95,6 +95,6 @@ def _variables(series: Series, monitor: Monitor) -> dict[str, Any]:
     if has_field:
         variables["field"] = whole[0] * np.exp(1j * whole[1])
         variables["wavelength_um"] = series.record["optics"]["wavelength_um"]
-    if series.scene_pitch_um != series.pitch_um:
+    if series.record.get("object_pitch_um"):
         variables["object_pitch_um"] = series.scene_pitch_um
     return variables | _axes(series) | {"record": json.dumps(series.record)}

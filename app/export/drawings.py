@@ -127,7 +127,7 @@ def write_movie(path: Path, series: Series, settings: ExportSettings, monitor: M
 
     times, depths, *_ = series.shape
     if times * depths < 2:
-        raise ValueError("a movie needs a time-lapse, a stack or a focus sweep; give a sweep")
+        raise ValueError("a movie needs a time-lapse, a stack or, of a holographic result, a sweep")
     view = _views(series, settings)[0]
     images: Iterator[np.ndarray] = map(view.of, series.frames(monitor))
     levels = view.levels(first := next(images))
@@ -185,9 +185,4 @@ def _annotate(rgb: np.ndarray, series: Series, words: str) -> None:
 
 
 def _length(series: Series, length_um: float) -> str:
-    """A picture from a PSF alone has no scale."""
-    return (
-        LENGTH.format(length_um)
-        if series.record.get("pitch_um", True)
-        else f"{length_um / series.pitch_um:g} px"
-    )
+    return LENGTH.format(length_um) if series.has_scale else f"{length_um:g} px"

@@ -75,6 +75,7 @@ def export(
                 dict(zip(series.channels, next(series.read()), strict=True)),
                 ends,
                 series.scene_pitch_um,
+                "um" if series.has_scale else "px",
             )
         else:
             drawings.write_figure(part, series, settings, kind[1:], monitor)

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from unlensed.app.learning.figures import plot_losses
 from unlensed.app.storage.files import checked_new, replace_text
 from unlensed.app.storage.recording import in_number_order
+from unlensed.app.storage.run import MANIFEST
 from unlensed.drivers.image_files import SUFFIXES, list_images
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 from unlensed.reconstruction.training.settings import TrainSettings
@@ -119,6 +120,8 @@ def _pictures(folder: Path) -> Iterator[np.ndarray]:
     """As 8-bit RGB. Deeper pictures are scaled by their brightest value."""
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder of pictures")
+    if (folder / MANIFEST).exists():
+        raise ValueError(f"{folder} is a run of raw frames; a prior learns from ordinary pictures")
     found = [
         path for path in folder.rglob("[!.]*") if path.suffix.lower() in set(SUFFIXES) - {".npy"}
     ]

@@ -88,17 +88,21 @@ def sweep(
 
 
 def write_profile(
-    path: Path, images: dict[str, np.ndarray], line: list[tuple[float, float]], pitch_um: float
+    path: Path,
+    images: dict[str, np.ndarray],
+    line: list[tuple[float, float]],
+    pitch: float,
+    unit: str = "um",
 ) -> None:
     profiles = [
         phase_tools.line_profile(image.astype(np.float32), *line) for image in images.values()
     ]
     header = [
-        "position_um",
+        f"position_{unit}",
         *(f"{name}_{UNITS[name]}" if name in UNITS else name for name in images),
     ]
     write_csv(
         path,
         header,
-        zip(profiles[0][0] * pitch_um, *(values for _, values in profiles), strict=True),
+        zip(profiles[0][0] * pitch, *(values for _, values in profiles), strict=True),
     )

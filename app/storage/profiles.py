@@ -44,10 +44,16 @@ def own_profile_path() -> Path:
     return config_folder() / "bench.toml"
 
 
+def _calibrated_copy(built_in: object) -> Path:
+    return config_folder() / f"{built_in}.toml"
+
+
 def load_profile(bench: str | Path | None = None) -> Profile:
     """By built-in name or by path. The default is the user's own, or else the simulated bench."""
     if bench is None:
         bench = own_profile_path() if own_profile_path().exists() else BUILT_IN[0]
+    if bench in BUILT_IN and _calibrated_copy(bench).exists():
+        bench = _calibrated_copy(bench)
     if bench in BUILT_IN:
         text = files("unlensed.resources.benches").joinpath(f"{bench}.toml").read_text("utf-8")
         return profile_from_tables(tomllib.loads(text), Path())
@@ -83,7 +89,7 @@ def saved_calibration(
 ) -> tuple[Profile, str]:
     """The profile with this calibration, and where it went. A built-in bench must not replace the
     user's own, so it is saved under its own name."""
-    path = config_folder() / f"{bench}.toml" if bench in BUILT_IN else profile_path(bench)
+    path = _calibrated_copy(bench) if bench in BUILT_IN else profile_path(bench)
     if psfs:  # in a new file, as the profile's backup may name the old one
         path.parent.mkdir(parents=True, exist_ok=True)
         with appearing_whole(file := unused(path.with_name(f"{path.stem}-psf.tif"))) as part:

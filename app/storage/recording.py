@@ -69,6 +69,16 @@ class Recording:
             "simulated": bool(self.manifest and self.manifest.bench.simulated),
         }
 
+    def cut_short(self, time_point: int) -> str | None:
+        """What is wrong with this time point of an FZA run, if it lacks a colour or a mask."""
+        if not (self.manifest and self.fza):
+            return None
+        frames = self._records[time_point]
+        if len(frames) == self.manifest.stack_size:
+            return None
+        names = ", ".join(str(self.manifest.name_of(frame)) for frame in frames)
+        return f"Time point {time_point + 1} was cut short, and has only {names}."
+
     def gap_after_s(self, time_point: int, index: int) -> float | None:
         """From this frame of a run to the next."""
         if not self.manifest:
@@ -103,6 +113,8 @@ class Recording:
         background: Sequence[Path] = (),
     ) -> Holograms:
         """Read a stack, by default the first. References given here replace the run's own."""
+        if self.fza:
+            raise ValueError(f"{self.paths[0]} is an FZA run, so it has no holograms")
         stack, optics = stack or self.stack(), optics or self.optics
         if not (optics and stack.distances_um):
             raise ValueError("these frames need optics and distances")

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import groupby, product
+from itertools import chain, groupby, product
 from pathlib import Path
 from typing import Literal
 from uuid import UUID
@@ -124,7 +124,9 @@ def read_manifest(folder: Path) -> Manifest:
             )
         manifest = Manifest.model_validate(values)
     except FileNotFoundError:
-        raise ValueError(f"{folder} is not a run: it has no {MANIFEST}") from None
+        inner = next(chain(folder.glob(f"*/{MANIFEST}"), folder.glob("*/result.json")), None)
+        hint = f"; give the folders in it, such as {inner.parent}" if inner else ""
+        raise ValueError(f"{folder} is not a run: it has no {MANIFEST}{hint}") from None
     except ValueError as error:
         raise ValueError(f"cannot read {folder / MANIFEST}: {explain(error)}") from None
     listed = {frame.file for frame in manifest.frames}

@@ -40,8 +40,15 @@ class Series:
         )
 
     @property
+    def has_scale(self) -> bool:
+        """A picture from a PSF alone has none, and counts its own pixels."""
+        return self.record.get("pitch_um", True) is not None
+
+    @property
     def scene_pitch_um(self) -> float:
         """What a pixel spans at the sample or object."""
+        if not self.has_scale:
+            return 1.0
         return float(self.record.get("object_pitch_um") or self.pitch_um)
 
     def frames(self, monitor: Monitor) -> Iterator[np.ndarray]:

@@ -45,6 +45,7 @@ class OpenedPanel(QGroupBox):
         )
         self.replay = button("Replay", "Show the frames in turn, as the camera did", self._advance)
         self.replay.setCheckable(True)
+        self.replay.toggled.connect(lambda on: self.replay.setText("Pause" if on else "Replay"))
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._advance)
         keys = ("wavelength", "pitch", "medium_index", "distance", "step", "dark", "background")

@@ -63,6 +63,7 @@ def read_scene(
     }
     if mode == "fza":
         shadows = request.shadows(recording)
+        common["title"] = recording.cut_short(geometry.time_point - 1) or common["title"]
         scene: Scene = FzaScene(
             shadows=lambda: shadows,
             pixels=stack.images[index].read(),

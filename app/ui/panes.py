@@ -100,6 +100,7 @@ class Pane(QWidget):
     def show_nothing(self, why: str) -> None:
         self.values = self.canvas.colour_bar = None
         self.image.clear()
+        self.canvas.viewport().update()
         self.title.setText(why)
 
     def look_at(self, box_um: Box) -> None:

@@ -133,9 +133,11 @@ class PlatesPanel(QGroupBox):
             n * bench.camera.capture.binning
             for n in (bench.camera.info.width, bench.camera.info.height)
         )
-        spread = 1 if fza.changes_mask else count  # until they are placed, they stand in a row
+        spread = 1 if fza.changes_mask else count  # until they are placed, they stand two to a row
+        columns, rows = min(spread, 2), (spread + 1) // 2
         centres = list(zip(fza.centres_x_px, fza.centres_y_px, strict=True)) or [
-            (width * (k + 0.5) / spread, height / 2) for k in range(spread)
+            (width * (k % 2 + 0.5) / columns - 0.5, height * (k // 2 + 0.5) / rows - 0.5)
+            for k in range(spread)
         ]
         for (x, y), phase_deg in zip(centres, fza.phases_deg, strict=False):
             corner = [(at + 0.5 - side / 2) * pitch_um for at in (x, y)]

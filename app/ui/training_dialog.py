@@ -39,7 +39,7 @@ _RUNS, _USUAL = "patches from these runs", ("network", "start", "steps", "labels
 
 
 class _Data(Settings):
-    folder: Path = Field(description=f"A data set, `{SIMULATED}`, or pictures for a prior")
+    folder: Path = Field(description=f"A data set, pictures, or {SIMULATED}")
 
 
 class _Scored(Settings):
@@ -77,7 +77,7 @@ class TrainingDialog(QDialog):
         )
         self._sources = [self.runs, row(add, button("Clear", "", self.runs.clear)), self.patches]
         self.data, self.scored = Form(_Data), Form(_Scored)
-        self.usual = Form(TrainSettings, {"start": "shipped"}, only=_USUAL)
+        self.usual = Form(TrainSettings, {"network": "istaholo", "start": "shipped"}, only=_USUAL)
         self.more = Form(
             TrainSettings,
             only={"batch", "stages", "channels", "learning_rate", "optimiser", "precision", "seed"},
@@ -109,6 +109,8 @@ class TrainingDialog(QDialog):
         )
         self.log.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         plot.setLabels(left="Loss", bottom="Per cent of the steps")
+        plot.setXRange(0, 100)
+        plot.getPlotItem().setContentsMargins(0, 8, 8, 0)
         self.loss_curve = plot.plot(pen=ACCENT)
         self.tabs = QTabWidget()
         self.tabs.addTab(scrolling(self.kind, *self._sources, self.build), "1 Data set")

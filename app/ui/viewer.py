@@ -106,7 +106,8 @@ class Viewer(QObject):
             for pane in (panes.result, *[panes.camera] * panes.linked):
                 pane.look_at(panes.result.box_um)
         if self.scene and not (isinstance(self.scene, FzaScene) and panes.linked):
-            panes.camera.look_at(self.scene.extent_um)
+            for pane in (panes.camera, *[panes.result] * panes.linked):
+                pane.look_at(self.scene.extent_um)
 
     def set_colours(self, colours: ColourMap | None) -> None:
         self.colours = colours

@@ -74,6 +74,7 @@ class Window(QMainWindow):
             teller.told.connect(self.messages.show_news)
         for pane in (self.panes.camera, self.panes.result):
             pane.hovered.connect(self.pointer.setText)
+        viewer.reframed.connect(self.pointer.clear)
         session.changed.connect(self._show_state)
         session.scene_ready.connect(self._show_camera)
         session.recorded.connect(self._keep_stack_on_show)
@@ -160,7 +161,7 @@ class Window(QMainWindow):
         self.tabs.addTab(scrolling(*self.reconstruction_panel.settings), "Settings")
         self._side, views = QWidget(), QWidget()
         columns = {
-            self._side: (self.opened_panel, self.tabs),
+            self._side: (self.tabs, self.opened_panel),
             views: (self.panes, self.focus_bar, self.reconstruction_panel, self.plots),
         }
         for holder, widgets in columns.items():
@@ -238,6 +239,7 @@ class Window(QMainWindow):
         return Path(self.record_panel.place.typed().get("folder", "")).expanduser()
 
     def _set_up(self) -> None:
+        self.opened_panel.stop_replay()
         dialog = SetupDialog(self.session, path := profile_path(self._bench_name), self)
         dialog.accepted.connect(lambda: setattr(self, "_bench_name", path))
         dialog.finished.connect(lambda: QTimer.singleShot(0, self.toggle_connection))

@@ -106,7 +106,7 @@ class Fit:
 
     def _take_out_stray_light(self, misfit: Tensor) -> float:
         """Neighbouring plates' shadows reach into a region's rim. Patches of misfit there that are
-        far above the noise are not the picture's to explain. Returns how much that changed the frames."""
+        far above the noise are not the picture's to explain. Returns the change."""
         cells = functional.avg_pool2d(misfit, _STRAY_CELL_PX, ceil_mode=True) + self._stray
         stray = functional.softshrink(cells, _STRAY_SIGMAS * self.noise / _STRAY_CELL_PX)
         down, across = (math.ceil(_STRAY_RIM * n) for n in stray.shape[2:])

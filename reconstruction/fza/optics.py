@@ -1,9 +1,9 @@
 """The geometry of a camera that is a zone plate in front of a sensor."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 RGB_WAVELENGTHS_UM = 0.615, 0.540, 0.455
 MAX_PHASES = 4
@@ -36,6 +36,17 @@ class Plate(BaseModel):
         max_length=3,
         description="For diffraction: of red, green and blue, or one for all",
     )
+
+    @model_validator(mode="after")
+    def _check_units(self) -> Self:
+        if self.distance_um < self.gap_um:
+            raise ValueError(
+                f"the object's distance of {self.distance_um:g} µm is less than the gap of "
+                f"{self.gap_um:g} µm; check both units"
+            )
+        if 0 < max(self.phases_deg) - min(self.phases_deg) <= 2 * math.pi:
+            raise ValueError("phases are in degrees, such as 0,90; these look like radians")
+        return self
 
     @property
     def magnification(self) -> float:

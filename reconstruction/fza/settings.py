@@ -26,9 +26,7 @@ class VariationSettings(_Regularised):
 
 
 class SamplerSettings(_Regularised):
-    weights: Path | None = Field(
-        None, description="From `unlensed train`; by default those that come with the program"
-    )
+    weights: Path | None = Field(None, description="Your own; by default the shipped ones")
     schedule: Literal["short", "published"] = Field(
         "short", description="published takes 1,000 levels from pure noise"
     )

@@ -38,9 +38,7 @@ class CompressiveSettings(IterativeSettings):
 
 
 class IstaHoloSettings(MethodSettings):
-    weights: Path | None = Field(
-        None, description="From `unlensed train`; by default those that come with the program"
-    )
+    weights: Path | None = Field(None, description="Your own; by default the shipped ones")
 
 
 FocusMetric = Literal["rings", "tog"]

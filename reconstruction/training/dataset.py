@@ -59,6 +59,7 @@ def write_description(folder: Path, description: Description) -> None:
 
 
 def read_description(folder: Path) -> Description:
+    folder.stat()  # for the system's own words, if it is not there
     if not (folder / DESCRIPTION).is_file():
         raise ValueError(f"{folder} is not a data set; make one with `unlensed dataset`")
     try:

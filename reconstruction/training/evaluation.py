@@ -45,7 +45,8 @@ def evaluate(
         for index in range(len(samples)):
             check_coverage(card, *samples.optics(index))
     names = ["asm", *(name for name, _ in weights)]
-    shown = np.linspace(0, len(samples) - 1, _EXAMPLES).round().astype(int).tolist()
+    busiest = np.argsort([-label.std((1, 2), np.float32).sum() for label in samples.label])
+    shown = busiest[:: max(len(samples) // (2 * _EXAMPLES), 1)][:_EXAMPLES].tolist()
     found: dict[tuple[int, str], list[tuple[float, float]]] = defaultdict(list)
     examples: dict[tuple[int, str], list[np.ndarray]] = defaultdict(list)
     for start in range(0, len(samples), _BATCH):

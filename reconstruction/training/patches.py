@@ -127,9 +127,15 @@ class _Frame:
         margin, (height, width) = (context - side) // 2, self.amplitude.shape
         first, last = max(columns[0], margin), min(columns[1], width - margin) - side
         if height < context or last < first:
+            edges = (columns[0] == 0) + (columns[1] == width)
+            room = min(
+                height / (1 + 2 * _MARGIN_SHARE),
+                (columns[1] - columns[0]) / (1 + _MARGIN_SHARE * edges),
+            )
             raise ValueError(
-                f"{self._name} is too small for patches of {side} pixels and their margins; "
-                "give a smaller side, or more frames"
+                f"{self._name} has room for patches of up to {int(room) // 16 * 16} pixels "
+                "and their "
+                f"margins, not {side}; give a smaller side, or larger frames"
             )
         for _ in range(_TRIES * count):
             top, left = (

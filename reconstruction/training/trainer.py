@@ -77,27 +77,29 @@ def fit(
         write_tensors(folder / CHECKPOINT_FILE, _state(network, optimisers, losses), stamped)
         write_tensors(folder / WEIGHTS_FILE, network.state_dict(), stamped)
 
-    for step in range(len(losses), settings.steps):
-        rng = np.random.default_rng((settings.seed, step))
-        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
-            loss = lessons.loss(network, settings.batch, rng, device)
-        network.zero_grad()
-        loss.backward()
-        if not math.isfinite(nn.utils.clip_grad_norm_(network.parameters(), 1.0)):
-            raise ValueError(f"training diverged at step {step + 1}; lower the learning rate")
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = peak * _rate_share(step, settings.steps)
-            optimiser.step()
-        losses.append(loss.item())
-        try:
+    whole = True  # whether the weights are those after `losses`, with no update half made
+    try:
+        for step in range(len(losses), settings.steps):
+            rng = np.random.default_rng((settings.seed, step))
+            with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+                loss = lessons.loss(network, settings.batch, rng, device)
+            network.zero_grad()
+            loss.backward()
+            if not math.isfinite(nn.utils.clip_grad_norm_(network.parameters(), 1.0)):
+                raise ValueError(f"training diverged at step {step + 1}; lower the learning rate")
+            whole = False
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = peak * _rate_share(step, settings.steps)
+                optimiser.step()
+            losses.append(loss.item())
+            whole = True
             watch(progress())
-        except BaseException:
+            if time.monotonic() - saved > _CHECKPOINT_EVERY_S:
+                checkpoint()
+                saved = time.monotonic()
+    finally:
+        if whole and losses:
             checkpoint()
-            raise
-        if time.monotonic() - saved > _CHECKPOINT_EVERY_S:
-            checkpoint()
-            saved = time.monotonic()
-    checkpoint()
     return progress()
 
 

@@ -23,7 +23,7 @@ from unlensed.app.storage.profiles import (
     save_profile,
 )
 from unlensed.app.ui.target_window import TargetWindow
-from unlensed.drivers.device import DeviceError
+from unlensed.drivers.device import Cancelled, DeviceError
 from unlensed.drivers.simulated.fza_camera import PLATES, R1_UM
 from unlensed.drivers.simulated.zone_plates import colour_chart
 
@@ -96,6 +96,8 @@ def test_without_a_distance_files_are_focused(files, capsys):
         ("--phases 0,90,180", "count of phases is 3, but that of frames is 2"),
         ("--phases 0,90 --r1 40um", "cannot resolve the innermost zones"),
         ("", "need --phases"),
+        ("--phases 0,1.57", "look like radians"),
+        ("--phases 0,90 --distance 300um", "less than the gap"),
         ("--phases 0,90 --unwrap", "for holograms"),
         ("--phases 0,90 --step 1um", "--step does not apply to FZA"),
         ("--phases 0,90 --method asm", "does not apply to holograms"),
@@ -141,8 +143,30 @@ def test_calibrate_record_in_colour_and_reconstruct(capsys):
     assert np.array_equal(tifffile.imread("again/image.ome.tif"), image)
 
 
+def test_a_time_point_that_lacks_a_colour_says_so_and_stays_out_of_a_batch(capsys):
+    def stop(progress):
+        if progress.done == 4:
+            acquisition.cancel()
+
+    with Bench(fza_profile()) as bench:
+        acquisition = api.Acquisition(bench, api.Plan(colour=True, time_points=2), "run", stop)
+        with pytest.raises(Cancelled):
+            acquisition.run()
+        api.Acquisition.resuming(bench, "run").run()
+    assert run_command("reconstruct", "run", "--time-point", 2, "--method", "bp", "-o", "red") == 0
+    assert "cut short, and has only red" in capsys.readouterr().out
+    assert run_command("batch", "run", "--method", "bp", "-o", "all") == 0
+    assert run_command("export", "all/run", "-o", "all.npz") == 0
+    assert np.load("all.npz")["green"].shape == (2, 256, 256)
+    assert run_command("dataset", "run", "-o", "set") == 1
+    assert "is an FZA run" in capsys.readouterr().err
+    Path("run").rename("moved")
+    assert run_command("reconstruct", "red", "moved", "-o", "again") == 0
+
+
 def test_a_built_in_bench_is_calibrated_without_replacing_the_users():
     assert run_command("calibrate", "--bench", "simulated-fza") == 0
+    assert load_profile("simulated-fza").fza.r1_um == pytest.approx(R1_UM, rel=1e-3)
     assert (own_profile_path().exists(), (config_folder() / "simulated-fza.toml").exists()) == (
         False,
         True,
@@ -179,7 +203,7 @@ def test_a_region_off_the_sensor_is_refused_before_recording(capsys):
         == 1
     )
     assert (
-        "region of phase 90°, 512 pixels wide around (1135, 396), is off the 1000 × 1536 frame"
+        "region of phase 90°, 512 pixels wide around (1135, 396), is off the frame 1000x1536+0+0"
         in capsys.readouterr().err
     )
     assert not Path("run").exists()

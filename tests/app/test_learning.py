@@ -1,5 +1,6 @@
 import csv
 import json
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -191,10 +192,10 @@ def test_a_resumed_training_ends_like_an_unbroken_one(optimiser, patches):
     settings = TrainSettings(steps=6, batch=1, stages=2, seed=3, optimiser=optimiser)
 
     def interrupt(step):
-        if step.fraction >= 0.5:
-            raise KeyboardInterrupt
+        if step.fraction >= 0.5:  # Ctrl-C nearly always comes in the middle of a step
+            patch.setattr("torch.Tensor.backward", lambda _: signal.default_int_handler(2, None))
 
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         TrainJob(patches, Path("broken"), settings).run(interrupt)
     assert read_card("broken").provenance["steps_done"] == 3
     assert run_command("train", "--resume", "-o", "broken") == 0
@@ -239,7 +240,7 @@ def test_a_prior_learns_from_a_folder_of_pictures(channels):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("train absent", "is not a data set"),
+        ("train .", "is not a data set"),
         ("train SET --no-labels", "only be fine-tuned"),
         ("train simulated --network hrnet", "trains only istaholo"),
         ("train SET --start shipped --stages 2", "has stages 4, not 2"),

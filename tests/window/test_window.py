@@ -299,7 +299,7 @@ def test_setting_up_a_genicam_camera_and_a_stage(user, monkeypatch):
         dialog.pages["stage"].driver.setCurrentText("asi")
         assert dialog.pages["light"].driver.currentText() == "none"
         user.click(dialog.test)
-        assert dialog.message.text() == "[optics] wavelength is missing"
+        assert dialog.message.text() == "[optics] wavelength, pitch, distance_at_zero are missing"
         for key, text in (("wavelength", "405nm"), ("pitch", "2.2um"), ("distance_at_zero", "1mm")):
             dialog.forms["optics"].fill(key, text)
         dialog.pages["stage"].form.fill("port", rig.controller.port)

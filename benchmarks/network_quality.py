@@ -1,6 +1,6 @@
 """Trains every network on the four simulated sets at one budget, and prints the table.
 
-`python -m benchmarks.networks FOLDER` goes on from whatever is already in the folder.
+`python -m benchmarks.network_quality FOLDER` goes on from whatever is already in the folder.
 """
 
 import sys

@@ -1,0 +1,80 @@
+"""Timing one job through the command line and through the window."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from benchmarks.window import spin
+from unlensed.app.ui.launch import make_application
+from unlensed.app.ui.window import Window
+
+
+def command(
+    *arguments: object, program: Sequence[str] = ("-m", "unlensed.app")
+) -> tuple[float, float]:
+    """Seconds from start to exit, and the peak memory in GB."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(
+        [sys.executable, *program, *map(str, arguments)], stdout=subprocess.DEVNULL
+    )
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, process.memory_info().rss)
+        time.sleep(0.005)
+    if process.returncode:
+        raise RuntimeError(f"failed: {arguments}")
+    return time.perf_counter() - start, peak / 1e9
+
+
+class Desk:
+    """A window with its process running, and nothing being reconstructed until it is asked."""
+
+    def __init__(self) -> None:
+        self._application, self.window = make_application(), Window("simulated")
+        self.window.show()
+        spin(lambda: self.window.viewer.picture)
+        self.window.session.disconnect_bench()
+        self.window.tasks.failed.connect(sys.exit)
+
+    def timed(self, act: Callable[[], object], signal: object) -> float:
+        """From an action to the signal that it has ended."""
+        ended: list[float] = []
+        self._rest()
+        link = signal.connect(lambda *_: ended.append(time.perf_counter()))
+        start = time.perf_counter()
+        act()
+        spin(lambda: ended)
+        signal.disconnect(link)
+        self._rest()
+        return ended[0] - start
+
+    def open(self, paths: list[Path], mode: int = 0, **typed: object) -> float:
+        """Until the first frame is on show."""
+        window, panel = self.window, self.window.opened_panel
+        window.reconstruction_panel.method.setCurrentIndex(0)
+        for widget in (panel.kind, panel.geometry_form, panel.fza_form):
+            widget.blockSignals(True)
+        panel.kind.setCurrentIndex(mode)
+        form = panel.fza_form if mode else panel.geometry_form
+        fill = panel._fill_forms
+        panel._fill_forms = lambda *given: (fill(*given), typed and form.fill_all(typed))
+        try:
+            return self.timed(lambda: window.open_paths(paths), panel.opened)
+        finally:
+            del panel._fill_forms
+
+    def save(self, method: str, folder: Path) -> float:
+        panel = self.window.reconstruction_panel
+        panel.method.setCurrentText(method)
+        return self.timed(lambda: panel.save_into(folder), panel.told)
+
+    def _rest(self) -> None:
+        viewer = self.window.viewer
+        self.window.focus_bar.cancel()
+        viewer.cancel(pause=True)
+        spin(lambda: not viewer._tickets and not viewer._redraw.isActive())

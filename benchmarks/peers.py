@@ -1,0 +1,120 @@
+"""What Unlensed is timed against: other programs, and plain code that a user would write."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import fft
+
+from benchmarks.timing import DISTANCE_UM, PITCH_UM, WAVELENGTH_UM
+from unlensed.reconstruction import Holograms, Shadows
+from unlensed.reconstruction.holography.propagation import padded_shape
+
+
+def pyholoscope_asm(frame: np.ndarray, *, cuda: bool = False) -> Callable[[], object]:
+    """Amplitude and phase, in single precision, unpadded."""
+    import pyholoscope
+
+    peer = pyholoscope.Holo(
+        mode=pyholoscope.INLINE,
+        wavelength=WAVELENGTH_UM * 1e-6,
+        pixel_size=PITCH_UM * 1e-6,
+        depth=DISTANCE_UM * 1e-6,
+        precision="single",
+        cuda=cuda,
+    )
+
+    def run() -> object:
+        with fft.set_workers(-1):
+            field = peer.process(frame)
+        return pyholoscope.amp(field), None if cuda else pyholoscope.phase(field)
+
+    return run
+
+
+def pyholoscope_focus(frame: np.ndarray) -> float:
+    import pyholoscope
+
+    with fft.set_workers(-1):
+        return 1e6 * pyholoscope.find_focus(
+            frame.astype("f4"), WAVELENGTH_UM * 1e-6, PITCH_UM * 1e-6, (3e-4, 15e-4), "Brenner"
+        )
+
+
+def _transfer(holograms: Holograms) -> tuple[tuple[int, int], Callable[[float], np.ndarray]]:
+    grid = padded_shape(holograms.shape, holograms.optics, max(holograms.distances_um))
+    fy, fx = (fft.fftfreq(n, PITCH_UM) for n in grid)
+    axial = np.sqrt(WAVELENGTH_UM**-2 - fy[:, None] ** 2 - fx**2) - 1 / WAVELENGTH_UM
+    return grid, lambda z_um: np.exp(2j * np.pi * z_um * axial).astype("c8")
+
+
+def _propagated(field: np.ndarray, transfer: np.ndarray) -> np.ndarray:
+    return fft.ifft2(fft.fft2(field, workers=-1) * transfer, workers=-1)
+
+
+def classic_in_scipy(holograms: Holograms, sweeps: int = 30) -> np.ndarray:
+    """Padded as ours is, in single precision, on every core, with one propagation a height."""
+    (height, width), distances_um, (grid, transfer) = (
+        holograms.shape,
+        holograms.distances_um,
+        _transfer(holograms),
+    )
+    amplitudes = [np.sqrt(frame / np.float32(frame.mean())) for frame in holograms.frames]
+    gaps_um = np.subtract(np.roll(distances_um, -1), distances_um)
+    transfers, field = {z: transfer(z) for z in {*gaps_um, -distances_um[0]}}, np.ones(grid, "c8")
+    for _ in range(sweeps):
+        for amplitude, gap_um in zip(amplitudes, gaps_um, strict=True):
+            seen = field[:height, :width]
+            field[:height, :width] = amplitude * seen / np.abs(seen)
+            field = _propagated(field, transfers[gap_um])
+    return _propagated(field, transfers[-distances_um[0]])[:height, :width]
+
+
+def fista_in_scipy(holograms: Holograms, iterations: int = 60) -> np.ndarray:
+    """One frame, with two steps of scikit-image's TV in each iteration."""
+    from skimage.restoration import denoise_tv_chambolle
+
+    (height, width), (grid, transfer) = holograms.shape, _transfer(holograms)
+    forward, frame = transfer(holograms.distances_um[0]), holograms.frames[0]
+    backward, amplitude = forward.conj(), np.sqrt(frame / np.float32(frame.mean()))
+    x = ahead = np.ones(grid, "c8")
+    for count in range(iterations):
+        wave = _propagated(ahead, forward)
+        wave[:height, :width] *= amplitude / np.abs(wave[:height, :width])
+        v = _propagated(wave, backward)
+        real, imaginary = (
+            denoise_tv_chambolle(part, 0.01, max_num_iter=2) for part in (v.real, v.imag)
+        )
+        x, before = real + 1j * imaginary, x
+        ahead = x + count / (count + 3) * (x - before)
+    return x[:height, :width]
+
+
+def circular_back_propagation(shadows: Shadows) -> np.ndarray:
+    """The published linear method in NumPy."""
+    (side, _), step = shadows.shape, shadows.bin
+    squared = np.fft.fftfreq(side, shadows.binned_pitch_um) ** 2
+    angle = np.pi * shadows.plate.shadow_r1_um**2 * (squared[:, None] + squared[: side // 2 + 1])
+    spectrum = 0
+    for frame, phase_deg in zip(shadows.frames, shadows.plate.phases_deg, strict=True):
+        small = frame.reshape(side, step, side, step, -1).mean((1, 3), np.float32)
+        spectrum += (
+            np.fft.rfft2(small, axes=(0, 1)) * np.sin(angle - np.radians(phase_deg))[..., None]
+        )
+    return np.fft.irfft2(spectrum, (side, side), axes=(0, 1))
+
+
+def lensless_admm(shadows: Shadows) -> object:
+    """100 iterations of LenslessPiCam's ADMM on torch, which takes one phase."""
+    import torch
+    from lensless import ADMM
+
+    side = shadows.shape[0]
+    squared = (
+        (np.arange(side) - side // 2) * shadows.binned_pitch_um / shadows.plate.shadow_r1_um
+    ) ** 2
+    psf = np.dstack([np.cos(np.pi * (squared[:, None] + squared)) > 0] * 3)[None]
+    solver = ADMM(torch.tensor(psf / psf.sum(), dtype=torch.float32))
+    solver.set_data(
+        torch.from_numpy(shadows.binned(shadows.frames[0], 0).transpose(1, 2, 0) / 4095)[None]
+    )
+    return solver.apply(n_iter=100, disp_iter=None, plot=False)
