@@ -290,7 +290,6 @@ if __name__ == "__main__":
         if each.__name__ in sys.argv or len(sys.argv) == 1
     ]
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-    sys.path[:] = map(os.path.abspath, sys.path)
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         os.environ["UNLENSED_HOME"] = scratch
         the_desk = Desk()
