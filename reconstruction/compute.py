@@ -9,6 +9,10 @@ import torch
 
 _BLOCK_PIXELS = 600_000
 
+# Once glibc has freed a block this large, it reuses smaller ones rather than mapping each anew,
+# which saves a quarter of a small frame's time in page faults.
+np.empty(2**25 - 2**16, np.uint8)
+
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
     """`auto` is the first CUDA card if there is one, and otherwise the CPU."""

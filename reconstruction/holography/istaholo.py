@@ -55,7 +55,7 @@ def run(
     for _ in range(halvings):
         measurement = measurement.halved()
     measurement, light = evenly_lit(measurement)
-    with torch.no_grad():
+    with torch.inference_mode():
         planes = network(_problem(measurement, monitor))[-1].mul(light)
     if halvings:
         planes = functional.interpolate(planes, scale_factor=2**halvings, mode="bicubic")

@@ -3,12 +3,14 @@
 Den(x, σ) estimates the clean picture, and the score is (Den(x, σ) − x) / σ².
 """
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from unlensed.reconstruction.networks.card import Architecture
-from unlensed.reconstruction.networks.layers import by_tiles, convolution, zeroed
+from unlensed.reconstruction.networks.layers import by_tiles, convolution, up_and_add, zeroed
 
 _WIDTHS = 48, 64, 96
 _LEVEL_FEATURES = 32
@@ -62,10 +64,11 @@ class Denoiser(nn.Module):
         return _MEAN + centred * (_SPREAD**2 / variance) + error_scale(sigma) * correction.float()
 
     def _correction(self, x: Tensor, level: Tensor) -> Tensor:
+        up_middle, up_coarse = (cast(nn.ConvTranspose2d, each) for each in self.up)
         cells = functional.pixel_unshuffle(x, 2).contiguous(memory_format=torch.channels_last)
         fine = self.blocks[0](self.enter(cells), level)
         middle = self.blocks[1](self.down[0](fine), level)
         coarse = self.blocks[3](self.blocks[2](self.down[1](middle), level), level)
-        middle = self.blocks[4](self.up[1](coarse).add_(middle), level)
-        fine = self.blocks[5](self.up[0](middle).add_(fine), level)
+        middle = self.blocks[4](up_and_add(up_coarse, coarse, middle), level)
+        fine = self.blocks[5](up_and_add(up_middle, middle, fine), level)
         return functional.pixel_shuffle(self.leave(fine), 2)

@@ -28,6 +28,22 @@ def double_convolution(before: int, after: int) -> nn.Sequential:
     )
 
 
+def up_and_add(layer: nn.ConvTranspose2d, x: Tensor, skip: Tensor) -> Tensor:
+    """skip + layer(x), for a 2 × 2 layer of stride 2. It may overwrite `skip`.
+
+    As one matrix product, that is several times faster on a CPU.
+    """
+    if torch.is_grad_enabled():
+        return torch.add(layer(x), skip)
+    assert layer.bias is not None
+    batch, _, height, width = x.shape
+    matrix = layer.weight.permute(2, 3, 1, 0).flatten(0, 2)
+    cells = functional.linear(x.permute(0, 2, 3, 1), matrix, layer.bias.repeat(4))
+    pixels = skip.permute(0, 2, 3, 1).contiguous()
+    pixels.view(batch, height, 2, width, -1).add_(cells.view(batch, height, width, 2, -1).transpose(2, 3))
+    return pixels.permute(0, 3, 1, 2)
+
+
 def soft_threshold(x: Tensor, threshold: Tensor) -> Tensor:
     return x.sign() * (x.abs() - threshold).relu()
 

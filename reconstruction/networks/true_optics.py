@@ -6,12 +6,13 @@ propagator, one set of weights serves every wavelength, pitch, distance and coun
 
 from functools import partial
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 from unlensed.reconstruction.networks.card import Architecture
-from unlensed.reconstruction.networks.layers import by_tiles, convolution, soft_threshold, zeroed
+from unlensed.reconstruction.networks.layers import by_tiles, convolution, soft_threshold, up_and_add, zeroed
 from unlensed.reconstruction.networks.problem import (
     CONDITIONS,
     HologramNetwork,
@@ -43,15 +44,15 @@ class _Proximal(nn.Module):
         self.filter = zeroed(nn.Conv2d(2 * _CELL_VALUES + _MEMORY, _CELL_VALUES + _MEMORY, 1))
 
     def forward(self, cells: Tensor, conditions: Tensor) -> Tensor:
-        biases = self.biases(conditions)[..., None, None].split(_WIDTHS, 1)
-        x, skips = self.enter(cells).add_(biases[0]).relu_(), []
+        biases = self.biases(conditions).split(_WIDTHS, 1)
+        x, skips = _activated(self.enter, cells, biases[0]), []
         for down, encode, bias in zip(self.down, self.encode, biases[1:], strict=True):
             skips.append(x)
             x = down(x)
-            x = _plus(encode(x).add_(bias).relu_(), x)
+            x = _plus(_activated(cast(nn.Conv2d, encode), x, bias), x)
         x = soft_threshold(x, self.threshold)
         for up, decode in zip(reversed(self.up), reversed(self.decode), strict=True):
-            x = up(x).add_(skips.pop())
+            x = up_and_add(cast(nn.ConvTranspose2d, up), x, skips.pop())
             x = _plus(decode(x).relu_(), x)
         result: Tensor = self.leave(x).add_(self.filter(cells))
         return result
@@ -71,19 +72,17 @@ class TrueOpticsNet(HologramNetwork):
         rows, columns = map(_with_border, problem.sensor, x.shape[-2:])
         scale = (0.5 * problem.contrast.clamp(min=1e-3).sqrt())[:, None, None, None]
         conditions = torch.cat([problem.geometry, scale.log()[:, 0, 0] + 2], 1)
-        memory = x.new_zeros(()).expand(*_cells(x[..., rows, columns]).shape)
+        memory = torch.zeros_like(_cells(x[..., rows, columns]))
         for stage, proximal in enumerate(self.proximal):
-            # The start fits one hologram already, so the first stage has nothing to descend.
-            inside = x[..., rows, columns]
-            push = problem.descend(x.clone()).sub_(x) if stage else torch.zeros_like(x)
-            v = torch.addcmul(inside, push[..., rows, columns], self.step[stage])
-            parts = (v - clear).div_(scale), push[..., rows, columns] / scale
-            cells = torch.cat([*map(_cells, parts), memory], 3).flatten(3).permute(0, 3, 1, 2)
-            # Beyond the border too little is known to be worth the network's time.
-            x = torch.lerp(
-                clear, torch.addcmul(x, push, self.step[stage]), self.kept_outside[stage]
-            )
-            del inside, push, parts  # each is hundreds of megabytes on a whole frame
+            v, pushes = x[..., rows, columns], memory
+            if stage:  # the start fits one hologram already, so it has nothing to descend
+                push = problem.descend(x.clone()).sub_(x)
+                x = torch.addcmul(x, push, self.step[stage])
+                v, pushes = x[..., rows, columns], _cells(push[..., rows, columns] / scale)
+                del push  # each is hundreds of megabytes on a whole frame
+            cells = torch.cat([_cells((v - clear).div_(scale)), pushes, memory], 3)
+            cells = torch.view_as_real(cells).flatten(3).permute(0, 3, 1, 2)
+            del pushes
             cells = by_tiles(
                 partial(proximal, conditions=conditions),
                 cells,
@@ -92,8 +91,10 @@ class TrueOpticsNet(HologramNetwork):
                 width=_WIDTHS[0],
                 pause=problem.pause,
             )
-            cells = cells.permute(0, 2, 3, 1).float().unflatten(3, (4, 2, 2))
+            cells = torch.view_as_complex(cells.permute(0, 2, 3, 1).float().unflatten(3, (4, 2, 2)))
             change, memory = cells[:, :, :, :2], cells[:, :, :, 2:]
+            # Beyond the border too little is known to be worth the network's time.
+            x = torch.lerp(clear, x, self.kept_outside[stage])
             x[..., rows, columns] = torch.addcmul(v, _pixels(change), scale)
             del change, v
             if self.training or stage == len(self.proximal) - 1:
@@ -108,13 +109,24 @@ def _with_border(sensor: slice, length: int) -> slice:
 
 
 def _cells(field: Tensor) -> Tensor:
-    """A view as (batch, y / 2, x / 2, real and imaginary, row in the cell, column in the cell)."""
+    """A view as (batch, y / 2, x / 2, real and imaginary, row in the cell).
+
+    Each row's two pixels are packed as one complex number, which halves the cost of moving them.
+    """
     batch, parts, height, width = field.shape
-    return field.reshape(batch, parts, height // 2, 2, width // 2, 2).permute(0, 2, 4, 1, 3, 5)
+    pairs = field.contiguous().view(batch, parts, height // 2, 2, width // 2, 2)
+    return torch.view_as_complex(pairs).permute(0, 2, 4, 1, 3)
 
 
 def _pixels(cells: Tensor) -> Tensor:
-    return cells.permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
+    return torch.view_as_real(cells.permute(0, 3, 1, 4, 2).contiguous()).flatten(4).flatten(2, 3)
+
+
+def _activated(layer: nn.Conv2d, x: Tensor, bias: Tensor) -> Tensor:
+    """ReLU(layer(x) + each sample's bias). A lone sample's joins the layer's own."""
+    if len(x) > 1 or layer.bias is None:
+        return torch.relu_(layer(x).add_(bias[..., None, None]))
+    return torch.conv2d(x, layer.weight, layer.bias + bias[0], padding=1).relu_()
 
 
 def _plus(fresh: Tensor, x: Tensor) -> Tensor:
