@@ -145,7 +145,7 @@ def _fit(
         misfit = model.descend_(ahead)
         regulariser.apply_(ahead)
         momentum = min(count / (count + 3), _FIT_MOMENTUM)
-        if free and count > 1:
+        if free and count > 1 and count % 2:  # a step of the poses costs three of the field
             poses_ahead += _newton_steps(model, ahead, derivatives)
             poses, poses_ahead = poses_ahead, poses_ahead + momentum * (poses_ahead - poses)
             model = ForwardModel(_posed(part, poses_ahead), grid, corner, pause)
