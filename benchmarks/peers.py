@@ -10,17 +10,25 @@ from unlensed.reconstruction import Holograms, Shadows
 from unlensed.reconstruction.holography.propagation import padded_shape
 
 
+def _even(frame: np.ndarray) -> np.ndarray:
+    """PyHoloscope takes no odd sizes."""
+    return frame[: frame.shape[0] & ~1, : frame.shape[1] & ~1]
+
+
 def pyholoscope_asm(frame: np.ndarray, *, cuda: bool = False) -> Callable[[], object]:
     """Amplitude and phase, in single precision, unpadded."""
     import pyholoscope
 
-    peer = pyholoscope.Holo(
-        mode=pyholoscope.INLINE,
-        wavelength=WAVELENGTH_UM * 1e-6,
-        pixel_size=PITCH_UM * 1e-6,
-        depth=DISTANCE_UM * 1e-6,
-        precision="single",
-        cuda=cuda,
+    frame, peer = (
+        _even(frame),
+        pyholoscope.Holo(
+            mode=pyholoscope.INLINE,
+            wavelength=WAVELENGTH_UM * 1e-6,
+            pixel_size=PITCH_UM * 1e-6,
+            depth=DISTANCE_UM * 1e-6,
+            precision="single",
+            cuda=cuda,
+        ),
     )
 
     def run() -> object:
@@ -36,7 +44,11 @@ def pyholoscope_focus(frame: np.ndarray) -> float:
 
     with fft.set_workers(-1):
         return 1e6 * pyholoscope.find_focus(
-            frame.astype("f4"), WAVELENGTH_UM * 1e-6, PITCH_UM * 1e-6, (3e-4, 15e-4), "Brenner"
+            _even(frame).astype("f4"),
+            WAVELENGTH_UM * 1e-6,
+            PITCH_UM * 1e-6,
+            (3e-4, 15e-4),
+            "Brenner",
         )
 
 

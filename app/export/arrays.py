@@ -93,7 +93,8 @@ def _variables(series: Series, monitor: Monitor) -> dict[str, Any]:
     )
     variables: dict[str, Any] = dict(zip(names, whole, strict=True))
     if has_field:
-        variables["field"] = whole[0] * np.exp(1j * whole[1])
+        variables["field"] = field = np.empty(whole[0].shape, np.complex64)
+        field.real, field.imag = whole[0] * np.cos(whole[1]), whole[0] * np.sin(whole[1])
         variables["wavelength_um"] = series.record["optics"]["wavelength_um"]
     if series.record.get("object_pitch_um"):
         variables["object_pitch_um"] = series.scene_pitch_um

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import torch
-from scipy.signal import find_peaks
 
 from unlensed.reconstruction.compute import choose_device
 from unlensed.reconstruction.holograms import Holograms
@@ -21,6 +20,7 @@ from unlensed.reconstruction.holography.ring_focus import (
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.holography.solver import accelerated, default_weight
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM
+from unlensed.reconstruction.peaks import peaks_of
 from unlensed.reconstruction.result import Focus, Monitor, Reconstruction, Step, unwatched
 
 _SIDE_PX = 2048
@@ -73,24 +73,24 @@ def _ring_focus(measurement: Measurement, near_um: float, far_um: float, monitor
             distance_um, reason, distances[within].tolist(), scores[within].tolist(), backwards
         )
 
-    peaks, shapes = find_peaks(scores, LEAST_SCORE, prominence=0, width=0, rel_height=1 / 3)
-    clear = np.flatnonzero(shapes["prominences"] > _LEAST_PROMINENCE * scores[peaks])
-    if not len(clear):
+    clear = [
+        peak
+        for peak in peaks_of(scores, LEAST_SCORE)
+        if peak.prominence > _LEAST_PROMINENCE * scores[peak.place]
+    ]
+    if not clear:
         return found(
             None,
             "no distance stands out; the field may be blank, or its focus far outside the range",
         )
-    ranked = sorted(clear, key=lambda index: -scores[peaks[index]])
-    best = next((index for index in ranked if within[peaks[index]]), None)
-    top = peaks[ranked[0]]
+    ranked = sorted(clear, key=lambda peak: -scores[peak.place])
+    best, top = next((peak for peak in ranked if within[peak.place]), None), ranked[0].place
     # A peak has weaker echoes at multiples of its distance, and lens-like samples add more.
-    if best is None or scores[peaks[best]] < 0.7 * scores[top]:
+    if best is None or scores[best.place] < 0.7 * scores[top]:
         return found(None, f"the focus lies outside the range, near {distances[top]:.0f} µm")
-    around = slice(peaks[best] - 1, peaks[best] + 2)
+    around = slice(best.place - 1, best.place + 2)
     distance_um = _vertex(distances[around], scores[around])
-    edges = np.interp(
-        [shapes["left_ips"][best], shapes["right_ips"][best]], range(len(trials)), trials
-    )
+    edges = np.interp(best.edges, range(len(trials)), trials)
     if (width_um := float(edges[1] - edges[0])) > _BROAD * distance_um:
         distance_um = _refine(orders[backwards].focused_at(distance_um), width_um, monitor)
     if not near_um <= distance_um <= far_um:

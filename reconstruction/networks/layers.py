@@ -40,7 +40,9 @@ def up_and_add(layer: nn.ConvTranspose2d, x: Tensor, skip: Tensor) -> Tensor:
     matrix = layer.weight.permute(2, 3, 1, 0).flatten(0, 2)
     cells = functional.linear(x.permute(0, 2, 3, 1), matrix, layer.bias.repeat(4))
     pixels = skip.permute(0, 2, 3, 1).contiguous()
-    pixels.view(batch, height, 2, width, -1).add_(cells.view(batch, height, width, 2, -1).transpose(2, 3))
+    pixels.view(batch, height, 2, width, -1).add_(
+        cells.view(batch, height, width, 2, -1).transpose(2, 3)
+    )
     return pixels.permute(0, 3, 1, 2)
 
 

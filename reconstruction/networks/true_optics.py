@@ -12,7 +12,13 @@ import torch
 from torch import Tensor, nn
 
 from unlensed.reconstruction.networks.card import Architecture
-from unlensed.reconstruction.networks.layers import by_tiles, convolution, soft_threshold, up_and_add, zeroed
+from unlensed.reconstruction.networks.layers import (
+    by_tiles,
+    convolution,
+    soft_threshold,
+    up_and_add,
+    zeroed,
+)
 from unlensed.reconstruction.networks.problem import (
     CONDITIONS,
     HologramNetwork,

@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import find_peaks
 
 from tests.optics_reference import record
 from unlensed.reconstruction import autofocus
+from unlensed.reconstruction.peaks import peaks_of
 
 
 @pytest.mark.parametrize("kind", ["sparse", "cells", "soft cells", "dense", "tissue"])
@@ -49,3 +51,15 @@ def test_tog_is_the_maximum_of_its_curve():
     focus = autofocus(record("dense", [400])[0], (300, 600), metric="tog")
     assert focus.distance_um == pytest.approx(400, rel=0.05)
     assert focus.distance_um == pytest.approx(focus.distances_um[np.argmax(focus.scores)])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_peaks_agree_with_scipy(seed):
+    curve = np.random.default_rng(seed).standard_normal(300).cumsum()
+    places, shapes = find_peaks(curve, np.median(curve), prominence=0, width=0, rel_height=1 / 3)
+    expected = np.column_stack(
+        [places, *(shapes[key] for key in ("prominences", "left_ips", "right_ips"))]
+    )
+    assert [
+        (peak.place, peak.prominence, *peak.edges) for peak in peaks_of(curve, np.median(curve))
+    ] == pytest.approx(expected)
