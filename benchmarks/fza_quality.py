@@ -19,7 +19,7 @@ from unlensed.reconstruction.metrics import fidelity
 
 METHODS = "bp", "cs", "admm", "lsgm", "mldm-i", "mldm-ii"
 PHASES, PHASE_SETS = (0, 90, 180, 270), ((0, 180), (90, 270), (0, 90, 180, 270))
-CHART_SCALE = 128  # seven groups, so groups 4 to 6 become −3 to −1
+CHART_SCALE = 128  # so the bars of group 4, element 1 are 4 mm wide
 
 
 def some(frames: Shadows, phases: tuple[int, ...]) -> Shadows:

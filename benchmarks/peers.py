@@ -15,21 +15,25 @@ def _even(frame: np.ndarray) -> np.ndarray:
     return frame[: frame.shape[0] & ~1, : frame.shape[1] & ~1]
 
 
-def pyholoscope_asm(frame: np.ndarray, *, cuda: bool = False) -> Callable[[], object]:
-    """Amplitude and phase, in single precision, unpadded."""
+def pyholoscope_holo(*, cuda: bool = False) -> object:
+    """In single precision, and unpadded."""
     import pyholoscope
 
-    frame, peer = (
-        _even(frame),
-        pyholoscope.Holo(
-            mode=pyholoscope.INLINE,
-            wavelength=WAVELENGTH_UM * 1e-6,
-            pixel_size=PITCH_UM * 1e-6,
-            depth=DISTANCE_UM * 1e-6,
-            precision="single",
-            cuda=cuda,
-        ),
+    return pyholoscope.Holo(
+        mode=pyholoscope.INLINE,
+        wavelength=WAVELENGTH_UM * 1e-6,
+        pixel_size=PITCH_UM * 1e-6,
+        depth=DISTANCE_UM * 1e-6,
+        precision="single",
+        cuda=cuda,
     )
+
+
+def pyholoscope_asm(frame: np.ndarray, *, cuda: bool = False) -> Callable[[], object]:
+    """Amplitude and, on the CPU, phase."""
+    import pyholoscope
+
+    frame, peer = _even(frame), pyholoscope_holo(cuda=cuda)
 
     def run() -> object:
         with fft.set_workers(-1):

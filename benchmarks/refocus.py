@@ -6,28 +6,18 @@ import numpy as np
 import pyholoscope
 from scipy import fft
 
+from benchmarks.peers import pyholoscope_holo
 from benchmarks.timing import DISTANCE_UM, PITCH_UM, WAVELENGTH_UM, in_alternation
 from unlensed.reconstruction import Refocuser
 
 SHAPES = (512, 512), (1024, 1024), (1200, 1920), (2048, 2048), (3456, 4608), (3522, 4650)
 
 
-def peer(distance_um: float = DISTANCE_UM) -> pyholoscope.Holo:
-    return pyholoscope.Holo(
-        mode=pyholoscope.INLINE,
-        wavelength=WAVELENGTH_UM * 1e-6,
-        pixel_size=PITCH_UM * 1e-6,
-        depth=distance_um * 1e-6,
-        precision="single",
-        cuda=False,
-    )
-
-
 def compare(shape: tuple[int, int]) -> str:
     frame = np.random.default_rng(0).integers(1000, 4000, shape, np.uint16)
     optics = {"wavelength_um": WAVELENGTH_UM, "pitch_um": PITCH_UM, "distance_um": DISTANCE_UM}
     ours, padded = (Refocuser(shape, **optics, pad=pad, device="cpu") for pad in (False, True))
-    theirs, distances_um = peer(), count(DISTANCE_UM, 0.1)
+    theirs, distances_um = pyholoscope_holo(), count(DISTANCE_UM, 0.1)
 
     def we_refocus() -> None:
         ours.distance_um = next(distances_um)

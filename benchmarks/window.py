@@ -95,6 +95,16 @@ def live(window: Window, folder: Path) -> None:
     print(f"while recording a stack: event loop held {held_s * 1e3:.0f} ms at most")
 
 
+def learned_and_fza(window: Window) -> None:
+    window.session.connect_bench(simulated(region="512x512"))
+    window.reconstruction_panel.method.setCurrentText("istaholo")
+    spin(lambda: window.viewer.picture and window.viewer.picture.values.shape == (512, 512))
+    rates(window, "a 512² region, istaholo")
+    window.session.connect_bench(simulated("simulated-fza"))
+    spin(lambda: window.viewer.picture and window.viewer.picture.shown == "picture")
+    rates(window, "four zone plates, bp")
+
+
 def long_run(window: Window, folder: Path, frames: int = 10_000) -> None:
     window.session.connect_bench(simulated(region="512x512", max_rate_hz=100))
     spin(lambda: window.session.live)
@@ -133,6 +143,7 @@ if __name__ == "__main__":
         main_window.show()
         gc.freeze()
         live(main_window, Path(scratch))
+        learned_and_fza(main_window)
         if "--short" not in sys.argv:
             long_run(main_window, Path(scratch))
         main_window.close()

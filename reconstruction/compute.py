@@ -1,8 +1,6 @@
 """Where tensors live."""
 
-import shutil
 import warnings
-from functools import cache
 
 import numpy as np
 import torch
@@ -38,18 +36,7 @@ def describe_device(device: torch.device) -> str:
 def available_devices() -> dict[str, str]:
     """Each name that `choose_device` takes here, and what it is."""
     names = ["auto", "cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
-    devices = {name: describe_device(choose_device(name)) for name in names}
-    return devices | (
-        {"auto": f"{devices['auto']}. {advice}"} if (advice := unused_card_advice()) else {}
-    )
-
-
-@cache
-def unused_card_advice() -> str | None:
-    """NVIDIA's driver brings `nvidia-smi`, so that shows a card without touching it."""
-    if torch.version.cuda is None and shutil.which("nvidia-smi"):
-        return "An NVIDIA card is present, but this torch has no CUDA; install a CUDA build."
-    return None
+    return {name: describe_device(choose_device(name)) for name in names}
 
 
 def upload(pixels: np.ndarray, device: torch.device) -> torch.Tensor:

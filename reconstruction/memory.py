@@ -8,7 +8,8 @@ from typing import Any
 import psutil
 import torch
 
-from unlensed.reconstruction.compute import choose_device, unused_card_advice
+from unlensed.reconstruction.cards import unused_card_advice
+from unlensed.reconstruction.compute import choose_device
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.tiles import by_tiles

@@ -40,9 +40,20 @@ def line_profile(
     image: np.ndarray, start_xy: tuple[float, float], end_xy: tuple[float, float]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Distances in pixels along a line, and the values there. NaN outside the image."""
-    from scipy.ndimage import map_coordinates  # slow to import
-
-    length = float(np.hypot(*np.subtract(end_xy, start_xy)))
+    length, last = float(np.hypot(*np.subtract(end_xy, start_xy))), np.array(image.shape) - 1
     count = int(np.ceil(length)) + 1
-    places = np.linspace(start_xy[::-1], end_xy[::-1], count).T
-    return np.linspace(0, length, count), map_coordinates(image, places, order=1, cval=np.nan)
+    places = np.linspace(start_xy[::-1], end_xy[::-1], count)
+    # Bilinear, without SciPy, whose import would hold the window up.
+    before = places.clip(0, last).astype(int)
+    (top, left), (bottom, right), (down, across) = (
+        before.T,
+        np.minimum(before + 1, last).T,
+        (places - before).T,
+    )
+    upper, lower = (
+        image[row, left] * (1 - across) + image[row, right] * across for row in (top, bottom)
+    )
+    inside = ((places >= 0) & (places <= last)).all(1)
+    return np.linspace(0, length, count), np.where(
+        inside, upper * (1 - down) + lower * down, np.nan
+    )

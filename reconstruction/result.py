@@ -81,3 +81,8 @@ Monitor = Callable[[Step], None]
 
 def unwatched(step: Step) -> None:
     """The monitor that does nothing."""
+
+
+def portion(monitor: Monitor, done: int, count: int) -> Monitor:
+    """For the next of `count` equal parts of the work. A part's picture is not the whole's."""
+    return lambda step: monitor(Step((done + step.fraction) / count, step.residual))

@@ -10,7 +10,7 @@ from unlensed.app.learning.figures import draw_comparison
 from unlensed.app.storage.files import checked_new, new_folder
 from unlensed.app.storage.tables import write_csv
 from unlensed.reconstruction.networks.card import WEIGHTS_FILE, named_weights
-from unlensed.reconstruction.result import Monitor, Step, unwatched
+from unlensed.reconstruction.result import Monitor, portion, unwatched
 
 if TYPE_CHECKING:
     from unlensed.reconstruction.training.evaluation import Scores
@@ -33,10 +33,7 @@ class EvaluateJob:
         weights = [(_name(path), named_weights(path, "istaholo")) for path in self.weights]
         rows: dict[str, list[Scores]] = {}
         for done, folder in enumerate(self.sets):
-
-            def share(step: Step, done: int = done) -> None:
-                monitor(Step((done + step.fraction) / len(self.sets)))
-
+            share = portion(monitor, done, len(self.sets))
             name = folder.resolve().name
             if any(key.startswith(f"{name}, ") for key in rows):
                 name = f"{name} ({done + 1})"

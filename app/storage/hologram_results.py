@@ -94,9 +94,7 @@ def write_profile(
     pitch: float,
     unit: str = "um",
 ) -> None:
-    profiles = [
-        phase_tools.line_profile(image.astype(np.float32), *line) for image in images.values()
-    ]
+    profiles = [phase_tools.line_profile(image, *line) for image in images.values()]
     header = [
         f"position_{unit}",
         *(f"{name}_{UNITS[name]}" if name in UNITS else name for name in images),

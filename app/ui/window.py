@@ -26,13 +26,15 @@ from unlensed.app.ui.scene import Scene
 from unlensed.app.ui.session import Session
 from unlensed.app.ui.setup_dialog import SetupDialog
 from unlensed.app.ui.stage_panel import StagePanel
+from unlensed.app.ui.status_bar import StatusBar
 from unlensed.app.ui.tasks import Tasks
 from unlensed.app.ui.tool_bar import ToolBar
 from unlensed.app.ui.training_dialog import TrainingDialog
 from unlensed.app.ui.viewer import Viewer
-from unlensed.app.ui.widgets import plain_label, scrolling
+from unlensed.app.ui.widgets import scrolling
 from unlensed.app.worker.client import Worker
 from unlensed.drivers.image_files import SUFFIXES
+from unlensed.reconstruction.cards import unused_card_advice
 from unlensed.reconstruction.methods import method_named
 
 
@@ -72,9 +74,6 @@ class Window(QMainWindow):
         tasks.failed.connect(self.messages.show_error)
         for teller in (session, self.reconstruction_panel):
             teller.told.connect(self.messages.show_news)
-        for pane in (self.panes.camera, self.panes.result):
-            pane.hovered.connect(self.pointer.setText)
-        viewer.reframed.connect(self.pointer.clear)
         session.changed.connect(self._show_state)
         session.scene_ready.connect(self._show_camera)
         session.recorded.connect(self._keep_stack_on_show)
@@ -178,11 +177,8 @@ class Window(QMainWindow):
         self.setCentralWidget(self.sides)
         for child in self.findChildren(QWidget):
             child.setAcceptDrops(False)  # or a file dropped there would not reach the window
-        self.rates, self.activity, self.pointer = plain_label(), plain_label(), plain_label()
-        self.pointer.setMinimumWidth(1)
-        self.statusBar().addWidget(self.activity)
-        self.statusBar().addWidget(self.pointer, 1)
-        self.statusBar().addPermanentWidget(self.rates)
+        self.status = StatusBar(self.viewer)
+        self.setStatusBar(self.status)
         self.resize(1340, 700)
         for key, restore in (("window", self.restoreGeometry), ("sides", self.sides.restoreState)):
             if isinstance(state := self._remembered.value(key), QByteArray):
@@ -341,24 +337,17 @@ class Window(QMainWindow):
         self.live_action.setEnabled(bool(session.bench) and not session.activity)
         self.live_action.setChecked(session.live)
         name = session.profile.name if session.profile and session.bench else "Not connected"
-        self.activity.setText(f"{session.activity}…" if session.activity else name)
+        self.status.activity.setText(f"{session.activity}…" if session.activity else name)
 
     def _show_rates(self) -> None:
-        viewer, scene = self.viewer, self.viewer.scene
+        scene = self.viewer.scene
         profile = self.session.bench and self.session.bench.profile
         self.tools.simulated_action.setVisible(
             bool(scene.origin["simulated"] if scene else profile and profile.simulated)
         )
         devices, panel = self.worker.devices, self.reconstruction_panel
-        device = devices.get(panel.device.currentText(), "Starting the reconstruction process…")
         if len(devices) > panel.device.count():
             panel.offer_devices(list(devices))
-            if advice := devices["auto"].partition(". ")[2]:
+            if advice := unused_card_advice():
                 self.messages.show_error(advice)
-        parts = (
-            f"Camera {viewer.camera_rate.per_second:.0f} fps",
-            f"Reconstruction {viewer.result_rate.per_second:.0f} fps",
-            f"Latency {viewer.latency_s * 1000:.0f} ms",
-            device.partition(". ")[0],
-        )
-        self.rates.setText("   |   ".join(parts))
+        self.status.show_rates(devices.get(panel.device.currentText()))

@@ -10,7 +10,7 @@ import torch
 
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.correction import intensities
-from unlensed.reconstruction.result import Monitor, Reconstruction, Step
+from unlensed.reconstruction.result import Monitor, Reconstruction, portion
 
 _BLEND_PX, _BLOCK_PX = 64, 8
 
@@ -36,10 +36,7 @@ def by_tiles(
     ((light, _),) = intensities(holograms.only(0), cpu)
     field, first = torch.zeros(height, width, dtype=torch.complex64, device=cpu), None
     for done, ((rows, seen_rows, down), (columns, seen_columns, across)) in enumerate(tiles):
-
-        def share(step: Step, done: int = done) -> None:
-            monitor(Step((done + step.fraction) / len(tiles), step.residual))
-
+        share = portion(monitor, done, len(tiles))
         result = method(holograms.cut(seen_rows, seen_columns), share)
         top, left = rows.start - seen_rows.start, columns.start - seen_columns.start
         part = torch.complex(

@@ -14,7 +14,7 @@ from unlensed.reconstruction.holography.background import evenly_lit
 from unlensed.reconstruction.holography.istaholo import asm_field
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.methods import reconstruct
-from unlensed.reconstruction.result import Monitor, Step
+from unlensed.reconstruction.result import Monitor, portion
 from unlensed.reconstruction.training.dataset import (
     Description,
     Samples,
@@ -55,10 +55,7 @@ def write_patches(
     names: dict[Split, list[str]] = {"train": [], "test": []}
     dropped, methods = {"blank": 0, "saturated": 0}, set()
     for done, source in enumerate(sources[index] for index in order):
-
-        def share(step: Step, done: int = done) -> None:
-            monitor(Step((done + step.fraction) / len(order), step.residual))
-
+        share = portion(monitor, done, len(order))
         frame = _Frame(source, settings, device, share)
         methods.add(frame.method)
         width = frame.amplitude.shape[1]

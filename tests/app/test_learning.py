@@ -17,8 +17,19 @@ from tests.optics_reference import field_of, propagate, psnr, record
 from unlensed.app.learning.training import TrainJob
 from unlensed.reconstruction import reconstruct
 from unlensed.reconstruction.networks.card import read_card
+from unlensed.reconstruction.training import simulated_sets
 from unlensed.reconstruction.training.dataset import read_description, read_samples
 from unlensed.reconstruction.training.settings import TrainSettings
+
+
+def has_chinese_font():
+    try:
+        return bool(simulated_sets._chinese_font())
+    except ValueError:
+        return False
+
+
+needs_font = pytest.mark.skipif(not has_chinese_font(), reason="needs a Chinese font")
 
 
 @pytest.fixture(autouse=True)
@@ -48,7 +59,7 @@ def scores(folder):
         }
 
 
-@pytest.mark.parametrize("name", ["digits-phase", "text-amplitude"])
+@pytest.mark.parametrize("name", ["digits-phase", pytest.param("text-amplitude", marks=needs_font)])
 def test_a_simulated_set_follows_its_protocol(name):
     assert run_command("dataset", name, "-o", "set") == 0
     assert read_description(Path("set")).counts == {"train": 500, "test": 100}
@@ -160,6 +171,7 @@ def test_fine_tuning_with_labels_improves_the_shipped_weights(patches, capsys):
     assert read_card("=tuned").provenance["fine_tuned_from"]["file"] == "istaholo.safetensors"
 
 
+@needs_font
 def test_fine_tuning_without_labels_improves_them_too():
     assert run_command("dataset", "text-phase", "-o", "set") == 0
     np.save("set/train/label.npy", np.load("set/train/label.npy") * np.nan)

@@ -1,5 +1,6 @@
 """Every method on a GPU, what can be checked of that without one, and running out of memory."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 
 from tests.fza_reference import shoot
 from tests.optics_reference import field_of, psnr, record
-from unlensed.reconstruction import autofocus, compute, memory, reconstruct
+from unlensed.reconstruction import autofocus, cards, memory, reconstruct
 from unlensed.reconstruction.holography import retrieval
 from unlensed.reconstruction.methods import methods
 from unlensed.reconstruction.networks.card import Architecture
@@ -97,8 +98,9 @@ def test_a_full_gpu_falls_back_and_says_so(fits_px, words, monkeypatch):
 
 
 def test_a_card_that_torch_cannot_use_is_mentioned(monkeypatch):
-    monkeypatch.setattr(torch.version, "cuda", None)
+    assert cards._has_cuda(Path(torch.__file__).parent) == (torch.version.cuda is not None)
+    monkeypatch.setattr(cards, "_has_cuda", lambda package: False)
     monkeypatch.setattr("shutil.which", lambda name: name == "nvidia-smi")
-    monkeypatch.setattr(memory, "unused_card_advice", compute.unused_card_advice.__wrapped__)
+    monkeypatch.setattr(memory, "unused_card_advice", cards.unused_card_advice.__wrapped__)
     assert "no CUDA" in reconstruct(frames_for("asm"), "asm").advice[0]
     assert not reconstruct(frames_for("asm"), "asm", device="cpu").advice

@@ -30,9 +30,11 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     window = user.open("simulated")
     viewer, panel = window.viewer, window.reconstruction_panel
     assert user.next_picture().viewport.binning > 1
-    user.wait(lambda: "CPU" in window.rates.text() or "NVIDIA" in window.rates.text())
+    user.wait(lambda: "CPU" in window.status.rates.text() or "NVIDIA" in window.status.rates.text())
     assert window.tools.simulated.isVisible()
-    assert all(word in window.rates.text() for word in ("Camera", "Reconstruction", "Latency"))
+    assert all(
+        word in window.status.rates.text() for word in ("Camera", "Reconstruction", "Latency")
+    )
 
     window.panes.result.canvas.box.scaleBy((0.1, 0.1))
     assert np.array(window.panes.camera.canvas.box.viewRange()) == pytest.approx(

@@ -110,7 +110,8 @@ def test_a_whole_day(user, tmp_path):
     canvas = window.panes.result.canvas
     canvas.scene().sigMouseMoved.emit(canvas.box.mapViewToScene(QPointF(*(middle + 0.5))))
     assert (
-        window.pointer.text() == f"x = 322.1 µm, y = 268.5 µm: {picture.values[200, 240]:.5g} rad"
+        window.status.pointer.text()
+        == f"x = 322.1 µm, y = 268.5 µm: {picture.values[200, 240]:.5g} rad"
     )
 
     # Save, export, and read each export back.
