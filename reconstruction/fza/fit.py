@@ -35,6 +35,7 @@ class Fit:
 
     def __init__(self, shadows: Shadows, device: torch.device) -> None:
         self._shadows, self.operator = shadows, Operator(shadows, device)
+        self.is_modelled = shadows.psfs is None
         self.frames, self.advice = binned_frames(shadows, device)
         self._means = self.frames.mean((2, 3))
         self.frames -= self._means[..., None, None]
@@ -96,7 +97,7 @@ class Fit:
             "offsets_counts": (self._offsets + shadows.black_level).round(3).tolist(),
             "centre_errors_down_right_px": errors_px.round(2).tolist(),
         }
-        return found | ({"r1_error": round(self.r1_error, 5)} if shadows.psfs is None else {})
+        return found | ({"r1_error": round(self.r1_error, 5)} if self.is_modelled else {})
 
     def _measure_noise(self, misfit: Tensor, x: Tensor) -> None:
         """The misfit also counts what the model lacks. Little data can be overfitted, though."""
@@ -143,7 +144,7 @@ class Fit:
 
     def _r1_step(self, spectrum: Tensor, misfit: Tensor) -> float:
         operator, before = self.operator, self.r1_error
-        if self._shadows.psfs is not None:
+        if not self.is_modelled:
             return 0.0
         if math.isinf(self._linear_about):
             self._linearise(operator.centred)

@@ -94,7 +94,8 @@ def _watch(fit: Fit, monitor: Monitor, start: float, end: float) -> Callable[[Te
 
 def _image(x: Tensor, fit: Fit, report: dict[str, Any]) -> Image:
     advice = list(fit.advice)
-    if fit.noise > max(_POOR_FIT * fit.white_noise, 0.02):
+    # A measured PSF has noise and errors of its own, so a misfit says little there.
+    if fit.is_modelled and fit.noise > max(_POOR_FIT * fit.white_noise, 0.02):
         advice.append(
             "The frames fit this geometry poorly. Check r1, the gap, the phases and their order, "
             "and that the object's size holds all the light."
