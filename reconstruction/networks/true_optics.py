@@ -97,7 +97,8 @@ class TrueOpticsNet(HologramNetwork):
                 width=_WIDTHS[0],
                 pause=problem.pause,
             )
-            cells = torch.view_as_complex(cells.permute(0, 2, 3, 1).float().unflatten(3, (4, 2, 2)))
+            cells = cells.permute(0, 2, 3, 1).float().contiguous()
+            cells = torch.view_as_complex(cells.unflatten(3, (4, 2, 2)))
             change, memory = cells[:, :, :, :2], cells[:, :, :, 2:]
             # Beyond the border too little is known to be worth the network's time.
             x = torch.lerp(clear, x, self.kept_outside[stage])

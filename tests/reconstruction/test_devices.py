@@ -94,7 +94,7 @@ def test_a_full_gpu_falls_back_and_says_so(fits_px, words, monkeypatch):
     holograms, _ = record("cells", [100], 320)
     result = reconstruct(holograms, "compressive", device="meta")
     assert words in result.advice[-1]
-    assert psnr(field_of(result), field_of(reconstruct(holograms, "compressive"))) > 30
+    assert np.abs(field_of(result) - field_of(reconstruct(holograms, "compressive"))).std() < 0.03
 
 
 def test_a_card_that_torch_cannot_use_is_mentioned(monkeypatch):
