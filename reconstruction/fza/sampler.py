@@ -23,7 +23,7 @@ _TRUST, _TRUST_POWER, _MOST_TRUST = 0.24, -0.2, 0.8
 _UNSEEN_POWER, _VARIATION = 2.3, 0.01  # times the noise, and times the last σ
 _AVERAGED_SHARE = 0.7
 _PUBLISHED_SIGMAS, _PUBLISHED_SNR, _PUBLISHED_TV = (0.6, 0.01), 0.16, 0.1
-_POWER_STEPS = 8
+_LAST_OVER_NOISE, _POWER_STEPS = 1.4, 8
 
 
 def phase_groups(phases: int, copies: int) -> list[slice]:
@@ -115,9 +115,11 @@ def published(
     def score(state: Tensor, sigma: float) -> Tensor:
         return (prior.denoised(state, sigma, next(turns)) - state) / sigma**2
 
+    # Below the data's own noise the prior no longer removes it, and the data steps pile it up.
+    last = max(_PUBLISHED_SIGMAS[1], _LAST_OVER_NOISE * fit.noise)
     shares = fit.frames.new_tensor([sum(steps[group]) for group in groups])[:, None, None, None]
     sigmas, variation = (
-        np.geomspace(*_PUBLISHED_SIGMAS, levels).tolist(),
+        np.geomspace(max(_PUBLISHED_SIGMAS[0], 3 * last), last, levels).tolist(),
         ColourVariation(fit.first_picture, coupled=False),
     )
     state = sigmas[0] * _normal(fit.first_picture.expand(copies, -1, -1, -1), generator)

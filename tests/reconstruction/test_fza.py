@@ -139,6 +139,11 @@ def test_the_published_schedule_finds_the_picture_from_noise(method):
     assert score(shoot(), method, schedule="published", levels=40) > 18
 
 
+def test_a_long_published_schedule_does_not_pile_up_the_noise():
+    dim = shoot(electrons=3000)
+    assert score(dim, "mldm-i", schedule="published", levels=200) > score(dim) - 2.5
+
+
 def test_three_channels_stand_for_six():
     """For Gaussian pixels the ideal denoiser of two copies is known."""
     prior = Prior(lambda x, sigma: x / (1 + sigma**2), 3, {})
