@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from unlensed.app.errors import explain
-from unlensed.app.request import Request
+from unlensed.app.request import FILE_KINDS, Request
 from unlensed.app.storage.files import checked_new
 from unlensed.app.storage.recording import Recording
 from unlensed.app.storage.results import RECORD, read_record
@@ -148,8 +148,7 @@ def _tasks(run: Path, request: Request, out: Path) -> list[_Task]:
 def _absolute(request: Request) -> Request:
     """A worker has another working folder."""
     paths: dict[str, Any] = {
-        kind: tuple(each.absolute() for each in getattr(request, kind))
-        for kind in ("dark", "background", "psf")
+        kind: tuple(each.absolute() for each in getattr(request, kind)) for kind in FILE_KINDS
     }
     if (weights := request.settings.get("weights")) and Path(weights).exists():
         paths["settings"] = request.settings | {"weights": str(Path(weights).absolute())}

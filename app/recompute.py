@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from unlensed.app.recipe import Extras, Recipe
+from unlensed.app.request import FILE_KINDS
 from unlensed.app.storage.recording import Recording, Stack, read_frames
 from unlensed.app.storage.results import read_record, reconstruct_into
 from unlensed.reconstruction.fza.optics import Plate
@@ -32,7 +33,7 @@ def recompute(
     record = read_record(result)
     files = {
         kind: tuple(result.absolute() / name for name in record.get(kind, ()))
-        for kind in ("inputs", "dark", "background", "psf")
+        for kind in ("inputs", *FILE_KINDS)
     }
     files["inputs"] = tuple(path.absolute() for path in inputs) or files["inputs"]
     for path in (path for path in files["inputs"] if not path.exists()):

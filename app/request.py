@@ -9,10 +9,10 @@ from pydantic import Field
 from unlensed import reconstruction
 from unlensed.app.fields import from_user, to_user, user_fields
 from unlensed.app.fza_bench import Binning, FzaBench
-from unlensed.app.geometry import Geometry, load, locate
+from unlensed.app.geometry import Geometry, Loaded, load, locate
 from unlensed.app.recipe import Extras, Recipe
 from unlensed.app.storage.files import checked_new
-from unlensed.app.storage.recording import Recording, read_frames
+from unlensed.app.storage.recording import Recording, Stack, read_frames
 from unlensed.app.storage.results import reconstruct_into
 from unlensed.drivers.device import Settings
 from unlensed.reconstruction.fza.optics import Plate
@@ -22,6 +22,7 @@ from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.methods import Method, Mode, method_named, methods
 from unlensed.reconstruction.result import Monitor
 
+FILE_KINDS = "dark", "background", "psf"
 _BINNING_KEYS = {field.key for field in user_fields(Binning)}
 _PLACEHOLDER_GAPS = 100  # the object's distance, until autofocus has found it
 
@@ -98,14 +99,7 @@ class Request(Settings):
                 frames, source = frames.focused_at(focus.distance_um), "autofocus"
         else:
             self._refuse("holograms", *self.fza, *["psf"] * bool(self.psf))
-            whole_stack = self.chosen(recording).uses_stack
-            loaded = load(
-                recording,
-                self.geometry,
-                whole_stack=whole_stack,
-                dark=self.dark,
-                background=self.background,
-            )
+            loaded = self.loaded(recording, whole_stack=self.chosen(recording).uses_stack)
             loaded = locate(loaded, self.range_um, self.metric, self.device, monitor)
             frames, source, advice = loaded.holograms, loaded.located, list(loaded.advice)
         advice += [
@@ -113,12 +107,27 @@ class Request(Settings):
             for kind in recording.unmatched_references()
             if not getattr(self, kind)
         ]
+        return frames, self.origin(recording) | {"distance_source": source, "advice": advice}
+
+    def origin(self, recording: Recording) -> dict[str, Any]:
+        """The files that the frames come from, for a result's record."""
         files = {
-            kind: [str(path.absolute()) for path in getattr(self, kind)]
-            for kind in ("dark", "background", "psf")
+            kind: [str(path.absolute()) for path in getattr(self, kind)] for kind in FILE_KINDS
         }
-        origin = recording.origin(self.geometry.time_point - 1) | files
-        return frames, origin | {"distance_source": source, "advice": advice}
+        return recording.origin(self.geometry.time_point - 1) | files
+
+    def loaded(
+        self, recording: Recording, *, whole_stack: bool, stack: Stack | None = None
+    ) -> Loaded:
+        """The holograms, before any autofocus."""
+        return load(
+            recording,
+            self.geometry,
+            whole_stack=whole_stack,
+            stack=stack,
+            dark=self.dark,
+            background=self.background,
+        )
 
     def shadows(self, recording: Recording) -> Shadows:
         """What is given here replaces what a run stores."""

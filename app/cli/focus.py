@@ -10,7 +10,6 @@ import numpy as np
 from unlensed import reconstruction
 from unlensed.app.cli.options import input_options, request_of
 from unlensed.app.cli.progress import monitored
-from unlensed.app.geometry import load
 from unlensed.app.quantities import LENGTH
 from unlensed.app.storage.recording import Recording
 from unlensed.reconstruction.fza.shadows import Shadows
@@ -30,13 +29,7 @@ def command(inputs: tuple[Path, ...], as_json: bool, **values: Any) -> None:
     if request.mode(recording) == "fza":
         frames = request.shadows(recording)
     else:
-        loaded = load(
-            recording,
-            request.geometry,
-            whole_stack=False,
-            dark=request.dark,
-            background=request.background,
-        )
+        loaded = request.loaded(recording, whole_stack=False)
         frames = loaded.holograms
         for line in loaded.advice:
             click.echo(line, err=True)

@@ -12,7 +12,7 @@ from unlensed.app.fza_bench import Binning
 from unlensed.app.geometry import Geometry
 from unlensed.app.quantities import DURATION, LENGTH
 from unlensed.app.recipe import Extras
-from unlensed.app.request import Request
+from unlensed.app.request import FILE_KINDS, Request
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.methods import methods
@@ -51,10 +51,7 @@ def request_of(values: Mapping[str, Any]) -> Request:
             key: value for key, value in given(values, Plate, Binning).items() if key != "distance"
         },
         extras=parsed(Extras, values),
-        **{
-            key: values[key]
-            for key in ("dark", "background", "psf", "range_um", "metric", "device")
-        },
+        **{key: values[key] for key in (*FILE_KINDS, "range_um", "metric", "device")},
     )
 
 

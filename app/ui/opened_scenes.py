@@ -8,8 +8,8 @@ from pydantic import Field
 
 from unlensed.app.fields import from_user
 from unlensed.app.fza_bench import Binning
-from unlensed.app.geometry import Geometry, load
-from unlensed.app.request import Request
+from unlensed.app.geometry import Geometry
+from unlensed.app.request import FILE_KINDS, Request
 from unlensed.app.storage.recording import Recording, Stack
 from unlensed.app.ui.scene import FzaScene, HologramScene, Scene
 from unlensed.reconstruction.fza.optics import Plate
@@ -32,9 +32,7 @@ class AboutShadows(Binning, Plate):
 def request_from(typed: dict[str, Any], mode: Mode, time_point: int) -> Request:
     typed = typed | {"time_point": time_point}
     files = {
-        kind: (Path(path).expanduser(),)
-        for kind in ("dark", "background", "psf")
-        if (path := typed.pop(kind, None))
+        kind: (Path(path).expanduser(),) for kind in FILE_KINDS if (path := typed.pop(kind, None))
     }
     own = {
         key: typed.pop(key)
@@ -52,12 +50,8 @@ def read_scene(
     stack = recording.stack(geometry.time_point - 1)
     count, layout = len(stack.images), manifest.layout if manifest else None
     index = min(index, count - 1)
-    files = {
-        kind: [str(path.absolute()) for path in getattr(request, kind)]
-        for kind in ("dark", "background", "psf")
-    }
     common: dict[str, Any] = {
-        "origin": recording.origin(geometry.time_point - 1) | files,
+        "origin": request.origin(recording),
         "full_scale": (layout.full_scale if layout else None) or math.inf,
         "title": recording.paths[0].name if manifest else Path(stack.images[index].name).name,
     }
@@ -80,14 +74,7 @@ def read_scene(
     if not stacked:  # only the frame on show is read
         stack = Stack([stack.images[index]], stack.distances_um and [stack.distances_um[index]])
         common["origin"]["first_frame"] = index + 1
-    loaded = load(
-        recording,
-        geometry,
-        whole_stack=True,
-        stack=stack,
-        dark=request.dark,
-        background=request.background,
-    )
+    loaded = request.loaded(recording, whole_stack=True, stack=stack)
     holograms, known = loaded.holograms, loaded.located != "unknown"
     if not known:
         holograms = holograms.focused_at(_PLACEHOLDER_DISTANCE_UM - min(holograms.distances_um))

@@ -20,8 +20,7 @@ def binned_frames(shadows: Shadows, device: torch.device) -> tuple[Tensor, list[
         if (share := len(saturated_pixels(sample)) / sample.size) > _MOST_SATURATED:
             raise ValueError(
                 f"{share:.0%} of frame {index + 1} is saturated, and every pixel bears on the "
-                "whole "
-                "picture; lower the exposure"
+                "whole picture; lower the exposure"
             )
         if share > _NOTABLY_SATURATED:
             advice.append(f"{share:.2%} of frame {index + 1} is saturated; lower the exposure.")

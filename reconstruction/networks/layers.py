@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_TILE_VALUES = {"cpu": 8_000_000}  # in the widest layer; small enough to be reused, not mapped anew
+_TILE_VALUES = {"cpu": 8_000_000}  # in the widest layer
 _DEVICE_TILE_VALUES = 400_000_000
 
 
