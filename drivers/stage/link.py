@@ -11,7 +11,7 @@ from pydantic import Field
 
 from unlensed.drivers.device import DeviceError, Settings, failing_as
 
-_POLL_S = 0.01
+_POLL_S, _VISA_POLL_MS = 0.01, 50
 _LONGEST_LINE = 4096
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
@@ -57,15 +57,18 @@ class _Serial:
 
 
 class _Visa:
+    """VISA has one timeout for both directions, and a write's must outlast a busy computer."""
+
     def __init__(self, settings: LinkSettings, xonxoff: bool) -> None:
         import pyvisa
 
-        self._visa = pyvisa
+        self._visa, self._timeout_ms = pyvisa, settings.timeout_s * 1e3
         self.errors: tuple[type[Exception], ...] = (pyvisa.Error, OSError, ValueError)
         with failing_as(f"cannot open {settings.port}", *self.errors):
             self._resource: Any = pyvisa.ResourceManager().open_resource(settings.port)
-            self._resource.timeout = 5 * _POLL_S * 1e3
-            if isinstance(self._resource, pyvisa.resources.SerialInstrument):
+            self._resource.timeout = self._timeout_ms
+            self._is_serial = isinstance(self._resource, pyvisa.resources.SerialInstrument)
+            if self._is_serial:
                 self._resource.baud_rate = settings.baud
                 if xonxoff:
                     self._resource.flow_control = pyvisa.constants.ControlFlow.xon_xoff
@@ -74,12 +77,19 @@ class _Visa:
         self._resource.write_raw(data)
 
     def read_some(self) -> bytes:
+        if self._is_serial:  # a new timeout would set the port up again, in mid-transmission
+            if not self._resource.bytes_in_buffer:
+                time.sleep(_POLL_S / 2)
+            return bytes(self._resource.read_bytes(self._resource.bytes_in_buffer))
+        self._resource.timeout = _VISA_POLL_MS
         try:
             return bytes(self._resource.read_bytes(1))  # a longer read loses its start on a timeout
         except self._visa.VisaIOError as error:
             if error.error_code == self._visa.constants.StatusCode.error_timeout:
                 return b""
             raise
+        finally:
+            self._resource.timeout = self._timeout_ms
 
     def close(self) -> None:
         self._resource.close()
@@ -108,7 +118,9 @@ class Link:
     def expect(self, reply: str, asked: str, timeout_s: float | None = None) -> re.Match[str]:
         """The next line that matches the pattern `reply`. Others go to `on_unasked`."""
         deadline, other = time.monotonic() + (timeout_s or self._settings.timeout_s), None
-        while time.monotonic() < deadline:
+        overdue = False
+        while not overdue:
+            overdue = time.monotonic() > deadline  # before the last look, in case we were held up
             if line := self.next_line():
                 if match := re.fullmatch(reply, line):
                     return match

@@ -1,10 +1,16 @@
 """Controllers that fail, and the quirks of each."""
 
+import os
+import select
+import socket
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
+import serial
 
 from tests.drivers import emulators
 from tests.drivers.rigs import EMULATED, Emulated, Manual
@@ -172,3 +178,40 @@ def test_a_manual_stage_asks_for_each_height_as_its_scale_reads(tmp_path):
         bench.stage.confirm_position(1200)
         Acquisition(bench, Plan(heights=3), tmp_path / "run").run()
     assert requests == [f"Set the stage to {z} µm." for z in (1200, 1210, 1220)]
+
+
+@pytest.mark.parametrize("name", ["grbl", "grbl over VISA"])
+def test_a_busy_computer_does_not_fail_a_write(name, monkeypatch):
+    """pyserial reports a timeout even after a whole write, if the thread was held up meanwhile."""
+    with closing(EMULATED[name]()) as rig:
+        stage, write = rig.connect().stage, os.write
+
+        def held_up(descriptor, data):
+            time.sleep(0.1 * (data == b"\x18"))
+            return write(descriptor, data)
+
+        monkeypatch.setattr(os, "write", held_up)
+        stage.stop().result()
+        assert stage.move_to(-10) == -10
+
+
+def test_a_controller_behind_a_terminal_server():
+    """VISA cannot tell how much has come over a network, so it reads in another way."""
+    with closing(EMULATED["grbl"]()) as rig, socket.create_server(("127.0.0.1", 0)) as server:
+        rig.table()["port"] = f"TCPIP::127.0.0.1::{server.getsockname()[1]}::SOCKET"
+
+        def relay():
+            with (
+                server.accept()[0] as client,
+                serial.Serial(rig.controller.port, timeout=0) as port,
+            ):
+                while True:
+                    if port in select.select([client, port], [], [])[0]:
+                        client.sendall(port.read(1024))
+                    elif not port.write(client.recv(1024)):
+                        return
+
+        (relaying := threading.Thread(target=relay, daemon=True)).start()
+        with rig.connect() as bench:
+            assert bench.stage.move_to(-10) == rig.controller.axis.true_um == -10
+        relaying.join()
