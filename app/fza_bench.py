@@ -13,7 +13,7 @@ from unlensed.drivers.device import Settings
 from unlensed.drivers.light.protocol import COLOURS, Colour
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.fza.shadows import MAX_BIN, MIN_SIDE_PX, Shadows
-from unlensed.reconstruction.holograms import one_channel
+from unlensed.reconstruction.pixels import one_channel
 
 
 class Binning(Settings):

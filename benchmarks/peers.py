@@ -8,6 +8,7 @@ from scipy import fft
 from benchmarks.timing import DISTANCE_UM, PITCH_UM, WAVELENGTH_UM
 from unlensed.reconstruction import Holograms, Shadows
 from unlensed.reconstruction.holography.propagation import padded_shape
+from unlensed.reconstruction.pixels import binned
 
 
 def _even(frame: np.ndarray) -> np.ndarray:
@@ -131,6 +132,6 @@ def lensless_admm(shadows: Shadows) -> object:
     psf = np.dstack([np.cos(np.pi * (squared[:, None] + squared)) > 0] * 3)[None]
     solver = ADMM(torch.tensor(psf / psf.sum(), dtype=torch.float32))
     solver.set_data(
-        torch.from_numpy(shadows.binned(shadows.frames[0], 0).transpose(1, 2, 0) / 4095)[None]
+        torch.from_numpy(binned(shadows.frames[0] / np.float32(4095), shadows.bin))[None]
     )
     return solver.apply(n_iter=100, disp_iter=None, plot=False)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
+from unlensed.reconstruction.pixels import binned, check_image, one_channel
 
 MAX_STACK_FRAMES, MAX_STACK_PIXELS = 200, 1_000_000_000
 
@@ -32,10 +32,7 @@ class Holograms:
         for name, image in (images | {"dark": self.dark, "background": self.background}).items():
             if image is None:
                 continue
-            if image.ndim < 2 or image.shape[2:] not in ((), (3,)) or image.dtype.kind not in "uif":
-                raise ValueError(
-                    f"{name} is not an image, but {image.dtype} of shape {image.shape}"
-                )
+            check_image(name, image)
             if image.shape[:2] != self.shape:
                 raise ValueError(
                     f"{name} has the shape {image.shape[:2]}, and frame 1 {self.shape}"
@@ -59,12 +56,7 @@ class Holograms:
         """A part, in one channel. It must start on even pixels if this is a mosaic."""
 
         def part(image: np.ndarray) -> np.ndarray:
-            image = one_channel(image[rows, columns], self.bayer)
-            if binning == 1:
-                return image
-            height, width = (n // binning for n in image.shape)
-            whole = image[: height * binning, : width * binning]
-            return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+            return binned(one_channel(image[rows, columns], self.bayer), binning)
 
         dark, background = (None if x is None else part(x) for x in (self.dark, self.background))
         frames = [part(frame) for frame in self.frames]
@@ -81,21 +73,3 @@ def check_stack_size(count: int, shape: tuple[int, int]) -> None:
             f"a stack has at most {MAX_STACK_FRAMES} frames and {MAX_STACK_PIXELS:,} pixels, "
             f"not {count} frames of {shape[1]} × {shape[0]}"
         )
-
-
-def one_channel(pixels: np.ndarray, bayer: str | None = None) -> np.ndarray:
-    """Colour becomes the mean of red, green and blue, in floating point."""
-    if pixels.ndim == 3:
-        return cv2.transform(pixels.astype(np.float32, copy=False), np.full((1, 3), 1 / 3))
-    if not bayer:
-        return pixels
-    # Bilinear demosaicing and the mean of its colours: one filter for green, one for the rest.
-    green = np.zeros(pixels.shape, np.float32)
-    for index in (index for index, colour in enumerate(bayer) if colour == "G"):
-        sites = np.s_[index // 2 :: 2, index % 2 :: 2]
-        green[sites] = pixels[sites]
-    cross = np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 12
-    square = np.outer([1, 2, 1], [1, 2, 1]) / 12
-    return cv2.filter2D(green, -1, cross) + cv2.filter2D(
-        pixels.astype(np.float32) - green, -1, square
-    )

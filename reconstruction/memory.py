@@ -12,7 +12,7 @@ from unlensed.reconstruction.cards import unused_card_advice
 from unlensed.reconstruction.compute import choose_device
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.holography.tiles import by_tiles
+from unlensed.reconstruction.holography.tiles import in_tiles
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction
 
 _USABLE_SHARE, _BYTES_A_PIXEL_AND_FRAME = 0.6, 14
@@ -57,7 +57,7 @@ def _tiled(
     run: Run, frames: Holograms | Shadows, count: int, device: torch.device, monitor: Monitor
 ) -> Reconstruction | Image:
     if count > 1 and isinstance(frames, Holograms):
-        return by_tiles(lambda tile, share: run(tile, device, share), frames, count, monitor)
+        return in_tiles(lambda tile, share: run(tile, device, share), frames, count, monitor)
     result: Reconstruction | Image = run(frames, device, monitor)
     return result
 

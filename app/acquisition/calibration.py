@@ -12,7 +12,7 @@ from unlensed.app.fza_bench import FzaBench
 from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.device import DeviceError
 from unlensed.reconstruction.fza.calibration import FoundPlate, find_plates
-from unlensed.reconstruction.holograms import one_channel
+from unlensed.reconstruction.pixels import one_channel
 
 _EXPOSURES = 4
 

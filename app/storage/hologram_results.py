@@ -10,7 +10,6 @@ from unlensed.app.storage.ome import write_image, write_series
 from unlensed.app.storage.series import UNITS, Series
 from unlensed.app.storage.tables import write_csv
 from unlensed.reconstruction import phase as phase_tools
-from unlensed.reconstruction.defects import saturated_pixels
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Reconstruction
@@ -20,9 +19,11 @@ _NOTABLY_SATURATED = 0.001
 
 def facts(holograms: Holograms, result: Reconstruction, extras: Extras) -> dict[str, Any]:
     """For the record."""
-    advice, frame = [], holograms.frames[0]
+    from unlensed.reconstruction.defects import saturated_share  # imports torch
+
+    advice = []
     seen_to = "saturated_pixels" in result.report
-    if not seen_to and (share := len(saturated_pixels(frame)) / frame.size) > _NOTABLY_SATURATED:
+    if not seen_to and (share := saturated_share(holograms.frames[0])) > _NOTABLY_SATURATED:
         advice.append(f"{share:.1%} of the frame is saturated.")
     return {
         "extras": extras.model_dump(mode="json"),

@@ -13,8 +13,9 @@ from unlensed.app.storage.run import COMPANION, MANIFEST, PSF, Manifest, read_ma
 from unlensed.drivers.image_files import StoredImage, list_images
 from unlensed.reconstruction.fza.optics import MAX_PHASES
 from unlensed.reconstruction.fza.shadows import Shadows
-from unlensed.reconstruction.holograms import Holograms, check_stack_size, one_channel
+from unlensed.reconstruction.holograms import Holograms, check_stack_size
 from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.pixels import one_channel
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,10 @@ from unlensed.app.storage.files import checked_new, new_folder
 from unlensed.app.storage.ome import write_series
 from unlensed.app.storage.series import Series
 from unlensed.drivers.light.protocol import COLOURS
-from unlensed.reconstruction.fza.shadows import Shadows, demosaiced
+from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.methods import method_named, mode_of
+from unlensed.reconstruction.pixels import demosaiced
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction
 
 FORMAT_VERSION = 1

@@ -17,7 +17,7 @@ from unlensed.app.ui.file_dialogs import FOLDER, choose
 from unlensed.app.ui.tasks import Tasks
 from unlensed.app.ui.widgets import ACCENT, button, plain_label, row
 from unlensed.drivers.image_files import list_images
-from unlensed.reconstruction.holograms import one_channel
+from unlensed.reconstruction.pixels import one_channel
 
 _THUMBNAIL_PX, _THUMBNAIL_SPAN_PX = 72, 1024
 _PATH = Qt.ItemDataRole.UserRole

@@ -18,8 +18,8 @@ from unlensed.app.worker.client import Ticket, Worker
 from unlensed.app.worker.preview import UNITS, Picture, PreviewJob, Shown
 from unlensed.app.worker.process import Update
 from unlensed.app.worker.viewport import Box, Cutter, Viewport
-from unlensed.reconstruction.holograms import one_channel
 from unlensed.reconstruction.methods import method_named
+from unlensed.reconstruction.pixels import one_channel
 
 _LIVE_METHODS = "asm", "bp"
 _RATE_WINDOW_S = 2.0

@@ -65,7 +65,8 @@ class _Visa:
         self._visa, self._timeout_ms = pyvisa, settings.timeout_s * 1e3
         self.errors: tuple[type[Exception], ...] = (pyvisa.Error, OSError, ValueError)
         with failing_as(f"cannot open {settings.port}", *self.errors):
-            self._resource: Any = pyvisa.ResourceManager().open_resource(settings.port)
+            manager: Any = pyvisa.ResourceManager()
+            self._resource = manager.open_resource(settings.port)
             self._resource.timeout = self._timeout_ms
             self._is_serial = isinstance(self._resource, pyvisa.resources.SerialInstrument)
             if self._is_serial:

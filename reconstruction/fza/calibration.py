@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
+
+from unlensed.reconstruction.pixels import binned
 
 _SEARCH_R1_PX = 12  # the search is made on pixels binned to about this
 _SEARCH_RADII, _SEARCH_SCALES = 2.6, np.geomspace(0.5, 2, 21)
@@ -31,7 +32,7 @@ def find_plates(image: np.ndarray, r1_px: float, reach_px: float) -> list[FoundP
     from scipy import fft, ndimage  # slow to import
 
     factor = max(int(r1_px / _SEARCH_R1_PX), 1)
-    small = _binned(image, factor)
+    small = binned(image.astype(np.float32), factor)
     small -= small.mean()
     spectrum, best = fft.fft2(small), (0.0, 0.0, np.zeros(1))
     y, x = (fft.fftfreq(n, 1 / n).astype(np.float32) for n in small.shape)
@@ -56,12 +57,6 @@ def find_plates(image: np.ndarray, r1_px: float, reach_px: float) -> list[FoundP
     return found
 
 
-def _binned(image: np.ndarray, factor: int) -> np.ndarray:
-    height, width = (n // factor for n in image.shape)
-    whole = image[: height * factor, : width * factor].astype(np.float32)
-    return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
-
-
 def _fitted(
     image: np.ndarray, centre: np.ndarray, rho: float, reach_px: float
 ) -> FoundPlate | None:
@@ -71,7 +66,8 @@ def _fitted(
     factor = max(int(rho / (2 * _SEARCH_R1_PX)), 1)
     reach = int(max(min(reach_px, 1.1 * _FIT_RADII[-1] * rho), 2 * rho))
     top, left = (max(int(at) - reach, 0) for at in centre)
-    part = _binned(image[top : int(centre[0]) + reach, left : int(centre[1]) + reach], factor)
+    part = image[top : int(centre[0]) + reach, left : int(centre[1]) + reach]
+    part = binned(part.astype(np.float32), factor)
     places = (np.indices(part.shape) + 0.5) * factor - 0.5 + np.array([top, left])[:, None, None]
     pose = np.array([*centre, rho])
     for radius in _FIT_RADII:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from unlensed.reconstruction.fza.optics import MAX_PHASES, Plate
+from unlensed.reconstruction.pixels import check_image
 
 MIN_SIDE_PX, MAX_BINNED_PIXELS = 16, 4_200_000
 MAX_BIN = 32
@@ -43,21 +43,12 @@ class Shadows:
                 raise ValueError(
                     f"the count of {name} is {len(items)}, but that of frames is {count}"
                 )
-        first = self.frames[0]
-        for kind, images in (("frame", self.frames), ("PSF", self.psfs or ())):
-            for number, image in enumerate(images, 1):
-                if (
-                    image.ndim < 2
-                    or image.shape[2:] not in ((), (3,))
-                    or image.dtype.kind not in "uif"
-                ):
-                    raise ValueError(
-                        f"{kind} {number} is not an image, but {image.dtype} {image.shape}"
-                    )
-                if kind == "frame" and image.shape != first.shape:
-                    raise ValueError(
-                        f"frame {number} has the shape {image.shape}, and frame 1 {first.shape}"
-                    )
+        for number, frame in enumerate(self.frames, 1):
+            check_image(f"frame {number}", frame)
+            if frame.shape != (first := self.frames[0].shape):
+                raise ValueError(f"frame {number} has the shape {frame.shape}, and frame 1 {first}")
+        for number, psf in enumerate(self.psfs or (), 1):
+            check_image(f"PSF {number}", psf)
         if not 1 <= self.bin <= MAX_BIN:
             raise ValueError(f"bin by 1 to {MAX_BIN}, not {self.bin}")
         if min(self.shape) < MIN_SIDE_PX or self.shape[0] * self.shape[1] > MAX_BINNED_PIXELS:
@@ -118,32 +109,8 @@ class Shadows:
             self, plate=self.plate and self.plate.model_copy(update={"distance_um": distance_um})
         )
 
-    def binned(self, image: np.ndarray, index: int) -> np.ndarray:
-        """(colour, y, x) as float32, from the middle of a frame or PSF of phase `index`."""
-        pixels = image.astype(np.float32)
-        if self.bayers and image.ndim == 2:
-            pixels = demosaiced(pixels, self.bayers[index])
-        height, width = (n // self.bin for n in image.shape[:2])
-        top, left = (n % self.bin // 2 for n in image.shape[:2])
-        whole = pixels[top : top + height * self.bin, left : left + width * self.bin]
-        small = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
-        return np.ascontiguousarray(np.atleast_3d(small).transpose(2, 0, 1))
-
     def binned_centres_px(self) -> np.ndarray:
         """(phase, down and right) from the binned frame's middle."""
         given = np.array(self.centres_px or [(0, 0)] * len(self.frames), float)
         odd_rest = [n % self.bin % 2 / 2 for n in self.frames[0].shape[:2]]
         return np.asarray((given + odd_rest) / self.bin)
-
-
-def demosaiced(mosaic: np.ndarray, bayer: str) -> np.ndarray:
-    """Bilinear, as float32 (y, x, RGB)."""
-    planes = np.zeros((*mosaic.shape, 3), np.float32)
-    for index, colour in enumerate(bayer):
-        sites = np.s_[index // 2 :: 2, index % 2 :: 2]
-        planes[(*sites, "RGB".index(colour))] = mosaic[sites]
-    tent = np.array([0.5, 1, 0.5])
-    green = cv2.filter2D(planes[..., 1], -1, np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4)
-    colours = cv2.sepFilter2D(planes, -1, tent, tent)
-    colours[..., 1] = green
-    return colours

@@ -6,7 +6,7 @@ from functools import lru_cache
 import torch
 
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.holography.correction import intensities
+from unlensed.reconstruction.holography.correction import first_intensity
 from unlensed.reconstruction.holography.refocuser import Refocuser
 from unlensed.reconstruction.holography.settings import AsmSettings
 from unlensed.reconstruction.optics import Optics
@@ -18,7 +18,7 @@ _one_at_a_time = threading.Lock()
 def run(
     holograms: Holograms, settings: AsmSettings, device: torch.device, monitor: Monitor
 ) -> Reconstruction:
-    ((image, _),) = intensities(holograms, device)
+    image = first_intensity(holograms, device)
     with _one_at_a_time:
         refocuser = _latest_refocuser(holograms.shape, holograms.optics, settings.pad, device)
         refocuser.distance_um = holograms.distances_um[0]

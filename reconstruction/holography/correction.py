@@ -1,50 +1,62 @@
 """From raw counts to relative intensity."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from unlensed.reconstruction.compute import upload, zeros
-from unlensed.reconstruction.holograms import Holograms, one_channel
+from unlensed.reconstruction.holograms import Holograms
+from unlensed.reconstruction.pixels import one_channel
 
 _UNLIT = 0.02
 
 
-def intensities(holograms: Holograms, device: torch.device) -> Iterator[tuple[torch.Tensor, float]]:
-    """Each frame as (I − dark) / (background − dark) scaled to a mean of 1, and that mean."""
+class Correction:
+    """(I − dark) / (background − dark), scaled to a mean of 1."""
 
-    def load(pixels: np.ndarray) -> torch.Tensor:
-        return zeros(holograms.shape, device).copy_(
-            upload(one_channel(pixels, holograms.bayer), device)
-        )
+    def __init__(self, holograms: Holograms, device: torch.device) -> None:
+        self._holograms, self._device = holograms, device
+        self._dark = None if holograms.dark is None else self.counts(holograms.dark)
+        self._floor = 0.0 if self._dark is None else _UNLIT * abs(float(self._dark.mean()))
+        self._light: tuple[Tensor, Tensor] | None = None
+        if (background := holograms.background) is not None:
+            light = self.counts(background)
+            self._above_dark_(light, background, "the background")
+            self._light = light, light < _UNLIT
 
-    dark = None if holograms.dark is None else load(holograms.dark)
-    floor = 0.0 if dark is None else _UNLIT * abs(float(dark.mean()))
+    def counts(self, pixels: np.ndarray) -> Tensor:
+        """One channel of float32, from one upload."""
+        image = zeros(self._holograms.shape, self._device)
+        if pixels.ndim == 3:
+            return torch.mean(upload(pixels, self._device).float(), 2, out=image)
+        return image.copy_(upload(one_channel(pixels, self._holograms.bayer), self._device))
 
-    def above_dark(pixels: np.ndarray, name: str) -> tuple[torch.Tensor, float]:
-        image = load(pixels) if dark is None else load(pixels).sub_(dark)
-        if not math.isfinite(mean := float(image.mean())):
-            raise ValueError(
-                f"{name}{'' if dark is None else ' or the dark'} holds NaN or infinity"
-            )
-        if dark is None and pixels.dtype.kind != "u" and float(image.min()) < -abs(mean):
-            raise ValueError(f"{name} has had its background subtracted; give the raw frame")
-        if mean <= floor:
-            raise ValueError(
-                f"{name} is {'black' if dark is None else 'no brighter than the dark'}"
-            )
-        return image.div_(mean), mean
-
-    unlit = light = None
-    if holograms.background is not None:
-        light, _ = above_dark(holograms.background, "the background")
-        unlit = light < _UNLIT
-    for number, frame in enumerate(holograms.frames, 1):
-        image, mean = above_dark(frame, f"frame {number}")
-        if light is not None and unlit is not None:
+    def apply_(self, image: Tensor, index: int) -> float:
+        """To the counts of this frame. Returns their mean above the dark."""
+        mean = self._above_dark_(image, self._holograms.frames[index], f"frame {index + 1}")
+        if self._light:
+            light, unlit = self._light
             # Where no light falls there is nothing to divide but noise.
             image.div_(light).masked_fill_(unlit, 1)
             image /= image.mean()
-        yield image, mean
+        return mean
+
+    def _above_dark_(self, image: Tensor, pixels: np.ndarray, name: str) -> float:
+        if has_dark := self._dark is not None:
+            image -= self._dark
+        if not math.isfinite(mean := float(image.mean())):
+            raise ValueError(f"{name}{' or the dark' if has_dark else ''} holds NaN or infinity")
+        if not has_dark and pixels.dtype.kind != "u" and float(image.min()) < -abs(mean):
+            raise ValueError(f"{name} has had its background subtracted; give the raw frame")
+        if mean <= self._floor:
+            raise ValueError(f"{name} is {'no brighter than the dark' if has_dark else 'black'}")
+        image *= 1 / mean
+        return mean
+
+
+def first_intensity(holograms: Holograms, device: torch.device) -> Tensor:
+    correction = Correction(holograms, device)
+    correction.apply_(image := correction.counts(holograms.frames[0]), 0)
+    return image

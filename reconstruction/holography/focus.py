@@ -103,7 +103,9 @@ def _refine(measurement: Measurement, width_um: float, monitor: Monitor) -> floa
 
     Their twin-free field is simplest where they are: the field and its amplitude vary least.
     """
-    part = measurement.workable_part()
+    # Small enough to solve many times, yet holding its own fringes.
+    margin_px = measurement.optics.margin_px(measurement.distances_um[0], most=256)
+    part = measurement.liveliest(max(2 * margin_px, 256))
     part = aligned(part, monitor) or part
     start_um = distance_um = float(part.distances_um[0])
     for _ in range(_REFINING_ROUNDS):

@@ -1,5 +1,6 @@
 """From the field at the sample to the amplitudes on the sensor."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -8,8 +9,9 @@ from unlensed.reconstruction import fft
 from unlensed.reconstruction.compute import row_blocks
 from unlensed.reconstruction.holography.measurement import Measurement, Plane
 from unlensed.reconstruction.holography.padding import pad
-from unlensed.reconstruction.holography.propagation import Propagator
+from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
 
+MOST_BINNING = 8
 _TINY = 1e-12
 
 
@@ -120,6 +122,20 @@ class ForwardModel:
 
     def _root_mean(self, squares: torch.Tensor) -> torch.Tensor:
         return (squares / (len(self.planes) * self._shape[0] * self._shape[1])).sqrt()
+
+
+def layout(measurement: Measurement) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The grid, and the sensor's corner on it. Both stay whole numbers at every binning."""
+    furthest_um = max(abs(plane.distance_um) for plane in measurement.planes)
+    drift_um = max(abs(shift) for plane in measurement.planes for shift in plane.shift_um)
+    spare = MOST_BINNING + math.ceil(drift_um / measurement.optics.pitch_um)
+    height, width = measurement.shape
+    grid = padded_shape((height + spare, width + spare), measurement.optics, furthest_um)
+    top, left = (
+        (whole - n) // (2 * MOST_BINNING) * MOST_BINNING
+        for whole, n in zip(grid, (height, width), strict=True)
+    )
+    return grid, (top, left)
 
 
 def _as_planes(field: torch.Tensor) -> torch.Tensor:

@@ -12,11 +12,10 @@ from torch.nn import functional
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.alignment import corrected
 from unlensed.reconstruction.holography.background import evenly_lit, with_clear_background
-from unlensed.reconstruction.holography.forward_model import ForwardModel
+from unlensed.reconstruction.holography.forward_model import ForwardModel, layout
 from unlensed.reconstruction.holography.measurement import MIN_SIDE_PX, Measurement
 from unlensed.reconstruction.holography.refocuser import Refocuser
 from unlensed.reconstruction.holography.settings import IstaHoloSettings
-from unlensed.reconstruction.holography.solver import layout
 from unlensed.reconstruction.networks.card import Card, named_weights
 from unlensed.reconstruction.networks.problem import (
     HologramNetwork,

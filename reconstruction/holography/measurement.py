@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from unlensed.reconstruction.defects import saturated_pixels, stuck_pixels
+from unlensed.reconstruction.compute import zeros
+from unlensed.reconstruction.defects import fill_from_neighbours_, saturated_pixels, stuck_pixels
 from unlensed.reconstruction.holograms import Holograms, check_stack_size
-from unlensed.reconstruction.holography.correction import intensities
+from unlensed.reconstruction.holography.correction import Correction
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 
@@ -44,26 +45,26 @@ class Measurement:
         if min(holograms.shape) < MIN_SIDE_PX:
             raise ValueError(f"this needs frames of at least {MIN_SIDE_PX} pixels each way")
         check_stack_size(len(holograms.frames), holograms.shape)
-        mono = holograms.cut(slice(None), slice(None))
-        stuck = stuck_pixels(mono.frames)
-        planes, means, clipped = [], [], []
-        for index, (image, mean) in enumerate(intensities(mono, device)):
+        correction, means, planes = Correction(holograms, device), [], []
+        for index, pixels in enumerate(holograms.frames):
             monitor(Step(0))
-            indices = np.setdiff1d(saturated_pixels(mono.frames[index]), stuck)
-            if (share := len(indices) / image.numel()) > _MOST_SATURATED:
-                raise ValueError(
-                    f"{share:.0%} of frame {index + 1} is saturated; lower the exposure"
-                )
-            saturated = None
-            if len(indices):
-                saturated = torch.zeros_like(image, dtype=torch.bool)
-                saturated.view(-1)[torch.from_numpy(indices).to(device)] = True
-            _fill_from_neighbours(image, torch.from_numpy(stuck).to(device))
-            amplitude = image.clamp_(min=0).sqrt_()
-            planes.append(Plane(amplitude, mono.distances_um[index], saturated=saturated))
-            means.append(mean)
-            clipped.append(len(indices))
-        _check_distinct(mono, means)
+            image = correction.counts(pixels)
+            if not index:
+                darkest, brightest = (zeros(image.shape, device).copy_(image) for _ in range(2))
+            else:
+                darkest.clamp_(max=image)
+                brightest.clamp_(min=image)
+            planes.append(
+                Plane(image, holograms.distances_um[index], (0, 0), saturated_pixels(image))
+            )
+            means.append(correction.apply_(image, index))
+        stuck, clipped = stuck_pixels(darkest, brightest), []
+        for number, plane in enumerate(planes, 1):
+            monitor(Step(0))
+            fill_from_neighbours_(plane.amplitude, stuck)
+            plane.amplitude.clamp_(min=0).sqrt_()
+            clipped.append(_count_saturated(plane, stuck, number))
+        _check_distinct(holograms, means)
         brightness = [round(mean / means[0], 4) for mean in means]
         report = {"brightness": brightness, "stuck_pixels": len(stuck), "saturated_pixels": clipped}
         return cls(tuple(planes), holograms.optics, report)
@@ -105,11 +106,6 @@ class Measurement:
         )
         return replace(self, planes=tuple(planes))
 
-    def workable_part(self) -> "Measurement":
-        """A lively square, small enough to solve many times, yet holding its own fringes."""
-        margin_px = self.optics.margin_px(self.planes[0].distance_um, most=256)
-        return self.liveliest(max(2 * margin_px, 256))
-
     def at(self, distances_um: Sequence[float]) -> "Measurement":
         pairs = zip(self.planes, distances_um, strict=True)
         return replace(self, planes=tuple(replace(plane, distance_um=z) for plane, z in pairs))
@@ -141,6 +137,17 @@ class Measurement:
         return self.planes[0].amplitude.unfold(0, tile, tile).unfold(1, tile, tile).var((2, 3))
 
 
+def _count_saturated(plane: Plane, stuck: torch.Tensor, number: int) -> int:
+    """Hot pixels have been filled in, so they are no longer among them."""
+    if plane.saturated is None:
+        return 0
+    plane.saturated.view(-1)[stuck] = False
+    count = int(plane.saturated.count_nonzero())
+    if (share := count / plane.saturated.numel()) > _MOST_SATURATED:
+        raise ValueError(f"{share:.0%} of frame {number} is saturated; lower the exposure")
+    return count
+
+
 def _check_distinct(holograms: Holograms, means: list[float]) -> None:
     frames, distances_um = holograms.frames, holograms.distances_um
     for one, other in combinations(range(len(frames)), 2):
@@ -166,9 +173,3 @@ def _halve(image: torch.Tensor) -> torch.Tensor:
 
 def _halve_mask(mask: torch.Tensor | None) -> torch.Tensor | None:
     return None if mask is None else functional.max_pool2d(mask[None].float(), 2)[0].bool()
-
-
-def _fill_from_neighbours(image: torch.Tensor, indices: torch.Tensor) -> None:
-    flat, width = image.view(-1), image.shape[1]
-    around = indices[:, None] + torch.tensor([-width, -1, 1, width], device=image.device)
-    flat[indices] = flat[around.clamp(0, len(flat) - 1)].mean(1)

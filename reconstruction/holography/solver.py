@@ -7,9 +7,8 @@ import torch
 from torch.nn import functional
 
 from unlensed.reconstruction.compute import iterations_between_looks, row_blocks, zeros
-from unlensed.reconstruction.holography.forward_model import ForwardModel
+from unlensed.reconstruction.holography.forward_model import MOST_BINNING, ForwardModel, layout
 from unlensed.reconstruction.holography.measurement import Measurement
-from unlensed.reconstruction.holography.propagation import padded_shape
 from unlensed.reconstruction.result import Monitor, Reconstruction, Step
 from unlensed.reconstruction.total_variation import TotalVariation
 
@@ -18,7 +17,7 @@ _MOMENTUM = 0.93
 _SETTLED = 0.3  # root-mean-square change of the field in an iteration, over the default weight
 _COSTLY_PIXELS = 3_900_000
 _LEAST_ITERATIONS = 4
-_MOST_BINNING, _SMALLEST_SIDE_PX = 8, 48
+_SMALLEST_SIDE_PX = 48
 _COARSE_PLANES = 2  # the nearest and the furthest hold nearly all that is known of broad features
 _COARSE_ITERATIONS = 60
 _COARSE_SCALE = 0.8  # of the weight, for each halving
@@ -152,27 +151,13 @@ def _change(x: torch.Tensor, before: torch.Tensor) -> float:
     return math.sqrt(float(squares) / x[0].numel()) + 1e-12
 
 
-def layout(measurement: Measurement) -> tuple[tuple[int, int], tuple[int, int]]:
-    """The grid, and the sensor's corner on it. Both stay whole numbers at every binning."""
-    furthest_um = max(abs(plane.distance_um) for plane in measurement.planes)
-    drift_um = max(abs(shift) for plane in measurement.planes for shift in plane.shift_um)
-    spare = _MOST_BINNING + math.ceil(drift_um / measurement.optics.pitch_um)
-    height, width = measurement.shape
-    grid = padded_shape((height + spare, width + spare), measurement.optics, furthest_um)
-    top, left = (
-        (whole - n) // (2 * _MOST_BINNING) * _MOST_BINNING
-        for whole, n in zip(grid, (height, width), strict=True)
-    )
-    return grid, (top, left)
-
-
 def _pyramid(measurement: Measurement, monitor: Monitor) -> list[Measurement]:
     """Finest first. It ends where a pixel would hide the first fringe."""
     nearest_um = min(abs(plane.distance_um) for plane in measurement.planes)
     fresnel_um = math.sqrt(measurement.optics.medium_wavelength_um * nearest_um)
     levels = [measurement]
     while (
-        2 ** len(levels) <= _MOST_BINNING
+        2 ** len(levels) <= MOST_BINNING
         and min(levels[-1].shape) >= 2 * _SMALLEST_SIDE_PX
         and 3 * levels[-1].optics.pitch_um <= fresnel_um
     ):

@@ -9,20 +9,19 @@ import numpy as np
 import torch
 
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.holography.correction import intensities
+from unlensed.reconstruction.holography.correction import first_intensity
 from unlensed.reconstruction.result import Monitor, Reconstruction, portion
 
 _BLEND_PX, _BLOCK_PX = 64, 8
 
 
-def by_tiles(
+def in_tiles(
     method: Callable[[Holograms, Monitor], Reconstruction],
     holograms: Holograms,
     count: int,
     monitor: Monitor,
 ) -> Reconstruction:
-    """About `count` tiles, each with the margin that light diffracts in from. The result is on the
-    CPU.
+    """About `count` tiles, each with the margin that light diffracts in from, joined on the CPU.
 
     A method scales its own tile and picks its phase, so each is matched to the whole frame's
     brightness and to the phase of the tiles before it.
@@ -33,7 +32,7 @@ def by_tiles(
     )
     side = math.sqrt(height * width / count)
     tiles = list(product(*(_spans(n, max(round(n / side), 1), margin) for n in (height, width))))
-    ((light, _),) = intensities(holograms.only(0), cpu)
+    light = first_intensity(holograms, cpu)
     field, first = torch.zeros(height, width, dtype=torch.complex64, device=cpu), None
     for done, ((rows, seen_rows, down), (columns, seen_columns, across)) in enumerate(tiles):
         share = portion(monitor, done, len(tiles))

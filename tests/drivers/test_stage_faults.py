@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import pytest
@@ -204,6 +204,7 @@ def test_a_controller_behind_a_terminal_server():
             with (
                 server.accept()[0] as client,
                 serial.Serial(rig.controller.port, timeout=0) as port,
+                suppress(ConnectionResetError),
             ):
                 while True:
                     if port in select.select([client, port], [], [])[0]:

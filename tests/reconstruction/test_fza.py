@@ -9,6 +9,7 @@ from tests.fza_reference import BIN, OBJECT_PX, PITCH_UM, PLATE, SIDE_PX, psnr, 
 from unlensed.drivers.simulated.zone_plates import Mask
 from unlensed.reconstruction import Plate, Shadows, autofocus, reconstruct
 from unlensed.reconstruction.fza.calibration import find_plates
+from unlensed.reconstruction.fza.frames import binned_frames
 from unlensed.reconstruction.fza.operator import Operator
 from unlensed.reconstruction.fza.priors import Prior, load_prior
 from unlensed.reconstruction.networks.denoiser import Denoiser
@@ -45,9 +46,7 @@ def test_the_model_explains_a_plate_diffracted_in_two_dimensions():
     model = operator.weighted_(
         operator.cast(operator.spectrum(torch.tensor(truth).float().flip(1, 2)))
     )
-    frames = operator.weighted_(
-        torch.tensor(np.stack([shadows.binned(each, 0) for each in shadows.frames]))
-    )
+    frames = operator.weighted_(binned_frames(shadows, CPU)[0])
     assert np.corrcoef(model.flatten(), frames.flatten())[0, 1] > 0.999
 
 

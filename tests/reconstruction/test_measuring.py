@@ -7,9 +7,9 @@ import torch
 
 from tests.optics_reference import OPTICS, field_of, propagate, record
 from unlensed.reconstruction import Holograms, reconstruct
-from unlensed.reconstruction.holograms import one_channel
 from unlensed.reconstruction.holography.depth import all_in_focus, depth_stack
 from unlensed.reconstruction.phase import line_profile, optical_path_nm
+from unlensed.reconstruction.pixels import one_channel
 from unlensed.reconstruction.result import Reconstruction
 
 Y, X = np.ogrid[:200, :300]

@@ -7,9 +7,8 @@ import torch
 
 from tests.optics_reference import OPTICS, field_of, psnr, record
 from unlensed.reconstruction import Holograms, compute, reconstruct
-from unlensed.reconstruction.holography.forward_model import ForwardModel
+from unlensed.reconstruction.holography.forward_model import ForwardModel, layout
 from unlensed.reconstruction.holography.measurement import Measurement
-from unlensed.reconstruction.holography.solver import layout
 from unlensed.reconstruction.total_variation import TotalVariation
 
 HEIGHTS_UM = (400, 410, 420, 430, 440, 450)
@@ -91,7 +90,7 @@ def test_saturated_pixels_count_as_lower_bounds(monkeypatch):
     frames = np.minimum(stack()[0].frames, int(np.quantile(stack()[0].frames, 0.99)))
     result = reconstruct(clipped := Holograms(frames, HEIGHTS_UM, OPTICS))
     assert min(result.report["saturated_pixels"]) > 100
-    monkeypatch.setattr(f"{Measurement.__module__}.saturated_pixels", lambda _: np.zeros(0, int))
+    monkeypatch.setattr(f"{Measurement.__module__}.saturated_pixels", lambda _: None)
     assert psnr(field_of(result), stack()[1]) > max(score(clipped) + 5, 40)
 
 

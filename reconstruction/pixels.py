@@ -1,0 +1,48 @@
+"""Raw frames as NumPy arrays: colour and binning. The window uses these too, so there is no
+torch."""
+
+import cv2
+import numpy as np
+
+# Bilinear interpolation between the sites of green, and between those of red or blue.
+_CROSS = np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4
+_SQUARE = np.outer([1, 2, 1], [1, 2, 1]) / 4
+
+
+def check_image(name: str, image: np.ndarray) -> None:
+    if image.ndim < 2 or image.shape[2:] not in ((), (3,)) or image.dtype.kind not in "uif":
+        raise ValueError(f"{name} is not an image, but {image.dtype} of shape {image.shape}")
+
+
+def one_channel(pixels: np.ndarray, bayer: str | None = None) -> np.ndarray:
+    """Colour becomes the mean of red, green and blue, in floating point."""
+    if pixels.ndim == 3:
+        return cv2.transform(pixels.astype(np.float32, copy=False), np.full((1, 3), 1 / 3))
+    if not bayer:
+        return pixels
+    green, rest = (_interpolated(pixels, bayer, colours) for colours in ("G", "RB"))
+    return cv2.addWeighted(green, 1 / 3, rest, 1 / 3, 0)
+
+
+def demosaiced(mosaic: np.ndarray, bayer: str) -> np.ndarray:
+    """As float32 (y, x, RGB)."""
+    return cv2.merge([_interpolated(mosaic, bayer, colour) for colour in "RGB"])
+
+
+def binned(image: np.ndarray, factor: int) -> np.ndarray:
+    """The mean of each whole square of `factor` pixels, in the image's own type."""
+    if factor == 1:
+        return image
+    height, width = (n // factor for n in image.shape[:2])
+    whole = image[: height * factor, : width * factor]
+    return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _interpolated(mosaic: np.ndarray, bayer: str, colours: str) -> np.ndarray:
+    """The sum of these colours at every pixel."""
+    sparse = np.zeros(mosaic.shape, np.float32)
+    for index, colour in enumerate(bayer):
+        if colour in colours:
+            sites = np.s_[index // 2 :: 2, index % 2 :: 2]
+            sparse[sites] = mosaic[sites]
+    return cv2.filter2D(sparse, -1, _CROSS if colours == "G" else _SQUARE)
