@@ -10,7 +10,7 @@ from unlensed.app.batch import batch
 from unlensed.app.bench import Bench
 from unlensed.app.export.formats import export
 from unlensed.app.export.settings import ExportSettings
-from unlensed.app.geometry import Geometry
+from unlensed.app.loading.geometry import Geometry
 from unlensed.app.recompute import recompute
 from unlensed.app.request import Request
 from unlensed.app.storage.profiles import load_profile

@@ -15,7 +15,7 @@ from unlensed.app.storage.files import checked_new
 from unlensed.app.storage.recording import Recording
 from unlensed.app.storage.results import RECORD, read_record
 from unlensed.drivers.device import Cancelled, import_extra
-from unlensed.reconstruction.networks.card import identity, weights_file
+from unlensed.reconstruction.networks.card import identity
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 
 
@@ -117,18 +117,14 @@ def _tasks(run: Path, request: Request, out: Path) -> list[_Task]:
     if not (manifest := recording.manifest):
         raise ValueError(f"{run} is not a run folder")
     recipe, stacks = request.recipe(recording), manifest.stacks()
-    weights = recipe.settings.get("weights")
-    files = [
-        *request.dark,
-        *request.background,
-        *request.psf,
-        *filter(None, [weights and weights_file(weights)]),
-    ]
+    method = request.chosen(recording)
+    settings = method.settings(**recipe.settings)
+    files = *request.dark, *request.background, *request.psf, method.weights(settings)
     how = [
         request.model_dump(mode="json", exclude={"method", "settings", "device"}),
-        recipe.method,
-        request.chosen(recording).settings(**recipe.settings).model_dump(mode="json"),
-        [identity(path)["sha256"] for path in files if path.is_file()],
+        method.name,
+        settings.model_dump(mode="json"),
+        [identity(path)["sha256"] for path in files if path and path.is_file()],
     ]
     lone, tasks = manifest.plan.frame_count == manifest.plan.stack_size and len(stacks) == 1, []
     any_whole = bool(manifest.whole_stacks())

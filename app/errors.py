@@ -1,5 +1,8 @@
 """Errors as users see them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from pydantic import ValidationError
 
 from unlensed.app.quantities import split_name
@@ -41,3 +44,12 @@ def is_expected(error: BaseException) -> bool:
     return isinstance(error, ValueError | OSError | DeviceError | Cancelled) or is_out_of_memory(
         error
     )
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Puts `place` before the message of a `ValueError`."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place} {explain(error)}") from None

@@ -1,20 +1,16 @@
-"""A mask of zone plates, one for each phase, as files for a mask shop."""
+"""A mask of zone plates, one for each phase: its rings, and what it will see."""
 
 import math
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Self
-from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from pydantic import Field, model_validator
 
 from unlensed.app.quantities import LENGTH
-from unlensed.app.storage.files import new_folder
 from unlensed.drivers.device import Settings
 from unlensed.reconstruction.fza.optics import MAX_PHASES, Plate
 
-_MOST_ZONES, _GRID_UM = 5000, 0.001
-_MOST_VERTICES = 4000  # in one polygon; GDSII allows 8,191
+_MOST_ZONES = 5000
 
 
 class Mask(Settings):
@@ -37,8 +33,7 @@ class Mask(Settings):
     def _check(self) -> Self:
         if not 1 <= (zones := (self.aperture_um / 2 / self.r1_um) ** 2) <= _MOST_ZONES:
             raise ValueError(
-                f"a plate has 1 to {_MOST_ZONES:,} zones, not {zones:,.1f}; check r1 and the "
-                "aperture"
+                f"a plate has 1 to {_MOST_ZONES:,} zones, not {zones:,.1f}; check r1 and aperture"
             )
         if self.pitch_of_plates_um < self.aperture_um:
             raise ValueError("the plates would overlap; the spacing must be at least the aperture")
@@ -94,44 +89,3 @@ class Mask(Settings):
                     f"{LENGTH.format(max(clean_um, 0), 3)}."
                 )
         return lines
-
-
-def write_mask(mask: Mask, folder: Path) -> list[str]:
-    """`mask.gds` and `mask.svg`, in which what is drawn is clear, and `report.txt`."""
-    report = mask.report()
-    with new_folder(folder) as scratch:
-        _write_gds(mask, scratch / "mask.gds")
-        _write_svg(mask, scratch / "mask.svg")
-        (scratch / "report.txt").write_text("\n".join([*report, ""]), "utf-8")
-    return report
-
-
-def _write_gds(mask: Mask, path: Path) -> None:
-    import gdstk
-
-    library = gdstk.Library("FZA", unit=1e-6, precision=_GRID_UM * 1e-6)
-    cell, tolerance_um = library.new_cell("MASK"), max(mask.finest_zone_um / 500, _GRID_UM)
-    for x, y, phase_deg in mask.plates():
-        for inner, outer in mask.clear_rings(phase_deg):
-            cell.add(gdstk.ellipse((x, y), outer, inner or None, tolerance=tolerance_um, layer=1))
-    library.write_gds(path, max_points=_MOST_VERTICES)
-
-
-def _write_svg(mask: Mask, path: Path) -> None:
-    """At true size: chrome is black."""
-    xs, ys, _ = zip(*mask.plates(), strict=True)
-    width, height = (2 * max(each) + mask.pitch_of_plates_um for each in (xs, ys))
-    box = {"x": f"{-width / 2}", "y": f"{-height / 2}", "width": f"{width}", "height": f"{height}"}
-    root = Element(
-        "svg",
-        xmlns="http://www.w3.org/2000/svg",
-        width=f"{width / 1e3}mm",
-        height=f"{height / 1e3}mm",
-        viewBox=" ".join(box.values()),
-    )
-    SubElement(root, "rect", box, fill="black")
-    for x, y, phase_deg in mask.plates():
-        for inner, outer in reversed(list(mask.clear_rings(phase_deg))):
-            for radius, fill in ((outer, "white"), (inner, "black")):
-                SubElement(root, "circle", cx=f"{x}", cy=f"{-y}", r=f"{radius:.3f}", fill=fill)
-    ElementTree(root).write(path, "utf-8", xml_declaration=True)

@@ -7,10 +7,14 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from unlensed.app.acquisition.exposure import sample_pixels
-
 ColourMap = Literal["grey", "viridis", "inferno", "cividis", "turbo", "cyclic"]
 WRAPPED_LEVELS = -np.pi, np.pi
+
+
+def sample_pixels(pixels: np.ndarray, most: int = 60_000) -> np.ndarray:
+    """Evenly spread values. The stride is odd, so that it meets every colour of a mosaic."""
+    stride = math.isqrt(pixels.shape[0] * pixels.shape[1] // most) | 1
+    return pixels[::stride, ::stride].ravel()
 
 
 def display_levels(image: np.ndarray) -> tuple[float, float]:
@@ -42,6 +46,11 @@ def side_by_side(images: list[np.ndarray], longest_side: int) -> np.ndarray:
     """Each in its own levels, reduced to fit."""
     small = (reduced(image, longest_side) for image in images)
     return np.hstack([to_bytes(image, display_levels(image)) for image in small])
+
+
+def png(image: np.ndarray) -> bytes:
+    """Of grey or RGB bytes. OpenCV takes a third of Pillow's time."""
+    return cv2.imencode(".png", image if image.ndim == 2 else image[..., ::-1])[1].tobytes()
 
 
 def round_length_um(most_um: float) -> float:

@@ -13,7 +13,7 @@ from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.methods import method_named
-from unlensed.reconstruction.networks.card import identity, named_weights
+from unlensed.reconstruction.networks.card import identity
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, unwatched
 
@@ -43,12 +43,10 @@ def recompute(
     recording, time_point = Recording(*files["inputs"]), record.get("time_point", 1)
     method = method_named(record["method"])
     settings = method.settings(**record["settings"])
-    if wanted := record["report"].get("weights", {}).get("sha256"):
-        path = named_weights(
-            getattr(settings, "weights", None), "prior" if method.mode == "fza" else "istaholo"
-        )
-        if identity(path)["sha256"] != wanted:
-            raise ValueError(f"{path} has changed since this result was made")
+    wanted = record["report"].get("weights", {}).get("sha256")
+    if wanted and (weights := method.weights(settings)) and identity(weights)["sha256"] != wanted:
+        raise ValueError(f"{weights} has changed since this result was made")
+
     frames: Holograms | Shadows
     if method.mode == "fza":
         frames = _shadows(recording, record, files["dark"], files["psf"])

@@ -249,7 +249,7 @@ def exports(desk: Desk) -> None:
             settings = api.ExportSettings(**({"sweep_um": 200, "planes": 21} if sweep else {}))
 
             def window(suffix: str = suffix, sweep: dict = sweep) -> float:
-                desk.window.export_action.trigger()
+                desk.window.tools.export.trigger()
                 dialog = next(
                     each for each in desk.window.findChildren(ExportDialog) if each.isVisible()
                 )
@@ -257,7 +257,7 @@ def exports(desk: Desk) -> None:
                 dialog.form.fill_all(sweep)
                 return desk.timed(
                     lambda: dialog.export_to(fresh().absolute()),
-                    desk.window.reconstruction_panel.told,
+                    desk.window.reconstruction_panel.work.told,
                 )
 
             row(

@@ -71,7 +71,7 @@ class Desk:
     def save(self, method: str, folder: Path) -> float:
         panel = self.window.reconstruction_panel
         panel.method.setCurrentText(method)
-        return self.timed(lambda: panel.save_into(folder), panel.told)
+        return self.timed(lambda: panel.work.save_into(folder), panel.work.told)
 
     def _rest(self) -> None:
         viewer = self.window.viewer

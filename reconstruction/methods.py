@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal, overload
 
@@ -18,6 +19,7 @@ from unlensed.reconstruction.holography.settings import (
     IstaHoloSettings,
     MultiHeightSettings,
 )
+from unlensed.reconstruction.networks.card import named_weights
 from unlensed.reconstruction.result import Focus, Image, Monitor, Reconstruction, unwatched
 
 Mode = Literal["holography", "fza"]
@@ -37,6 +39,14 @@ class Method:
     """From `Holograms` to a `Reconstruction` or, for `fza`, from `Shadows` to an `Image`."""
     bytes_a_pixel: int = 150
     """The memory that it needs for holograms, roughly. Frames that need too much are tiled."""
+
+    def weights(self, settings: BaseModel) -> Path | None:
+        """Those that it would use with these settings, if it has any."""
+        if "weights" not in self.settings.model_fields:
+            return None
+        return named_weights(
+            dict(settings)["weights"], "prior" if self.mode == "fza" else "istaholo"
+        )
 
 
 _HOLOGRAPHY = f"{__package__}.holography"

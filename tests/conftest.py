@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-import unlensed.app  # noqa: F401  sets the threads' wait policy before torch loads
+import unlensed.reconstruction  # noqa: F401  sets the threads' wait policy before torch loads
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # the other processes need the other cores
     os.environ.setdefault("OMP_NUM_THREADS", "1")

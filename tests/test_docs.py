@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from tests.helpers import ROOT, run_command
-from unlensed.app.storage.profiles import profile_from_tables
+from unlensed.app.storage.profile_tables import profile_from_tables
 
 
 def blocks(page, language):

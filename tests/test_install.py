@@ -12,7 +12,7 @@ import tifffile
 import tomlkit
 
 from tests.helpers import ROOT, profile
-from unlensed.app.storage.profiles import profile_to_tables
+from unlensed.app.storage.profile_tables import profile_to_tables
 from unlensed.app.storage.recording import Recording
 
 FOLDERS = ("app", "drivers", "reconstruction", "resources")

@@ -2,31 +2,29 @@
 
 import logging
 import math
-import shutil
 import threading
 import time
 import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from importlib.metadata import version
 from itertools import count, pairwise
 from pathlib import Path
 from typing import Literal, Self
 
+from unlensed.app.acquisition.checks import check_mode, check_space
 from unlensed.app.acquisition.plan import Plan
 from unlensed.app.acquisition.writer_thread import WriterThread
 from unlensed.app.bench import Bench
 from unlensed.app.errors import explain
-from unlensed.app.storage.files import checked_new, nearest_existing
+from unlensed.app.storage.files import checked_new
 from unlensed.app.storage.run import Manifest, Place, Status, exposures_of, read_manifest
 from unlensed.app.storage.run_writer import RunWriter
 from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.device import Cancelled, DeviceError
+from unlensed.reconstruction.version import software_version
 
 State = Literal["checking", "moving", "exposing", "exposed", "waiting", "writing"]
-_SPARE_BYTES = 20 * 2**20
-_FILE_OVERHEAD_BYTES = 8192
 _log = logging.getLogger(__name__)
 
 
@@ -117,7 +115,7 @@ class Acquisition:
         bench, plan, earlier = self._bench, self.plan, self._earlier
         self._enter("checking")
         folder = self.folder.absolute() if earlier else checked_new(self.folder)
-        self._check_mode()
+        check_mode(bench, plan)
         heights_um: tuple[float, ...] = ()
         if plan.moves:
             if not bench.stage:
@@ -131,55 +129,19 @@ class Acquisition:
             self._done = len(earlier.whole_stacks()) * earlier.stack_size
             if earlier.layout:
                 bench.camera.configure(earlier.layout.capture)
-        self._check_space(folder)
+        check_space(bench, plan, self._total - self._done, folder)
         if earlier:
             return RunWriter.reopen(folder, earlier)
         manifest = Manifest(
             id=uuid.uuid4(),
             status="recording",
-            software_version=version("unlensed"),
+            software_version=software_version(),
             bench=bench.profile,
             camera=bench.camera.info.name,
             plan=plan,
             heights_um=heights_um,
         )
         return RunWriter.create(folder, manifest, bench.references)
-
-    def _check_mode(self) -> None:
-        fza, plan, camera = self._bench.profile.fza, self.plan, self._bench.camera
-        if plan.colour and not fza:
-            raise ValueError("three colours are for FZA; this bench has no [fza] table")
-        if not fza:
-            return
-        if plan.stack_size > 1 or (plan.burst and fza.changes_mask):
-            raise ValueError(
-                "an FZA run has one height, and a burst leaves no time to change masks"
-            )
-        region = camera.capture.region
-        fza.regions(
-            camera.capture,
-            (region.height, region.width) if region else (camera.info.height, camera.info.width),
-        )
-        if fza.psf and not fza.psf.is_file():
-            raise ValueError(f"the profile's PSF {fza.psf} is missing; calibrate again")
-
-    def _check_space(self, folder: Path) -> None:
-        camera = self._bench.camera
-        sample, region = camera.latest, camera.capture.region
-        if sample and (sample.capture == camera.capture or not region):
-            values, value_bytes = sample.pixels.size, sample.pixels.itemsize
-        else:
-            name = camera.capture.pixel_format or ""
-            values = region.width * region.height if region else 0
-            values *= 3 if "RGB" in name or "BGR" in name else 1
-            value_bytes = 1 if name.endswith("8") else 2
-        frame_bytes = values * (4 if self.plan.average > 1 else value_bytes) + _FILE_OVERHEAD_BYTES
-        needed = (self._total - self._done) * frame_bytes + _SPARE_BYTES
-        needed += sum(frame.pixels.nbytes for frame in self._bench.references.values())
-        if needed > (free := shutil.disk_usage(nearest_existing(folder)).free):
-            raise OSError(
-                f"the run needs {needed / 1e9:.3g} GB, and the disk has {free / 1e9:.3g} GB"
-            )
 
     def _stacks(self, manifest: Manifest) -> None:
         plan = self.plan

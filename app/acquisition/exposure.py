@@ -1,11 +1,11 @@
 """How full the pixels are, and choosing an exposure from that."""
 
-import math
 import threading
 
 import numpy as np
 
 from unlensed.app.acquisition.camera_thread import CameraThread
+from unlensed.app.pictures import sample_pixels
 from unlensed.drivers.camera.protocol import Capture, Frame
 from unlensed.drivers.device import DeviceError
 
@@ -13,12 +13,6 @@ _TARGET_FILL = 0.8
 _BRIGHTEST_QUANTILE = 0.9999  # leaves out hot pixels
 _SATURATED = 0.995  # 12 bits sent in 16 stop a little short of full scale
 _LONGEST_S = 2.0
-
-
-def sample_pixels(pixels: np.ndarray, most: int = 60_000) -> np.ndarray:
-    """Evenly spread values. The stride is odd, so that it meets every colour of a mosaic."""
-    stride = math.isqrt(pixels.shape[0] * pixels.shape[1] // most) | 1
-    return pixels[::stride, ::stride].ravel()
 
 
 def saturated_share(pixels: np.ndarray, full_scale: float) -> float:

@@ -12,8 +12,6 @@ from unlensed.app.cli.options import input_options, request_of
 from unlensed.app.cli.progress import monitored
 from unlensed.app.quantities import LENGTH
 from unlensed.app.storage.recording import Recording
-from unlensed.reconstruction.fza.shadows import Shadows
-from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.result import Focus
 
 _PLOT_ROWS, _PLOT_COLUMNS = 10, 72
@@ -25,17 +23,19 @@ def command(inputs: tuple[Path, ...], as_json: bool, **values: Any) -> None:
     """Find the first frame's distance from the sample, or an FZA object's from the plate.
     A stack of files needs --step."""
     request, recording = request_of(values), Recording(*inputs)
-    frames: Holograms | Shadows
-    if request.mode(recording) == "fza":
-        frames = request.shadows(recording)
-    else:
-        loaded = request.loaded(recording, whole_stack=False)
-        frames = loaded.holograms
-        for line in loaded.advice:
-            click.echo(line, err=True)
+    is_fza = request.mode(recording) == "fza"
+    loaded = (
+        request.shadows(recording) if is_fza else request.holograms(recording, whole_stack=False)
+    )
+    for line in loaded.advice:
+        click.echo(line, err=True)
     with monitored("autofocus") as monitor:
         focus = reconstruction.autofocus(
-            frames, request.range_um, metric=request.metric, device=request.device, monitor=monitor
+            loaded.frames,
+            request.range_um,
+            metric=request.metric,
+            device=request.device,
+            monitor=monitor,
         )
     if as_json:
         found = {"distance_um": focus.distance_um, "reason": focus.reason or None}

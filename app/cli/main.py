@@ -1,5 +1,7 @@
 """`unlensed`. Commands are imported only when they run, so that help is instant."""
 
+import atexit
+import gc
 import io
 import logging
 import signal
@@ -8,6 +10,8 @@ from pkgutil import resolve_name
 from typing import NoReturn
 
 import click
+
+from unlensed.app.cli.words import rejoined
 
 _COMMANDS = {
     "devices": "List cameras and ports, and say what is missing.",
@@ -30,6 +34,12 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return resolve_name(f"{__package__}.{cmd_name}:command") if cmd_name in _COMMANDS else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        return name, command, rejoined(rest, command) if command else rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -67,6 +77,7 @@ def main() -> NoReturn:
             and signal.getsignal(number := getattr(signal, name)) == signal.SIG_DFL
         ):
             signal.signal(number, signal.default_int_handler)
+    atexit.register(gc.freeze)  # collecting torch's objects would add 0.2 s to the exit
     try:
         sys.exit(unlensed.main(standalone_mode=False))
     except click.ClickException as error:

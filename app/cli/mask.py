@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from unlensed.app.cli.options import OUT, options_of, parsed
-from unlensed.app.mask import Mask, write_mask
+from unlensed.app.export.mask_files import write_mask
+from unlensed.app.mask import Mask
 
 
 @click.command("mask", params=[*options_of(Mask), OUT])

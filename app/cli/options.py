@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from unlensed.app.fields import UserField, from_user, user_fields
 from unlensed.app.fza_bench import Binning
-from unlensed.app.geometry import Geometry
+from unlensed.app.loading.geometry import Geometry
 from unlensed.app.quantities import DURATION, LENGTH
 from unlensed.app.recipe import Extras
 from unlensed.app.request import FILE_KINDS, Request

@@ -3,8 +3,9 @@
 import json
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import cv2
 import numpy as np
 
 from unlensed.app.storage.series import Series
@@ -26,6 +27,7 @@ def write_zarr(path: Path, series: Series, monitor: Monitor) -> None:
         dtype=series.dtype,
         chunks=(1, 1, 1, min(height, _CHUNK_PX), min(width, _CHUNK_PX)),
         chunk_key_encoding={"name": "v2", "separator": "/"},
+        compressors=None if series.dtype.kind == "f" else "auto",  # floats barely shrink
     )
     for index, frame in enumerate(series.frames(monitor)):
         array[index // depths, :, index % depths] = frame
@@ -61,41 +63,50 @@ def write_zarr(path: Path, series: Series, monitor: Monitor) -> None:
 
 def write_npz(path: Path, series: Series, monitor: Monitor) -> None:
     with path.open("wb") as file:
-        np.savez(file, **_variables(series, monitor))
+        np.savez(file, **_variables(series, monitor, "C"))
 
 
 def write_mat(path: Path, series: Series, monitor: Monitor) -> None:
     from scipy.io import savemat
 
-    savemat(path, _variables(series, monitor), appendmat=False)
+    savemat(path, _variables(series, monitor, "F"), appendmat=False)
 
 
 def _axes(series: Series) -> dict[str, Any]:
     return {"pitch_um": series.pitch_um, "z_um": list(series.z_um), "time_s": list(series.times_s)}
 
 
-def _variables(series: Series, monitor: Monitor) -> dict[str, Any]:
-    """Each is (time, z, y, x), less the axes of length one."""
+def _variables(series: Series, monitor: Monitor, order: Literal["C", "F"]) -> dict[str, Any]:
+    """Each is (time, z, y, x), less the axes of length one, in the format's own memory order."""
     has_field = list(series.channels[:2]) == ["amplitude", "phase"]
     if (size := math.prod(series.shape) * series.dtype.itemsize) > _MOST_BYTES:
         raise ValueError(
             f"this format holds 2 GB, and the images are {size / 1e9:.1f} GB; use .ome.tif or "
             ".ome.zarr"
         )
-    times, depths, channels, *size_px = series.shape
-    whole = np.empty((channels, times * depths, *size_px), series.dtype)
+    times, depths, _, *size_px = series.shape
+    arrays = [np.empty((times, depths, *size_px), series.dtype, order) for _ in series.channels]
     for index, frame in enumerate(series.frames(monitor)):
-        whole[:, index] = frame
-    whole = whole.reshape(channels, *(n for n in (times, depths) if n > 1), *size_px)
-    names = (
-        "phase_" * name[0].isdigit() + name.replace("°", "").replace(" ", "_").replace(".", "_")
-        for name in series.channels
-    )
-    variables: dict[str, Any] = dict(zip(names, whole, strict=True))
+        for array, image in zip(arrays, frame, strict=True):
+            # OpenCV transposes several times faster than NumPy.
+            array[divmod(index, depths)] = image if order == "C" else cv2.transpose(image).T
+    lone = tuple(axis for axis, count in enumerate((times, depths)) if count == 1)
+    variables: dict[str, Any] = {
+        _variable_name(channel): array.squeeze(lone)
+        for channel, array in zip(series.channels, arrays, strict=True)
+    }
     if has_field:
-        variables["field"] = field = np.empty(whole[0].shape, np.complex64)
-        field.real, field.imag = whole[0] * np.cos(whole[1]), whole[0] * np.sin(whole[1])
+        amplitude, phase = variables["amplitude"], variables["phase"]
+        variables["field"] = field = np.empty_like(amplitude, np.complex64)
+        for part, wave in ((field.real, np.cos), (field.imag, np.sin)):
+            np.multiply(amplitude, wave(phase), out=part)
         variables["wavelength_um"] = series.record["optics"]["wavelength_um"]
     if series.record.get("object_pitch_um"):
         variables["object_pitch_um"] = series.scene_pitch_um
     return variables | _axes(series) | {"record": json.dumps(series.record)}
+
+
+def _variable_name(channel: str) -> str:
+    """`90° red` becomes `phase_90_red`."""
+    name = channel.replace("°", "").replace(" ", "_").replace(".", "_")
+    return f"phase_{name}" if name[0].isdigit() else name

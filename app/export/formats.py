@@ -2,13 +2,16 @@
 
 from pathlib import Path
 
-from unlensed.app.export import arrays, drawings
+from unlensed.app.export.arrays import write_mat, write_npz, write_zarr
+from unlensed.app.export.figure import write_figure
+from unlensed.app.export.movie import write_movie
 from unlensed.app.export.settings import FORMATS, ExportSettings
 from unlensed.app.export.sources import open_series, swept
 from unlensed.app.recipe import line_ends
 from unlensed.app.storage.files import new_file, new_folder
 from unlensed.app.storage.hologram_results import write_profile
 from unlensed.app.storage.ome import write_series
+from unlensed.app.storage.series import Series
 from unlensed.reconstruction.result import Monitor, unwatched
 
 _SPELLINGS = {
@@ -17,18 +20,14 @@ _SPELLINGS = {
     ".tiff": ".ome.tif",
     ".zarr": ".ome.zarr",
 }
-_ARRAYS = {".ome.tif": write_series, ".mat": arrays.write_mat, ".npz": arrays.write_npz}
-_USES = {
-    "channel": ".png.pdf.svg.mp4",
-    "colours": ".png.pdf.svg.mp4",
-    "rate": ".mp4",
-    "line": ".csv",
-}
+_DRAWN = ".png", ".pdf", ".svg", ".mp4"
+_USES = {"channel": _DRAWN, "colours": _DRAWN, "rate": (".mp4",), "line": (".csv",)}
+_ARRAYS = {".ome.tif": write_series, ".ome.zarr": write_zarr, ".mat": write_mat, ".npz": write_npz}
 
 
 def applies(key: str, kind: str) -> bool:
     """Whether this setting bears on this format."""
-    return kind in _USES.get(key, kind)
+    return kind in _USES.get(key, FORMATS)
 
 
 def format_of(path: Path) -> str:
@@ -47,8 +46,7 @@ def export(
     settings: ExportSettings | None = None,
     monitor: Monitor = unwatched,
 ) -> None:
-    """A result, a run, or a time-lapse of results, into a new file that appears whole or not at
-    all."""
+    """A result, a run or a time-lapse of results, into a new file that appears only whole."""
     kind, settings = format_of(path := Path(path)), settings or ExportSettings()
     for key in settings.model_fields_set:
         if not applies(key, kind):
@@ -57,25 +55,20 @@ def export(
     if settings.sweep_um:
         series = swept(series, settings.sweep_um, settings.planes)
     with (new_folder if kind == ".ome.zarr" else new_file)(path) as part:
-        if kind == ".ome.zarr":
-            arrays.write_zarr(part, series, monitor)
-        elif kind in _ARRAYS:
+        if kind in _ARRAYS:
             _ARRAYS[kind](part, series, monitor)
         elif kind == ".mp4":
-            drawings.write_movie(part, series, settings, monitor)
+            write_movie(part, series, settings, monitor)
         elif kind == ".csv":
-            if series.shape[:2] != (1, 1):
-                raise ValueError("a profile is taken from one result, not a stack or time-lapse")
-            height, width = series.size
-            ends = line_ends(
-                settings.line or f"0,{height // 2}:{width - 1},{height // 2}", series.size
-            )
-            write_profile(
-                part,
-                dict(zip(series.channels, next(series.read()), strict=True)),
-                ends,
-                series.scene_pitch_um,
-                "um" if series.has_scale else "px",
-            )
+            _write_profile(part, series, settings.line)
         else:
-            drawings.write_figure(part, series, settings, kind[1:], monitor)
+            write_figure(part, series, settings, kind[1:], monitor)
+
+
+def _write_profile(path: Path, series: Series, line: str | None) -> None:
+    if series.shape[:2] != (1, 1):
+        raise ValueError("a profile is taken from one result, not a stack or time-lapse")
+    height, width = series.size
+    ends = line_ends(line or f"0,{height // 2}:{width - 1},{height // 2}", series.size)
+    images = dict(zip(series.channels, next(series.read()), strict=True))
+    write_profile(path, images, ends, series.scene_pitch_um, "um" if series.has_scale else "px")

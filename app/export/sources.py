@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import tifffile
 
+from unlensed.app.storage import picture_results
+from unlensed.app.storage.files import in_number_order
 from unlensed.app.storage.hologram_results import file_of, sweep
-from unlensed.app.storage.recording import Recording, in_number_order
+from unlensed.app.storage.recording import Recording
 from unlensed.app.storage.results import RECORD, read_record
 from unlensed.app.storage.run import COMPANION, MANIFEST
 from unlensed.app.storage.series import Series
@@ -58,15 +60,20 @@ def _results(folders: list[Path]) -> Series:
         ]
         files, pitch_um = list(map(file_of, channels)), first["optics"]["pitch_um"]
     else:
-        files, pitch_um = ["image.ome.tif"], (first["pitch_um"] or 1) * first["bin"]
+        files, pitch_um = [picture_results.FILE], (first["pitch_um"] or 1) * first["bin"]
         channels = list(COLOURS) if _is_colour(folders[0] / files[0]) else ["intensity"]
     size = list_images(folders[0] / files[0])[0].shape
 
     def read() -> Iterator[np.ndarray]:
         for folder in folders:
-            frame = np.array([tifffile.imread(folder / file) for file in files])
-            if frame.size != len(channels) * size[0] * size[1]:
-                raise ValueError(f"{folder} differs in size from {folders[0]}")
+            frame = np.empty((len(files), len(channels) // len(files), *size), np.float32)
+            for file, planes in zip(files, frame, strict=True):
+                try:
+                    tifffile.imread(folder / file, out=planes)
+                except ValueError as error:
+                    raise ValueError(
+                        f"{folder / file} differs from {folders[0]}: {error}"
+                    ) from None
             yield frame.reshape(len(channels), *size)
 
     times = [datetime.fromisoformat(each["time"]) for each in records if each.get("time")]

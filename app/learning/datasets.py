@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import cast, get_args
 
-from unlensed.app.geometry import Geometry, load, locate
+from unlensed.app.loading.geometry import Geometry
+from unlensed.app.loading.holograms import load_holograms, locate_holograms
 from unlensed.app.storage.files import new_folder
 from unlensed.app.storage.recording import Recording
 from unlensed.reconstruction.holograms import Holograms
@@ -42,8 +43,8 @@ class DatasetJob:
 
         def read(recording: Recording, time_point: int) -> Holograms:
             stack = recording.stack(time_point)
-            loaded = load(recording, self.geometry, whole_stack=True, stack=stack)
-            return locate(loaded, None, "rings", self.device, unwatched).holograms
+            loaded = load_holograms(recording, self.geometry, stack, whole_stack=True)
+            return locate_holograms(loaded, None, "rings", self.device, unwatched).frames
 
         paths = dict.fromkeys(Path(source).resolve() for source in self.sources)
         sources = [

@@ -1,11 +1,13 @@
 """Writing files so that none is ever half there, and nothing of the user's is overwritten."""
 
 import os
+import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import chain, count
 from pathlib import Path
 
@@ -25,6 +27,12 @@ def unused(path: Path) -> Path:
     stem, dot, suffix = path.name.partition(".")
     numbered = (path.with_name(f"{stem}_{number}{dot}{suffix}") for number in count(2))
     return next(each for each in chain([path], numbered) if not each.exists())
+
+
+def unused_folder(parent: Path, label: str) -> Path:
+    """Named by the time and a label, in characters that every system allows."""
+    label = re.sub(r"[^\w-]+", "-", label).strip("-")[:60]
+    return unused(parent / f"{datetime.now():%Y-%m-%d_%H%M%S}_{label}".rstrip("_"))
 
 
 def nearest_existing(path: Path) -> Path:
@@ -78,3 +86,8 @@ def new_file(path: Path) -> Iterator[Path]:
 def replace_text(path: Path, text: str) -> None:
     with appearing_whole(path) as part:
         part.write_text(text, "utf-8")
+
+
+def in_number_order(paths: Sequence[Path]) -> list[Path]:
+    """z2 before z10."""
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))

@@ -1,6 +1,5 @@
 """Something to reconstruct: a run, or image files."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +32,7 @@ class Recording:
     def __init__(self, *inputs: str | Path) -> None:
         self.paths = [Path(each) for each in inputs]
         self.manifest: Manifest | None = None
+        self._listed: tuple[int, list[StoredImage]] | None = None
         first = self.paths[0]
         if any(path.is_dir() or path.name in (MANIFEST, COMPANION) for path in self.paths):
             if len(self.paths) > 1:
@@ -99,7 +99,11 @@ class Recording:
         if not self.manifest:
             return Stack(self._images, None)
         records, bench = self._records[time_point], self.manifest.bench
-        images = [list_images(self.paths[0] / record.file)[0] for record in records]
+        listed = self._listed  # one request asks several times, and each opens every file
+        if not listed or listed[0] != time_point:
+            files = (self.paths[0] / record.file for record in records)
+            self._listed = listed = time_point, [list_images(file)[0] for file in files]
+        images = listed[1]
         known = not bench.stage or records[0].z_measured_um is not None
         return Stack(
             images, [bench.distance_at(r.z_measured_um) for r in records] if known else None
@@ -176,11 +180,6 @@ def read_frames(paths: Sequence[Path]) -> list[np.ndarray]:
             f"there are {len(images)} frames; give one for each of up to {MAX_PHASES} phases"
         )
     return [image.read() for image in images]
-
-
-def in_number_order(paths: Sequence[Path]) -> list[Path]:
-    """z2 before z10."""
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
 
 def _mean(paths: Sequence[Path], like: StoredImage) -> np.ndarray:

@@ -2,25 +2,21 @@
 
 import json
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import PIL.Image
 
-from unlensed.app.pictures import colours_last, side_by_side
+from unlensed.app.pictures import png, side_by_side
 from unlensed.app.recipe import Extras, Recipe, line_ends
-from unlensed.app.storage import hologram_results
+from unlensed.app.storage import hologram_results, picture_results
 from unlensed.app.storage.files import checked_new, new_folder
-from unlensed.app.storage.ome import write_series
-from unlensed.app.storage.series import Series
-from unlensed.drivers.light.protocol import COLOURS
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.methods import method_named, mode_of
 from unlensed.reconstruction.pixels import demosaiced
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction
+from unlensed.reconstruction.version import software_version
 
 FORMAT_VERSION = 1
 RECORD = "result.json"
@@ -45,7 +41,7 @@ def reconstruct_into(
     if isinstance(frames, Shadows):
         if recipe.extras != Extras():
             raise ValueError("phase, line and depth options are for holograms, not FZA pictures")
-        result, facts = recipe.apply(frames, monitor), _shadow_facts(frames)
+        result, facts = recipe.apply(frames, monitor), picture_results.facts(frames)
     else:
         frames = frames if method.uses_stack else frames.only(0)
         line_ends(recipe.extras.line, frames.shape)  # before the work, not after it
@@ -60,7 +56,7 @@ def reconstruct_into(
     }
     record = {
         "format_version": FORMAT_VERSION,
-        "software_version": version("unlensed"),
+        "software_version": software_version(),
         **origin,
         "method": method.name,
         "settings": settings.model_copy(update=paths).model_dump(mode="json"),
@@ -72,12 +68,11 @@ def reconstruct_into(
     with new_folder(folder) as scratch:
         if isinstance(frames, Shadows):
             assert isinstance(result, Image)
-            shown = _write_image(scratch, result.pixels, frames.binned_pitch_um)
+            shown = picture_results.write(scratch, frames, result)
         else:
             assert isinstance(result, Reconstruction)
             shown = hologram_results.write(scratch, frames, result, recipe.extras, monitor)
-        preview = PIL.Image.fromarray(side_by_side(shown, _PREVIEW_SIDE_PX))
-        preview.save(scratch / "preview.png", compress_level=1)
+        (scratch / "preview.png").write_bytes(png(side_by_side(shown, _PREVIEW_SIDE_PX)))
         if not origin.get("inputs"):
             record |= _keep_inputs(scratch, frames)
         (scratch / RECORD).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
@@ -99,26 +94,6 @@ def read_record(folder: Path) -> dict[str, Any]:
     if record["format_version"] != FORMAT_VERSION:
         raise ValueError(f"format_version {record['format_version']} needs a newer Unlensed")
     return record
-
-
-def _shadow_facts(shadows: Shadows) -> dict[str, Any]:
-    plate = shadows.plate
-    return {
-        "plate": plate and plate.model_dump(mode="json"),
-        "pitch_um": shadows.pitch_um,
-        "bin": shadows.bin,
-        "black_level": shadows.black_level,
-        "centres_px": shadows.centres_px,
-        "object_pitch_um": plate and plate.object_pitch_um(shadows.binned_pitch_um),
-    }
-
-
-def _write_image(folder: Path, pixels: np.ndarray, pitch_um: float) -> list[np.ndarray]:
-    names = COLOURS if len(pixels) == len(COLOURS) else ("intensity",)
-    write_series(
-        folder / "image.ome.tif", Series(lambda: iter([pixels]), names, pixels.shape[1:], pitch_um)
-    )
-    return [colours_last(pixels).clip(0)]
 
 
 def _keep_inputs(folder: Path, frames: Holograms | Shadows) -> dict[str, list[str]]:

@@ -8,9 +8,10 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QCheckBox, QComboBox, QGroupBox
 
-from unlensed.app.acquisition.exposure import auto_expose, sample_pixels, saturated_share
+from unlensed.app.acquisition.exposure import auto_expose, saturated_share
 from unlensed.app.acquisition.references import ReferenceKind, matching_part
 from unlensed.app.bench import Bench
+from unlensed.app.pictures import sample_pixels
 from unlensed.app.quantities import DURATION, GAIN, NUMBER
 from unlensed.app.ui.feature_dialog import FeatureDialog
 from unlensed.app.ui.session import Session

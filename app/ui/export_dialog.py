@@ -12,12 +12,11 @@ from unlensed.app.request import Request
 from unlensed.app.storage.files import unused
 from unlensed.app.ui.file_dialogs import NEW_FILE, choose
 from unlensed.app.ui.form import Form
-from unlensed.app.ui.measure_bar import MeasureBar
 from unlensed.app.ui.opened_panel import OpenedPanel
-from unlensed.app.ui.reconstruction_panel import ReconstructionPanel
 from unlensed.app.ui.scene import HologramScene
 from unlensed.app.ui.viewer import Viewer
 from unlensed.app.ui.widgets import button, form_layout, plain_label, row
+from unlensed.app.ui.work_bar import WorkBar
 from unlensed.app.worker.jobs import ExportJob
 
 _PICTURE, _TIME_LAPSE, _RAW = (
@@ -32,19 +31,13 @@ class ExportDialog(QDialog):
         self,
         parent: QWidget,
         viewer: Viewer,
-        panel: ReconstructionPanel,
+        work: WorkBar,
         opened: OpenedPanel,
-        measure: MeasureBar,
+        line: str | None,
         folder: Path,
     ) -> None:
         super().__init__(parent)
-        self._viewer, self._panel, self._opened, self._measure, self._folder = (
-            viewer,
-            panel,
-            opened,
-            measure,
-            folder,
-        )
+        self._viewer, self._work, self._opened, self._folder = viewer, work, opened, folder
         self.setWindowTitle("Export")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(60 * self.fontMetrics().horizontalAdvance("0"))
@@ -63,7 +56,7 @@ class ExportDialog(QDialog):
         )
         for suffix, name in FORMATS.items():
             self.format.addItem(f"{name} ({suffix})", suffix)
-        self.form.fill("line", measure.line_px() or "")
+        self.form.fill("line", line or "")
         self.form.fill("colours", viewer.colours or "")
         self.message = plain_label(wrap=True)
         layout = form_layout(self, margin=10)
@@ -94,9 +87,9 @@ class ExportDialog(QDialog):
             self.message.setText(str(error))
             return
         if source and what != _PICTURE:
-            self._panel.write(lambda: ExportJob(source, path, settings), f"Exported {path}")
-        elif save := self._panel.saving(path):
-            self._panel.write(lambda: ExportJob(save(), path, settings), f"Exported {path}")
+            self._work.write(lambda: ExportJob(source, path, settings), f"Exported {path}")
+        elif save := self._work.saving(path):
+            self._work.write(lambda: ExportJob(save(), path, settings), f"Exported {path}")
         self.accept()
 
     def _request(self) -> Request:

@@ -7,7 +7,7 @@ from pydantic import Field
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSlider, QWidget
 
-from unlensed.app.geometry import range_around
+from unlensed.app.loading.holograms import range_around
 from unlensed.app.quantities import LENGTH
 from unlensed.app.ui.form import Form
 from unlensed.app.ui.scene import HologramScene
@@ -124,9 +124,7 @@ class FocusBar(QWidget):
             viewer.cancel()
         self._ticket = ticket = self._worker.submit(
             make_job,
-            lambda update: (
-                None if following else self._tasks.post(lambda: self.worked.emit(update))
-            ),
+            (lambda update: None) if following else self._tasks.posting(self.worked.emit),
         )
         self._tasks.watch(
             ticket.future,

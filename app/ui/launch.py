@@ -5,7 +5,6 @@ import logging
 import platform
 import signal
 import sys
-from importlib.metadata import version
 from types import TracebackType
 
 from PySide6.QtCore import Qt, QTimer
@@ -15,6 +14,7 @@ from PySide6.QtWidgets import QApplication
 from unlensed.app.errors import explain
 from unlensed.app.log import log_path, start_log
 from unlensed.app.ui.window import Window
+from unlensed.reconstruction.version import software_version
 
 
 def make_application() -> QApplication:
@@ -41,7 +41,7 @@ def make_application() -> QApplication:
 def launch(bench: str | None) -> int:
     application = make_application()
     start_log(rotate=True)
-    logging.getLogger(__name__).info("Unlensed %s on %s", version("unlensed"), platform.platform())
+    logging.getLogger(__name__).info("Unlensed %s on %s", software_version(), platform.platform())
     window = Window(bench)
 
     def report(

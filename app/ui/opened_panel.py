@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QComboBox, QGroupBox
 from unlensed.app.fields import to_user
 from unlensed.app.quantities import LENGTH, counted
 from unlensed.app.request import Request
-from unlensed.app.storage.recording import Recording, in_number_order
+from unlensed.app.storage.files import in_number_order
+from unlensed.app.storage.recording import Recording
 from unlensed.app.ui.form import Form
 from unlensed.app.ui.opened_scenes import AboutHolograms, AboutShadows, read_scene, request_from
 from unlensed.app.ui.scene import HologramScene, Scene

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from unlensed.app.fields import from_user
 from unlensed.app.fza_bench import Binning
-from unlensed.app.geometry import Geometry
+from unlensed.app.loading.geometry import Geometry
 from unlensed.app.request import FILE_KINDS, Request
 from unlensed.app.storage.recording import Recording, Stack
 from unlensed.app.ui.scene import FzaScene, HologramScene, Scene
@@ -56,7 +56,7 @@ def read_scene(
         "title": recording.paths[0].name if manifest else Path(stack.images[index].name).name,
     }
     if mode == "fza":
-        shadows = request.shadows(recording)
+        shadows = request.shadows(recording).frames
         common["title"] = recording.cut_short(geometry.time_point - 1) or common["title"]
         scene: Scene = FzaScene(
             shadows=lambda: shadows,
@@ -74,8 +74,8 @@ def read_scene(
     if not stacked:  # only the frame on show is read
         stack = Stack([stack.images[index]], stack.distances_um and [stack.distances_um[index]])
         common["origin"]["first_frame"] = index + 1
-    loaded = request.loaded(recording, whole_stack=True, stack=stack)
-    holograms, known = loaded.holograms, loaded.located != "unknown"
+    loaded = request.holograms(recording, whole_stack=True, stack=stack)
+    holograms, known = loaded.frames, loaded.located != "unknown"
     if not known:
         holograms = holograms.focused_at(_PLACEHOLDER_DISTANCE_UM - min(holograms.distances_um))
     return HologramScene.of(holograms, index * stacked, stacked=stacked, **common), count, known

@@ -1,7 +1,5 @@
 """An FZA bench's plates: their geometry, their regions on the live image, and finding them."""
 
-from collections.abc import Callable
-from pathlib import Path
 from threading import Event
 
 import pyqtgraph as pg
@@ -21,11 +19,9 @@ _USUAL = ("phases", "object_size")
 
 
 class PlatesPanel(QGroupBox):
-    def __init__(
-        self, session: Session, viewer: Viewer, bench_name: Callable[[], str | Path | None]
-    ) -> None:
+    def __init__(self, session: Session, viewer: Viewer) -> None:
         super().__init__("Zone plates")
-        self._session, self._viewer, self._bench_name = session, viewer, bench_name
+        self._session, self._viewer = session, viewer
         self._shown: object = None
         self.regions: list[pg.ROI] = []
         self.usual = Form(FzaBench, only=_USUAL)
@@ -83,7 +79,7 @@ class PlatesPanel(QGroupBox):
 
     def _find(self) -> None:
         self._take_focus()
-        keep, name, session = self.keep_psf.isChecked(), self._bench_name(), self._session
+        keep, name, session = self.keep_psf.isChecked(), self._session.bench_name, self._session
 
         def find(bench: Bench, cancel: Event) -> None:
             found = calibrate(bench, cancel)
@@ -98,7 +94,7 @@ class PlatesPanel(QGroupBox):
     def _save(self) -> None:
         self._take_focus()
         if (bench := self._session.bench) and (fza := self._fza):
-            name = self._bench_name()
+            name = self._session.bench_name
             self._session.tasks.run(
                 lambda: saved_calibration(bench.profile, fza, None, name)[1],
                 self._session.told.emit,

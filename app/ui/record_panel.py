@@ -1,7 +1,5 @@
 """The plan, where to save it, and its progress."""
 
-import re
-from datetime import datetime
 from pathlib import Path
 
 import platformdirs
@@ -12,7 +10,7 @@ from PySide6.QtWidgets import QGroupBox, QProgressBar
 from unlensed.app.acquisition.engine import Progress
 from unlensed.app.acquisition.plan import Plan
 from unlensed.app.fields import from_user, user_fields
-from unlensed.app.storage.files import unused
+from unlensed.app.storage.files import unused_folder
 from unlensed.app.ui.file_dialogs import FOLDER, choose
 from unlensed.app.ui.form import Form
 from unlensed.app.ui.session import Session
@@ -23,12 +21,6 @@ _USUAL = ("heights", "step", "colour", "sample")
 
 class _Place(BaseModel):
     folder: Path = Field(description="Each run gets a new folder in here")
-
-
-def unused_folder(parent: Path, label: str) -> Path:
-    """Named by the time and a label, in characters that every system allows."""
-    label = re.sub(r"[^\w-]+", "-", label).strip("-")[:60]
-    return unused(parent / f"{datetime.now():%Y-%m-%d_%H%M%S}_{label}".rstrip("_"))
 
 
 class RecordPanel(QGroupBox):
@@ -58,6 +50,10 @@ class RecordPanel(QGroupBox):
     @property
     def runs_folder(self) -> Path:
         return self.place.value().folder
+
+    def typed_folder(self) -> Path:
+        """Unchecked, for dialogs to start in."""
+        return Path(self.place.typed().get("folder", "")).expanduser()
 
     def _show_state(self) -> None:
         recording, bench = self._session.activity == "Recording", self._session.bench
@@ -90,7 +86,7 @@ class RecordPanel(QGroupBox):
         self._session.record(plan, folder)
 
     def _resume(self) -> None:
-        start = self.place.typed().get("folder", "")
+        start = str(self.typed_folder())
         choose(
             self,
             "The interrupted run",

@@ -33,7 +33,7 @@ class _Summary:
 class RunsBrowser(QWidget):
     chosen = Signal(object)
 
-    def __init__(self, tasks: Tasks, runs_folder: Callable[[], str]) -> None:
+    def __init__(self, tasks: Tasks, runs_folder: Callable[[], Path]) -> None:
         super().__init__()
         self._tasks, self._runs_folder, self._scan = tasks, runs_folder, 0
         self._folder: Path | None = None
@@ -66,7 +66,7 @@ class RunsBrowser(QWidget):
     def refresh(self) -> None:
         if not self.isVisible():
             return
-        folder = self._folder or Path(self._runs_folder()).expanduser()
+        folder = self._folder or self._runs_folder()
         self._scan = scan = self._scan + 1
 
         def find() -> list[tuple[Path, int]]:
@@ -129,9 +129,8 @@ def _summary(folder: Path) -> _Summary:
         manifest, thumbnail = read_manifest(folder), None
         if manifest.frames:
             pixels = list_images(folder / manifest.frames[0].file)[0].read()
-            span = (
-                max(pixels.shape) if manifest.bench.fza else _THUMBNAIL_SPAN_PX
-            )  # fringes need a close view
+            # Fringes need a close view.
+            span = max(pixels.shape) if manifest.bench.fza else _THUMBNAIL_SPAN_PX
             top, left = (max(n - span, 0) // 2 for n in pixels.shape[:2])
             middle = reduced(
                 one_channel(pixels[top : top + span, left : left + span]), _THUMBNAIL_PX

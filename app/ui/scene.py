@@ -41,6 +41,18 @@ class _Scene:
     def extent_um(self) -> Box:
         return self.to_um((0, 0, self.pixels.shape[1], self.pixels.shape[0]))
 
+    def thinned(self, visible_um: Box, screen_pixels: int) -> tuple[np.ndarray, Box]:
+        """What is visible of the raw frame, in only as many pixels as the screen has, and where."""
+        left, top, right, bottom = self.to_px(visible_um)
+        stride = max(int(math.sqrt((right - left) * (bottom - top) / max(screen_pixels, 1))), 1)
+        if self.bayer and stride > 1:  # an even stride meets one colour only
+            stride += stride % 2
+        left, top = (max(int(start) // stride, 0) * stride for start in (left, top))
+        right, bottom = (max(math.ceil(end), 0) for end in (right, bottom))
+        part = self.pixels[top:bottom:stride, left:right:stride]
+        height, width = (n * stride for n in part.shape[:2])
+        return part, self.to_um((left, top, left + width, top + height))
+
     def to_um(self, box: Box) -> Box:
         x, y = self.corner_px
         left, top, right, bottom = (

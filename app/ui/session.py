@@ -37,8 +37,10 @@ class Session(QObject):
     recorded = Signal()
     told = Signal(str)
 
-    def __init__(self, window: QWidget, tasks: Tasks) -> None:
+    def __init__(self, window: QWidget, tasks: Tasks, bench_name: str | Path | None) -> None:
         super().__init__(window)
+        self.bench_name = bench_name
+        """A profile's file or a built-in name. None is the user's own."""
         self.tasks, self._window = tasks, window
         self.profile: Profile | None = None
         self.bench: Bench | None = None
@@ -140,8 +142,7 @@ class Session(QObject):
             self.recording.emit()
         cancel = self._cancel
 
-        def report(progress: Progress) -> None:
-            self.tasks.post(lambda: self._progress(progress))
+        report = self.tasks.posting(self._progress)
 
         def run() -> str:
             self.acquisition = (

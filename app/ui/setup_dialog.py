@@ -18,12 +18,8 @@ from unlensed.app import discovery
 from unlensed.app.bench import Bench
 from unlensed.app.errors import explain
 from unlensed.app.profile import Profile
-from unlensed.app.storage.profiles import (
-    TABLES,
-    profile_from_tables,
-    profile_to_tables,
-    save_profile,
-)
+from unlensed.app.storage.profile_tables import TABLES, profile_from_tables, profile_to_tables
+from unlensed.app.storage.profiles import profile_path, save_profile
 from unlensed.app.ui.form import Form
 from unlensed.app.ui.session import Session
 from unlensed.app.ui.widgets import button, form_layout, plain_label, row, scrolling
@@ -73,9 +69,10 @@ class DevicePage(QWidget):
 class SetupDialog(QDialog):
     """Open it with the bench disconnected: a device can be opened only once."""
 
-    def __init__(self, session: Session, path: Path, parent: QWidget) -> None:
+    def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__(parent)
-        self._session, self._path = session, path
+        self._session = session
+        self._path = path = profile_path(session.bench_name)
         self.setWindowTitle("Set up the bench")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.resize(520, 560)
@@ -192,7 +189,7 @@ class SetupDialog(QDialog):
         except (ValueError, OSError) as error:
             self.message.setText(explain(error))
             return
-        self._session.profile = profile
+        self._session.profile, self._session.bench_name = profile, self._path
         self.accept()
 
     def _attempt(self, text: str, work: Any, done: Any) -> None:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 from shiboken6 import isValid
@@ -11,6 +11,8 @@ from shiboken6 import isValid
 from unlensed.app.errors import explain, is_expected
 from unlensed.app.worker.client import WorkerLost
 from unlensed.drivers.device import Cancelled
+
+_Value = TypeVar("_Value")
 
 
 class Tasks(QObject):
@@ -69,6 +71,10 @@ class Tasks(QObject):
         """From any thread."""
         if not self._closed:
             self._posted.emit(call)
+
+    def posting(self, call: Callable[[_Value], object]) -> Callable[[_Value], None]:
+        """`call`, for another thread to use."""
+        return lambda value: self.post(lambda: call(value))
 
     def close(self) -> None:
         """Waits for the work in hand, and drops its callbacks."""

@@ -24,9 +24,9 @@ from unlensed.app.errors import explain
 from unlensed.app.learning import datasets
 from unlensed.app.learning.evaluation import EvaluateJob
 from unlensed.app.learning.training import SIMULATED, TrainJob
+from unlensed.app.storage.files import unused_folder
 from unlensed.app.ui.file_dialogs import FOLDER, choose
 from unlensed.app.ui.form import Form
-from unlensed.app.ui.record_panel import unused_folder
 from unlensed.app.ui.tasks import Tasks
 from unlensed.app.ui.widgets import ACCENT, Folded, button, row, scrolling
 from unlensed.app.worker.client import Ticket, Worker
@@ -59,7 +59,7 @@ class TrainingDialog(QDialog):
     ) -> None:
         super().__init__(parent)
         self._tasks, self._home, self._device = tasks, home, device
-        self._worker = Worker(lambda reason: tasks.post(lambda: self._say(reason)))
+        self._worker = Worker(tasks.posting(self._say))
         self._ticket: Ticket | None = None
         self._weights: Path | None = None
         self._curve: tuple[list[float], list[float]] = [], []
@@ -215,9 +215,7 @@ class TrainingDialog(QDialog):
             self._ticket = None
             self._show_state()
 
-        self._ticket = self._worker.submit(
-            lambda: job, lambda update: self._tasks.post(lambda: updated(update))
-        )
+        self._ticket = self._worker.submit(lambda: job, self._tasks.posting(updated))
         self._tasks.watch(self._ticket.future, done, ended, self._say, owner=self)
         self._show_state()
 

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -11,33 +10,18 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from unlensed.app.pictures import WRAPPED_LEVELS, ColourMap, display_levels
 from unlensed.app.recipe import Recipe
 from unlensed.app.ui.panes import Pane, Panes
+from unlensed.app.ui.previews import job_maker
+from unlensed.app.ui.rate import Rate
 from unlensed.app.ui.reference import Reference
 from unlensed.app.ui.scene import FzaScene, HologramScene, Scene
 from unlensed.app.ui.tasks import Tasks
 from unlensed.app.worker.client import Ticket, Worker
-from unlensed.app.worker.preview import UNITS, Picture, PreviewJob, Shown
+from unlensed.app.worker.preview import UNITS, Picture, Shown
 from unlensed.app.worker.process import Update
-from unlensed.app.worker.viewport import Box, Cutter, Viewport
-from unlensed.reconstruction.methods import method_named
+from unlensed.app.worker.viewport import Box, Cutter
 from unlensed.reconstruction.pixels import one_channel
 
 _LIVE_METHODS = "asm", "bp"
-_RATE_WINDOW_S = 2.0
-
-
-class Rate:
-    def __init__(self) -> None:
-        self.total = 0
-        self._times: deque[float] = deque(maxlen=1000)
-
-    def tick(self) -> None:
-        self.total += 1
-        self._times.append(time.monotonic())
-
-    @property
-    def per_second(self) -> float:
-        since = time.monotonic() - _RATE_WINDOW_S
-        return sum(each > since for each in self._times) / _RATE_WINDOW_S
 
 
 class Viewer(QObject):
@@ -145,13 +129,18 @@ class Viewer(QObject):
         if scene is not self._drawn:
             asked_s, self._drawn = scene.time_s, scene
             self.camera_rate.tick()
-        if self._paused or not (make_job := self._job_for(scene)):
-            return
-        recipe, beside = self.recipe, self.beside
-        names = (
-            recipe.method,
-            beside.name if isinstance(beside, Reference) else beside.method if beside else "",
+        if not self._paused:
+            self._reconstruct(scene, asked_s)
+
+    def _reconstruct(self, scene: Scene, asked_s: float) -> None:
+        recipe, beside, distance_um = self.recipe, self.beside, scene.distance_um + self.offset_um
+        make_job = job_maker(
+            scene, distance_um, recipe, self.shown, beside, self.panes, self._cutter
         )
+        if not make_job:
+            return
+        other = beside.name if isinstance(beside, Reference) else beside.method if beside else ""
+        names = recipe.method, other
 
         def updated(update: Update) -> None:
             if not ticket.cancelled:
@@ -183,64 +172,17 @@ class Viewer(QObject):
                 pane.show_nothing("No reconstruction")
             self.refused.emit(message)
 
-        ticket = self._worker.submit(
-            make_job, lambda update: self._tasks.post(lambda: updated(update)), skippable=True
-        )
+        ticket = self._worker.submit(make_job, self._tasks.posting(updated), skippable=True)
         self._tickets.add(ticket)
         self._tasks.watch(ticket.future, done, ended, failed)
 
-    def _job_for(self, scene: Scene) -> Callable[[], PreviewJob] | None:
-        """It is called off the event loop. None if the frame is out of sight."""
-        recipe, shown, beside, distance_um = (
-            self.recipe,
-            self.shown,
-            self.beside,
-            scene.distance_um + self.offset_um,
-        )
-        if isinstance(scene, FzaScene):
-
-            def whole() -> PreviewJob:
-                shadows = scene.frames(distance_um, whole_stack=True)
-                other = beside.for_shadows(shadows) if isinstance(beside, Reference) else beside
-                return PreviewJob(shadows, None, recipe, shown, other)
-
-            return whole
-        recipes = [each for each in (recipe, beside) if isinstance(each, Recipe)]
-        holograms = scene.frames(
-            distance_um, whole_stack=any(method_named(each.method).uses_stack for each in recipes)
-        )
-        visible, screen_pixels = scene.to_px(self.panes.visible_um), self.panes.screen_pixels
-        if not (viewport := Viewport.of(holograms, visible, screen_pixels)):
-            return None
-
-        def part() -> PreviewJob:
-            other = (
-                beside.for_holograms(holograms.shape, viewport)
-                if isinstance(beside, Reference)
-                else beside
-            )
-            return PreviewJob(self._cutter.cut(holograms, viewport), viewport, recipe, shown, other)
-
-        return part
-
     def _draw_frame(self, scene: Scene) -> None:
-        """Only what is visible, and only as many pixels as the screen has."""
-        pane, (height, width) = self.panes.camera, scene.pixels.shape[:2]
-        left, top, right, bottom = scene.to_px(pane.visible_um)
-        stride = max(
-            int(math.sqrt((right - left) * (bottom - top) / max(self.panes.screen_pixels, 1))), 1
-        )
-        stride += stride & 1 if scene.bayer and stride > 1 else 0
-        left, top = (max(int(start) // stride, 0) * stride for start in (left, top))
-        right, bottom = (
-            max(min(math.ceil(end), size), 0) for end, size in ((right, width), (bottom, height))
-        )
-        part = scene.pixels[top:bottom:stride, left:right:stride]
+        pane = self.panes.camera
         pane.title.setText(scene.title)
+        part, box_um = scene.thinned(pane.visible_um, self.panes.screen_pixels)
         if part.size:
             part = one_channel(part.copy())
-            box = left, top, left + part.shape[1] * stride, top + part.shape[0] * stride
-            pane.show_image(part, display_levels(part), scene.to_um(box), unit="counts")
+            pane.show_image(part, display_levels(part), box_um, unit="counts")
 
     def _draw_picture(
         self, scene: Scene, picture: Picture, names: tuple[str, str], *, working: bool = False

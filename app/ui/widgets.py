@@ -122,8 +122,8 @@ def plain_label(text: str = "", *, wrap: bool = False, selectable: bool = False)
     return label
 
 
-def row(*widgets: QWidget) -> QWidget:
-    holder = QWidget()
+def row(*widgets: QWidget, holder: QWidget | None = None) -> QWidget:
+    holder = holder or QWidget()
     layout = QHBoxLayout(holder)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(4)

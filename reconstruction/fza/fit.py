@@ -78,7 +78,7 @@ class Fit:
         operator.centres_px = self._given_centres_px + moved_px.clip(
             -_MOST_SHIFT_PX, _MOST_SHIFT_PX
         )
-        operator.transfer = operator.placed(operator.centred)
+        operator.place()
         changes = (
             np.abs(gain - 1).max(),
             np.abs(apart_px + together_px).max(),

@@ -33,7 +33,7 @@ class Operator:
         power = self.centred.abs().square().mean((0, 1))
         self.gain = _passband(power)
         """Divided out, so that the passband has a gain near 1 whatever the plate."""
-        self.transfer = self.placed(self.centred)
+        self.place()
         power /= self.gain**2
         self._bases, self._kept = _pedestal_weights(power, self.grid, self.shape)
         self.fine_power = float(power[0, 2 * self.grid[1] // 5 :].mean())
@@ -42,6 +42,11 @@ class Operator:
         half = self._small_grid[0], self._small_grid[1] // 2 + 1
         power = functional.adaptive_avg_pool2d(power.clamp(max=_FLAT_POWER)[None], half)[0]
         self._power = power * len(self.transfer)
+
+    def place(self) -> None:
+        """After any change to `centred` or `centres_px`."""
+        self.transfer = self.placed(self.centred)
+        self._conjugate = self.transfer.conj().resolve_conj()
 
     def placed(self, centred: Tensor) -> Tensor:
         """A transfer function moved to where the support and each plate lie on the sensor."""
@@ -75,7 +80,11 @@ class Operator:
 
     def gathered(self, data: Tensor, phases: slice = slice(None)) -> Tensor:
         """The adjoint of `cast`."""
-        return (fft.real_spectrum(data, self.grid) * self.transfer[phases].conj()).sum(0)
+        spectra, conjugates = fft.real_spectrum(data, self.grid), self._conjugate[phases]
+        total = spectra[0].mul_(conjugates[0])
+        for spectrum, conjugate in zip(spectra[1:], conjugates[1:], strict=True):
+            total.addcmul_(spectrum, conjugate)
+        return total
 
     def picture(self, spectrum: Tensor) -> Tensor:
         return fft.real_corner(spectrum, self.grid, self.support)

@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unlensed.reconstruction.fza.admm import ColourVariation, Watch
+from unlensed.reconstruction.fza.admm import Watch
 from unlensed.reconstruction.fza.consistency import Consistency
 from unlensed.reconstruction.fza.fit import Fit
 from unlensed.reconstruction.fza.priors import Prior
+from unlensed.reconstruction.fza.variation import ColourVariation
 
 _LAST_LEVEL, _FIRST_OVER_LAST = 0.12, 3.2  # the last σ is this times the root of the noise
 # The prior against the data: 1 would suit a perfect denoiser, and ours is less so in heavy noise.

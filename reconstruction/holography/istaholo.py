@@ -1,10 +1,8 @@
 """The trained holographic networks as a registry entry."""
 
 import math
-from collections.abc import Sequence
 from functools import cache
 from itertools import count
-from pathlib import Path
 
 import torch
 from torch.nn import functional
@@ -16,15 +14,10 @@ from unlensed.reconstruction.holography.forward_model import ForwardModel, layou
 from unlensed.reconstruction.holography.measurement import MIN_SIDE_PX, Measurement
 from unlensed.reconstruction.holography.refocuser import Refocuser
 from unlensed.reconstruction.holography.settings import IstaHoloSettings
-from unlensed.reconstruction.networks.card import Card, named_weights
-from unlensed.reconstruction.networks.problem import (
-    HologramNetwork,
-    Problem,
-    geometry_features,
-    geometry_of,
-)
-from unlensed.reconstruction.networks.weights import ready_network
-from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.networks.card import named_weights
+from unlensed.reconstruction.networks.coverage import check_coverage, geometry_of
+from unlensed.reconstruction.networks.problem import Problem, geometry_features
+from unlensed.reconstruction.networks.weights import hologram_network
 from unlensed.reconstruction.result import Monitor, Reconstruction, Step
 
 _PIXELS_PER_PAUSE = 40_000  # roughly, to turn a count of pauses into progress
@@ -61,37 +54,6 @@ def run(
         (height, width), (rows, columns) = holograms.shape, planes.shape[-2:]
         planes = functional.pad(planes, (0, width - columns, 0, height - rows), mode="replicate")
     return Reconstruction(with_clear_background(planes[0]), report, tuple(advice))
-
-
-def hologram_network(
-    path: Path, device: torch.device
-) -> tuple[HologramNetwork, Card, dict[str, str]]:
-    trained = ready_network(path, device)
-    if not isinstance(trained.network, HologramNetwork):
-        raise ValueError(f"{path} holds a prior for FZA pictures, not a network for holograms")
-    if not {"wavelength_px", "fresnel_px"} <= trained.card.coverage.keys():
-        raise ValueError(f"{path} does not say which geometries it covers")
-    return trained.network, trained.card, trained.identity
-
-
-def check_coverage(card: Card, optics: Optics, distances_um: Sequence[float]) -> None:
-    """Outside its training a network still gives a picture, and nothing shows that it is wrong."""
-    nearest_um, remedy = min(distances_um), "use compressive, or train weights for this bench"
-    here, (least, most) = geometry_of(optics, 1), card.coverage["wavelength_px"]
-    if not least <= here["wavelength_px"] <= most:
-        finest_um, widest_um = (optics.medium_wavelength_um / each for each in (most, least))
-        raise ValueError(
-            f"at this wavelength the weights cover pixels of {finest_um:.3g} to "
-            f"{widest_um:.3g} µm, "
-            f"not {optics.pitch_um:.3g} µm; {remedy}"
-        )
-    least_um, most_um = (each / here["fresnel_px"] for each in card.coverage["fresnel_px"])
-    if not least_um <= nearest_um <= most_um:
-        raise ValueError(
-            f"with pixels of {optics.pitch_um:.3g} µm the weights cover distances of "
-            f"{least_um:.0f} "
-            f"to {most_um:.0f} µm, not {nearest_um:.0f} µm; {remedy}"
-        )
 
 
 def asm_field(measurement: Measurement) -> torch.Tensor:

@@ -65,24 +65,27 @@ def by_tiles(
     coarsest level's `stride`, so the result is that of one call: there is no seam to blend.
     `width` is the channel count of the largest layer.
     """
-    height, length = x.shape[-2:]
-    if height % stride or length % stride:
-        x = functional.pad(x, (0, -length % stride, 0, -height % stride), mode="replicate")
     values = _TILE_VALUES.get(x.device.type, _DEVICE_TILE_VALUES)
     side = max(int((values / width) ** 0.5), 4 * reach)
     spans = [_spans(n, side, -(-reach // stride) * stride, stride) for n in x.shape[-2:]]
+
+    def applied(tile: Tensor) -> Tensor:
+        height, length = tile.shape[-2:]
+        if height % stride or length % stride:
+            tile = functional.pad(tile, (0, -length % stride, 0, -height % stride), "replicate")
+        return function(tile.contiguous(memory_format=torch.channels_last))[..., :height, :length]
+
     if torch.is_grad_enabled() or len(spans[0]) == len(spans[1]) == 1:
-        return function(x.contiguous(memory_format=torch.channels_last))[..., :height, :length]
+        return applied(x)
     whole = None
     for (rows, seen_rows, kept_rows), (columns, seen_columns, kept_columns) in product(*spans):
         pause()
-        tile = x[..., seen_rows, seen_columns].contiguous(memory_format=torch.channels_last)
-        part = function(tile)
+        part = applied(x[..., seen_rows, seen_columns])
         if whole is None:
             whole = part.new_empty(len(x), *x.shape[-2:], part.shape[1]).permute(0, 3, 1, 2)
         whole[..., rows, columns] = part[..., kept_rows, kept_columns]
     assert whole is not None
-    return whole[..., :height, :length]
+    return whole
 
 
 def _spans(length: int, most: int, halo: int, stride: int) -> list[tuple[slice, slice, slice]]:

@@ -54,14 +54,6 @@ def fresnel_px(optics: Optics, distance_um: float) -> float:
     return optics.medium_wavelength_um * distance_um / optics.pitch_um**2
 
 
-def geometry_of(optics: Optics, distance_um: float) -> dict[str, float]:
-    """The two numbers that fix how light spreads on a grid of pixels."""
-    return {
-        "wavelength_px": optics.medium_wavelength_um / optics.pitch_um,
-        "fresnel_px": fresnel_px(optics, distance_um),
-    }
-
-
 def geometry_features(optics: Optics, distances_um: Sequence[float]) -> list[float]:
     """Each within about ±1."""
     return [

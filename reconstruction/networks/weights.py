@@ -18,6 +18,7 @@ from unlensed.reconstruction.networks.card import (
     read_card,
     weights_file,
 )
+from unlensed.reconstruction.networks.problem import HologramNetwork
 
 _CLASSES = {
     "istaholo": "true_optics:TrueOpticsNet",
@@ -75,3 +76,14 @@ def _ready(path: Path, modified_ns: int, device: torch.device) -> Trained:
     trained = read_network(path, device)
     trained.network.eval().requires_grad_(False)
     return trained
+
+
+def hologram_network(
+    path: Path, device: torch.device
+) -> tuple[HologramNetwork, Card, dict[str, str]]:
+    trained = ready_network(path, device)
+    if not isinstance(trained.network, HologramNetwork):
+        raise ValueError(f"{path} holds a prior for FZA pictures, not a network for holograms")
+    if not {"wavelength_px", "fresnel_px"} <= trained.card.coverage.keys():
+        raise ValueError(f"{path} does not say which geometries it covers")
+    return trained.network, trained.card, trained.identity

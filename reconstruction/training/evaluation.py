@@ -10,8 +10,9 @@ import numpy as np
 import torch
 
 from unlensed.reconstruction.holography.background import with_clear_background
-from unlensed.reconstruction.holography.istaholo import check_coverage, hologram_network
 from unlensed.reconstruction.metrics import fidelity
+from unlensed.reconstruction.networks.coverage import check_coverage
+from unlensed.reconstruction.networks.weights import hologram_network
 from unlensed.reconstruction.result import Monitor, Reconstruction, Step
 from unlensed.reconstruction.training.dataset import read_description, read_samples
 from unlensed.reconstruction.training.simulated_sets import ABSORBED

@@ -1,6 +1,5 @@
 """From settings to a network that is ready to be trained."""
 
-from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +10,7 @@ from unlensed.reconstruction.networks.card import Architecture, Card, named_weig
 from unlensed.reconstruction.networks.weights import build, read_network
 from unlensed.reconstruction.training.settings import TrainSettings
 from unlensed.reconstruction.training.trainer import Lessons
+from unlensed.reconstruction.version import software_version
 
 
 def start_file(settings: TrainSettings) -> Path | None:
@@ -35,7 +35,7 @@ def prepared(settings: TrainSettings, lessons: Lessons) -> tuple[nn.Module, Card
     provenance = {
         **lessons.provenance,
         "settings": settings.model_dump(mode="json", exclude={"start"}, exclude_none=True),
-        "software_version": version("unlensed"),
+        "software_version": software_version(),
         "torch_version": str(torch.__version__),
     }
     if start := start_file(settings):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from unlensed.reconstruction.holography.propagation import padded_shape
-from unlensed.reconstruction.networks.problem import geometry_of
+from unlensed.reconstruction.networks.coverage import geometry_of
 from unlensed.reconstruction.training.batch import Batch, transfers
 from unlensed.reconstruction.training.dataset import Samples, read_description, read_samples
 from unlensed.reconstruction.training.losses import labelled_loss, physics_loss

@@ -53,7 +53,7 @@ def test_calibrate_record_in_colour_and_reconstruct(user, tmp_path):
     user.type(panel.forms["mldm-ii"].editors["levels"], "500")
     panel.method.setCurrentText("mldm-ii")
     user.wait(lambda: "working" in window.panes.result.title.text())
-    user.click(panel.cancel)
+    user.click(panel.work.cancel)
     user.wait(lambda: not window.viewer._tickets)
     Image.fromarray((255 * colour_chart(600)).astype(np.uint8)).save(tmp_path / "chart.png")
     user.type(panel.forms["mldm-ii"].editors["levels"], "")
@@ -65,7 +65,7 @@ def test_calibrate_record_in_colour_and_reconstruct(user, tmp_path):
 
     # These frames were never opened from the run, so the result keeps them.
     panel.method.setCurrentText("bp")
-    user.click(panel.save)
+    user.click(panel.work.save)
     user.pick(tmp_path)
     user.wait_for_message("Saved the result")
     (saved,) = tmp_path.glob("*_bp")
@@ -75,7 +75,7 @@ def test_calibrate_record_in_colour_and_reconstruct(user, tmp_path):
         atol=0.01,
     )
 
-    window.last_run_action.trigger()
+    window.tools.last_run.trigger()
     user.wait(lambda: window.viewer.scene.title == window.session.last_run.name)
     assert user.settled_picture().values.shape[2] == 3
 

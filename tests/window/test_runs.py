@@ -86,7 +86,7 @@ def test_the_browser_searches_and_shows_a_damaged_run(user):
 def test_a_result_of_live_frames_can_be_computed_again(user, tmp_path):
     window = user.open()
     user.next_picture()
-    window.reconstruction_panel.save_into(tmp_path / "live")
+    window.reconstruction_panel.work.save_into(tmp_path / "live")
     user.wait_for_message("Saved the result")
     assert run_command("reconstruct", tmp_path / "live", "-o", tmp_path / "again") == 0
     assert np.array_equal(
@@ -97,8 +97,8 @@ def test_a_result_of_live_frames_can_be_computed_again(user, tmp_path):
 def test_from_a_run_to_ones_own_weights_in_the_live_view(user):
     run = recorded(user.folder / "run", "300x200", heights=2, step_um=50)
     window = user.open()
-    window.train_action.trigger()
-    dialog = window.training
+    window.tools.train.trigger()
+    dialog = window.tools.training
     dialog.add_run(run)
     for key, text in (("patches", "9"), ("side", "48")):
         user.type(dialog.patches.editors[key], text)

@@ -58,7 +58,7 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     assert len(heights) >= 4
     (run,) = user.folder.iterdir()
 
-    window._open_actions[0].trigger()
+    window.tools.open_run.trigger()
     user.pick(run)
     user.wait(window.opened_panel.isVisible)
     assert not window.session.live
@@ -70,7 +70,7 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     panel.method.setCurrentText("multi-height")
     assert "Converged" in user.next_picture(lambda picture: picture.notes).notes[0]
     assert any(update and update.picture and update.residual for update in working)
-    user.click(panel.save)
+    user.click(panel.work.save)
     user.pick(tmp_path)
     user.wait_for_message("Saved the result")
     (saved,) = tmp_path.glob("*multi-height")
@@ -81,7 +81,7 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
         [800, 810, 820, 830, 840, 850], abs=1
     )
 
-    window.live_action.trigger()
+    window.tools.live.trigger()
     user.wait(window.record_panel.isVisible)
 
 
@@ -209,10 +209,10 @@ def test_homing_asks_first_and_a_lost_stage_can_be_reconnected(user):
         user.wait(lambda: not window.session.bench.stage.state.doubt)
         rig.controller.fault = "silent"
         user.wait(lambda: "contact was lost" in window.stage_panel.doubt.text())
-        window.connect_action.trigger()
-        user.wait(window.connect_action.isEnabled)
+        window.tools.connection.trigger()
+        user.wait(window.tools.connection.isEnabled)
         rig.controller.fault = None
-        window.connect_action.trigger()
+        window.tools.connection.trigger()
         user.wait(lambda: "just been connected" in window.stage_panel.doubt.text())
 
 
@@ -281,8 +281,8 @@ def test_image_files_are_opened_focused_and_measured(user, tmp_path):
     user.wait(lambda: window.viewer.picture.shown == "all in focus")
 
     user.type(panel.forms["multi-height"].editors["weight"], "0.004")
-    user.wait(panel.cancel.isEnabled)
-    user.click(panel.cancel)
+    user.wait(panel.work.cancel.isEnabled)
+    user.click(panel.work.cancel)
     user.wait(lambda: not window.viewer._tickets)
     assert "Cancelled" in panel.notes.text()
 
@@ -293,7 +293,7 @@ def test_setting_up_a_genicam_camera_and_a_stage(user, monkeypatch):
     monkeypatch.setenv("GENICAM_GENTL64_PATH", genicam.__path__[0])
     with closing(EMULATED["asi"]()) as rig:
         window = user.open("simulated")
-        window.setup_action.trigger()
+        window.tools.set_up.trigger()
         user.wait(lambda: window.findChild(SetupDialog))
         dialog = window.findChild(SetupDialog)
         user.click(dialog.search)

@@ -31,7 +31,7 @@ def test_a_whole_day(user, tmp_path):
     )
 
     # Set up.
-    window.setup_action.trigger()
+    window.tools.set_up.trigger()
     user.wait(lambda: window.findChild(SetupDialog))
     dialog = window.findChild(SetupDialog)
     dialog.pages["camera"].form.fill("sample", "cells")
@@ -115,7 +115,7 @@ def test_a_whole_day(user, tmp_path):
     )
 
     # Save, export, and read each export back.
-    user.click(panel.save)
+    user.click(panel.work.save)
     user.pick(tmp_path)
     user.wait_for_message("Saved the result")
     (saved,) = tmp_path.glob("*istaholo")
@@ -123,7 +123,7 @@ def test_a_whole_day(user, tmp_path):
     assert phase == pytest.approx(picture.values, abs=1e-3)
 
     def exported(suffix, what=0, **typed):
-        window.export_action.trigger()
+        window.tools.export.trigger()
         dialog = next(each for each in window.findChildren(ExportDialog) if each.isVisible())
         dialog.what.setCurrentIndex(what)
         dialog.format.setCurrentIndex(dialog.format.findData(suffix))

@@ -1,65 +1,33 @@
-"""Joins what the user says of a recording's geometry with what it stores, and finds the rest."""
+"""Holograms from a run or files, with what the user says of them, at their distances."""
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from unlensed import reconstruction
-from unlensed.app.storage.recording import Recording, Stack, in_number_order
-from unlensed.drivers.device import Settings
+from unlensed.app.loading.geometry import Geometry
+from unlensed.app.loading.loaded import Loaded, found_um
+from unlensed.app.storage.files import in_number_order
+from unlensed.app.storage.recording import Recording, Stack
 from unlensed.reconstruction.holograms import Holograms, fits_one_stack
 from unlensed.reconstruction.holography.settings import FocusMetric
-from unlensed.reconstruction.optics import MAX_DISTANCE_UM, Optics
 from unlensed.reconstruction.result import Focus, Monitor
 
 _AS_GOOD = 0.9  # a stored distance this near the top of the focus curve is not second-guessed
-_Distance = Annotated[float, Field(gt=0, le=MAX_DISTANCE_UM)]
 
 
-class Geometry(Settings):
-    wavelength_um: float | None = Field(None, description="Of the light in vacuum, such as 532nm")
-    pitch_um: float | None = Field(None, description="Between pixel centres, such as 1.34um")
-    medium_index: float | None = Field(None, description="Between sample and sensor; 1 by default")
-    distance_um: tuple[_Distance, ...] = Field(
-        (),
-        description="From sample to sensor: one for each frame, or the first with --step. "
-        "For FZA, from object to plate",
-    )
-    step_um: float | None = Field(None, description="How much further each frame is than the last")
-    time_point: int = Field(1, ge=1, description="Which stack of a time-lapse, from 1")
-
-    def optics(self, stored: Optics | None, file_pitch_um: float | None) -> Optics:
-        given = self.model_dump(include=set(Optics.model_fields), exclude_none=True)
-        values = dict(stored) if stored else {"pitch_um": file_pitch_um} if file_pitch_um else {}
-        values |= given
-        for name, example in (("wavelength", "532nm"), ("pitch", "1.34um")):
-            if f"{name}_um" not in values:
-                raise ValueError(f"image files need --{name}, such as --{name} {example}")
-        return Optics(**values)
-
-
-@dataclass(frozen=True)
-class Loaded:
-    holograms: Holograms
-    located: str
-    """Where the first frame's distance came from: `given`, `stored`, `autofocus` or `unknown`."""
-    advice: tuple[str, ...] = ()
-
-
-def load(
+def load_holograms(
     recording: Recording,
     geometry: Geometry,
+    stack: Stack | None = None,
     *,
     whole_stack: bool,
-    stack: Stack | None = None,
     dark: tuple[Path, ...] = (),
     background: tuple[Path, ...] = (),
-) -> Loaded:
+) -> Loaded[Holograms]:
     """Without `whole_stack`, later frames are read only if they can help to find the focus."""
     stack = stack or recording.stack(geometry.time_point - 1)
     optics = geometry.optics(recording.optics, file_pitch_um := stack.images[0].pitch_um)
@@ -119,25 +87,23 @@ def range_around(distance_um: float) -> tuple[float, float]:
     return distance_um / 1.5, distance_um * 1.5
 
 
-def refocused(holograms: Holograms, focus: Focus) -> Holograms:
-    if focus.distance_um is None:
-        return holograms
+def _refocused(holograms: Holograms, focus: Focus) -> Holograms:
     if focus.reversed:
         holograms = replace(holograms, distances_um=holograms.distances_um[::-1])
-    return holograms.focused_at(focus.distance_um)
+    return holograms.focused_at(found_um(focus))
 
 
-def locate(
-    loaded: Loaded,
+def locate_holograms(
+    loaded: Loaded[Holograms],
     range_um: tuple[float, float] | None,
     metric: FocusMetric,
     device: str,
     monitor: Monitor,
-) -> Loaded:
+) -> Loaded[Holograms]:
     """Autofocus, unless the user gave the distance."""
     if loaded.located == "given":
         return loaded
-    holograms, stored = loaded.holograms, loaded.located == "stored"
+    holograms, stored = loaded.frames, loaded.located == "stored"
     range_um = range_um or (range_around(holograms.distances_um[0]) if stored else None)
     try:
         focus = reconstruction.autofocus(
@@ -151,10 +117,8 @@ def locate(
         at_stored = np.interp(holograms.distances_um[0], focus.distances_um, focus.scores, 0, 0)
         if focus.distance_um and at_stored > _AS_GOOD * max(focus.scores):
             return loaded
-    if focus.distance_um is not None:
-        order = ("The frames are in order of falling distance.",) * focus.reversed
-        return Loaded(refocused(holograms, focus), "autofocus", loaded.advice + order)
-    if not stored:
-        raise ValueError(f"autofocus failed: {focus.reason}; give --distance or another --range")
-    note = f"The stored distances were used, as {focus.reason}."
-    return replace(loaded, advice=(*loaded.advice, note))
+    if stored and focus.distance_um is None:
+        note = f"The stored distances were used, as {focus.reason}."
+        return replace(loaded, advice=(*loaded.advice, note))
+    order = ("The frames are in order of falling distance.",) if focus.reversed else ()
+    return Loaded(_refocused(holograms, focus), "autofocus", loaded.advice + order)

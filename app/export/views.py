@@ -1,0 +1,69 @@
+"""What figures and movies show: one channel in a colour map, or three as colour."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from unlensed.app.export.settings import ExportSettings
+from unlensed.app.fields import plain_key
+from unlensed.app.pictures import (
+    WRAPPED_LEVELS,
+    ColourMap,
+    colour_table,
+    colours_last,
+    display_levels,
+    round_length_um,
+    to_bytes,
+)
+from unlensed.app.quantities import LENGTH
+from unlensed.app.storage.series import Series
+from unlensed.drivers.light.protocol import COLOURS
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    part: slice
+    wrapped: bool
+    colours: ColourMap
+
+    @property
+    def is_colour(self) -> bool:
+        return self.part == slice(None)
+
+    def of(self, frame: np.ndarray) -> np.ndarray:
+        return colours_last(frame[self.part]).astype(np.float32, copy=False)
+
+    def levels(self, image: np.ndarray) -> tuple[float, float]:
+        cyclic = self.wrapped and self.colours == "cyclic"
+        return WRAPPED_LEVELS if cyclic else display_levels(image)
+
+    def painted(self, image: np.ndarray, levels: tuple[float, float]) -> np.ndarray:
+        """As RGB bytes."""
+        shades, table = to_bytes(image, levels), colour_table(self.colours)[:, None]
+        return shades if self.is_colour else cv2.applyColorMap(shades, table)
+
+
+def views_of(series: Series, settings: ExportSettings) -> list[View]:
+    channels, extras = list(series.channels), series.record.get("extras", {})
+    if tuple(channels) == COLOURS and not settings.channel:
+        return [View("", slice(None), False, "grey")]
+    wanted = settings.channel and plain_key(settings.channel)
+    views = []
+    for index, name in enumerate(channels):
+        if wanted in (None, plain_key(name)):
+            wrapped = name == "phase" and not (extras.get("unwrap") or extras.get("flatten"))
+            colours = settings.colours or ("cyclic" if wrapped else "grey")
+            views.append(View(name, slice(index, index + 1), wrapped, colours))
+    if not views:
+        raise ValueError(
+            f"there is no channel {settings.channel}; choose from {', '.join(channels)}"
+        )
+    return views
+
+
+def scale_bar(series: Series) -> tuple[float, str]:
+    """Its length in micrometres, and its label."""
+    length_um = round_length_um(series.size[1] * series.scene_pitch_um / 4)
+    return length_um, LENGTH.format(length_um) if series.has_scale else f"{length_um:g} px"

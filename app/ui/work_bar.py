@@ -1,0 +1,100 @@
+"""Saving what is on show, and the progress and cancelling of the worker's jobs."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QProgressBar, QWidget
+
+from unlensed.app.recipe import Recipe
+from unlensed.app.storage.files import unused_folder
+from unlensed.app.ui.file_dialogs import FOLDER, choose
+from unlensed.app.ui.focus_bar import FocusBar
+from unlensed.app.ui.scene import HologramScene
+from unlensed.app.ui.tasks import Tasks
+from unlensed.app.ui.viewer import Viewer
+from unlensed.app.ui.widgets import button, row
+from unlensed.app.worker.client import Ticket, Worker
+from unlensed.app.worker.jobs import SaveJob
+from unlensed.app.worker.process import Job, Update
+from unlensed.reconstruction.methods import method_named
+
+
+class WorkBar(QWidget):
+    told = Signal(str)
+    paused = Signal()
+    """The user has cancelled the reconstruction on show."""
+
+    def __init__(
+        self,
+        viewer: Viewer,
+        focus: FocusBar,
+        worker: Worker,
+        tasks: Tasks,
+        recipe: Callable[[], Recipe | None],
+    ) -> None:
+        """`recipe` gives what to save with or, once it has said what is wrong, None."""
+        super().__init__()
+        self._viewer, self._focus, self._recipe = viewer, focus, recipe
+        self._worker, self._tasks = worker, tasks
+        self._writing: Ticket | None = None
+        self.last_parent = ""
+        self.progress = QProgressBar(maximum=100)
+        self.cancel = button("Cancel", "Stop the reconstruction in hand", self._cancel)
+        tip = "The whole frame at full resolution, in a new folder (Ctrl+S)"
+        self.save = button("Save result…", tip, self._choose_folder)
+        row(self.progress, self.cancel, self.save, holder=self)
+        for source in (viewer, focus):
+            source.worked.connect(self._show_work)
+        self._show_work(None)
+
+    def saving(self, folder: Path) -> Callable[[], SaveJob] | None:
+        """What is on show, whole. None, with a message, if the settings are wrong."""
+        if not ((scene := self._viewer.scene) and (recipe := self._recipe())):
+            return None
+        origin = scene.origin | {"distance_source": "window"}
+        distance_um = scene.distance_um + self._viewer.offset_um
+        whole_stack = method_named(recipe.method).uses_stack
+        if isinstance(scene, HologramScene) and scene.stacked and not whole_stack:
+            origin["first_frame"] = scene.index + 1
+        return lambda: SaveJob(
+            folder, scene.frames(distance_um, whole_stack=whole_stack), recipe, origin
+        )
+
+    def save_into(self, folder: Path) -> None:
+        if make_job := self.saving(folder):
+            self.write(make_job, f"Saved the result in {folder}")
+
+    def write(self, make_job: Callable[[], Job], news: str) -> None:
+        """Save or export, with progress and Cancel."""
+
+        def ended() -> None:
+            self.save.setEnabled(True)
+            self._show_work(None)
+
+        self.save.setEnabled(False)
+        self._writing = self._worker.submit(make_job, self._tasks.posting(self._show_work))
+        self._tasks.watch(self._writing.future, lambda _: self.told.emit(news), ended)
+
+    def _cancel(self) -> None:
+        if self._writing and not self._writing.future.done():
+            self._writing.cancel()
+        else:
+            self._focus.cancel()
+            self._viewer.cancel(pause=True)
+            self.paused.emit()
+
+    def _choose_folder(self) -> None:
+        def chosen(paths: list[Path]) -> None:
+            self.last_parent = str(paths[0])
+            self.save_into(unused_folder(paths[0], self._viewer.recipe.method))
+
+        choose(self, "Where to make the result's folder", FOLDER, chosen, self.last_parent)
+
+    def _show_work(self, update: Update | None) -> None:
+        self.cancel.setEnabled(bool(update))
+        self.progress.setValue(round(100 * update.fraction) if update else 0)
+        if update and update.residual is not None:
+            self.progress.setFormat(f"%p %, residual {update.residual:.4f}")
+        else:
+            self.progress.setFormat("%p %" if update else "")
