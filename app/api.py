@@ -57,7 +57,8 @@ def reconstruct(
 ) -> Reconstruction | Image:
     """As `unlensed reconstruct` does it, but in memory. Text is the name of a method."""
     request = _request(request)
-    recipe, (frames, _) = request.recipe(run), request.located(run, monitor)
+    recipe = request.recipe(run)
+    frames, _ = request.located(run, monitor)
     return recipe.apply(frames, monitor)
 
 

@@ -75,7 +75,8 @@ def batch(
 
     A cluster's workers must see the runs and `out` at the same paths.
     """
-    runs, out = list(dict.fromkeys(run.resolve() for run in runs)), out.absolute()
+    runs = list(dict.fromkeys(run.resolve() for run in runs))
+    out = out.absolute()
     for name, count in Counter(run.name.casefold() for run in runs).items():
         if count > 1:
             raise ValueError(

@@ -103,8 +103,7 @@ class Bench:
         return (self._mask or 0) if self.profile.fza and self.profile.fza.changes_mask else None
 
     def change_mask(self, index: int, cancel: threading.Event | None = None) -> None:
-        """Ask for the plate of this phase, if masks are changed and it was not the last asked
-        for."""
+        """Ask for the plate of this phase, if masks are changed and it is not in place."""
         if (fza := self.profile.fza) and fza.changes_mask and index != self._mask:
             self._mask = None
             self._insist(f"Put the plate of phase {fza.phases_deg[index]:g}° in.", cancel)

@@ -63,7 +63,9 @@ class FzaBench(Binning, Plate):
         self, capture: Capture, shape: Sequence[int]
     ) -> list[tuple[int, int, tuple[float, float]]]:
         """In a frame: each region's top and left, and its axis's offset from its middle."""
-        (height, width), side, count = shape[:2], self.side_in(capture), len(self.phases_deg)
+        height, width = shape[:2]
+        side = self.side_in(capture)
+        count = len(self.phases_deg)
         corner = (capture.region.y, capture.region.x) if capture.region else (0, 0)
         centres = [
             tuple(
@@ -103,12 +105,12 @@ class FzaBench(Binning, Plate):
         psfs: Sequence[np.ndarray] | None = None,
     ) -> Shadows:
         """From the phases that there are exposures of. Colour needs all three."""
-        regions, side = self.regions(capture, exposures[0].pixels.shape), self.side_in(capture)
+        regions = self.regions(capture, exposures[0].pixels.shape)
+        side = self.side_in(capture)
         if self.bin % capture.binning or (psfs and capture.binning > 1):
             raise ValueError(
                 f"the camera bins by {capture.binning}; that must divide the FZA bin of "
-                f"{self.bin}, "
-                "and be 1 with measured PSFs"
+                f"{self.bin}, and be 1 with measured PSFs"
             )
         by_phase = [
             {each.colour: each.pixels for each in exposures if each.phase in (None, index)}

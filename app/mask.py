@@ -54,7 +54,8 @@ class Mask(Settings):
         """Inner and outer radii where cos(π r² / r1² + φ) is positive."""
         rim, offset = (self.aperture_um / 2 / self.r1_um) ** 2, phase_deg % 360 / 180
         for turn in range(math.ceil(rim / 2) + 2):
-            inner, outer = max(2 * turn - 0.5 - offset, 0), min(2 * turn + 0.5 - offset, rim)
+            inner = max(2 * turn - 0.5 - offset, 0)
+            outer = min(2 * turn + 0.5 - offset, rim)
             if outer > inner + 1e-9:
                 yield self.r1_um * math.sqrt(inner), self.r1_um * math.sqrt(outer)
 
@@ -66,10 +67,8 @@ class Mask(Settings):
         plate = Plate(**self.model_dump(include=set(Plate.model_fields)))
         plate.check_resolved(self.pitch_um)
         region_um = self.region_px * self.pitch_um
-        field_um, line_um = (
-            plate.object_pitch_um(region_um),
-            plate.finest_line_um(self.pitch_um, region_um),
-        )
+        field_um = plate.object_pitch_um(region_um)
+        line_um = plate.finest_line_um(self.pitch_um, region_um)
         apart_um = self.pitch_of_plates_um * plate.magnification
         clean_um = plate.object_pitch_um(
             2 * apart_um - self.aperture_um * plate.magnification - region_um

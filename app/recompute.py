@@ -28,8 +28,7 @@ def recompute(
     *,
     inputs: Sequence[Path] = (),
 ) -> dict[str, Any]:
-    """With the inputs, distances, settings and weights that made it. `inputs` are where they are
-    now."""
+    """With the frames, distances, settings and weights that made it. `inputs` may have moved."""
     record = read_record(result)
     files = {
         kind: tuple(result.absolute() / name for name in record.get(kind, ()))
@@ -40,7 +39,8 @@ def recompute(
         raise ValueError(f"{path} has gone; give its new place after the result")
     if not files["inputs"]:
         raise ValueError(f"{result} was made from live frames that were not kept")
-    recording, time_point = Recording(*files["inputs"]), record.get("time_point", 1)
+    recording = Recording(*files["inputs"])
+    time_point = record.get("time_point", 1)
     method = method_named(record["method"])
     settings = method.settings(**record["settings"])
     wanted = record["report"].get("weights", {}).get("sha256")
@@ -51,10 +51,8 @@ def recompute(
     if method.mode == "fza":
         frames = _shadows(recording, record, files["dark"], files["psf"])
     else:
-        distances_um, first = (
-            record.get("given_distances_um", record["distances_um"]),
-            record.get("first_frame", 1) - 1,
-        )
+        distances_um = record.get("given_distances_um", record["distances_um"])
+        first = record.get("first_frame", 1) - 1
         stack = Stack(
             recording.stack(time_point - 1).images[first : first + len(distances_um)], distances_um
         )
@@ -75,7 +73,8 @@ def recompute(
 def _shadows(
     recording: Recording, record: dict[str, Any], dark: tuple[Path, ...], psf: tuple[Path, ...]
 ) -> Shadows:
-    plate, psfs = record["plate"] and Plate(**record["plate"]), read_frames(psf) if psf else None
+    plate = record["plate"] and Plate(**record["plate"])
+    psfs = read_frames(psf) if psf else None
     sizes = {key: record[key] for key in ("pitch_um", "bin", "black_level", "centres_px")}
     if not recording.fza:
         return Shadows(recording.fza_files(dark), plate=plate, psfs=psfs, **sizes)

@@ -28,7 +28,8 @@ def main(device: torch.device, full: tuple[int, int] = FULL) -> None:
             flush=True,
         )
 
-    stack, run = samples.holograms(full, 6), partial(reconstruct, device=str(device))
+    stack = samples.holograms(full, 6)
+    run = partial(reconstruct, device=str(device))
     refocuser = Refocuser(full, **dict(stack.optics), distance_um=DISTANCE_UM, device=device)
     frame = torch.from_numpy(stack.frames[0])
     frame = frame.pin_memory() if device.type == "cuda" else frame
@@ -40,10 +41,13 @@ def main(device: torch.device, full: tuple[int, int] = FULL) -> None:
     print(f"{describe_device(device)}\n\n| | Time | Aim on an H100 |\n|---|---|---|")
     show("ASM, pinned frame to display", "3 ms", to_display, 25)
     if find_spec("cupy") and find_spec("pyholoscope"):
+        import pyholoscope
+
+        peer = peers.pyholoscope_holo(cuda=True)
         show(
             "PyHoloscope with CuPy",
             "twice ours",
-            peers.pyholoscope_asm(stack.frames[0], cuda=True),
+            lambda: pyholoscope.amp(peer.process(stack.frames[0])),
             25,
         )
     show("Six heights, full frame", "500 ms", partial(run, stack, "multi-height"), 2)

@@ -1,14 +1,25 @@
 """What Unlensed is timed against: other programs, and plain code that a user would write."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
+import torch
 from scipy import fft
 
 from benchmarks.timing import DISTANCE_UM, PITCH_UM, WAVELENGTH_UM
-from unlensed.reconstruction import Holograms, Shadows
+from unlensed.reconstruction import Holograms, Shadows, reconstruct
+from unlensed.reconstruction.fza.priors import load_prior
 from unlensed.reconstruction.holography.propagation import padded_shape
+from unlensed.reconstruction.networks.card import Architecture, Card, read_card, shipped
+from unlensed.reconstruction.networks.weights import build, write_tensors
 from unlensed.reconstruction.pixels import binned
+from unlensed.reconstruction.training.losses import labelled_loss
+from unlensed.reconstruction.training.varied import varied_batch
+
+_PUBLISHED = Architecture(network="istaholo-published")
 
 
 def _even(frame: np.ndarray) -> np.ndarray:
@@ -17,7 +28,7 @@ def _even(frame: np.ndarray) -> np.ndarray:
 
 
 def pyholoscope_holo(*, cuda: bool = False) -> object:
-    """In single precision, and unpadded."""
+    """In single precision."""
     import pyholoscope
 
     return pyholoscope.Holo(
@@ -30,16 +41,27 @@ def pyholoscope_holo(*, cuda: bool = False) -> object:
     )
 
 
-def pyholoscope_asm(frame: np.ndarray, *, cuda: bool = False) -> Callable[[], object]:
-    """Amplitude and, on the CPU, phase."""
+def pyholoscope_asm(holograms: Holograms) -> Callable[..., list[np.ndarray]]:
+    """Amplitude and phase of a frame like these, padded to the size that ours is."""
     import pyholoscope
 
-    frame, peer = _even(frame), pyholoscope_holo(cuda=cuda)
+    peer, (height, width) = pyholoscope_holo(), holograms.shape
+    grid = padded_shape(holograms.shape, holograms.optics, DISTANCE_UM)
 
-    def run() -> object:
+    def run(
+        frame: np.ndarray = holograms.frames[0],
+        distance_um: float = DISTANCE_UM,
+        phase: bool = True,
+    ) -> list[np.ndarray]:
+        peer.depth = distance_um * 1e-6
+        padded = np.pad(frame, [(0, grid[0] - height), (0, grid[1] - width)], "edge")
         with fft.set_workers(-1):
-            field = peer.process(frame)
-        return pyholoscope.amp(field), None if cuda else pyholoscope.phase(field)
+            field = peer.process(padded)[:height, :width]
+        return (
+            [pyholoscope.amp(field), pyholoscope.phase(field)]
+            if phase
+            else [pyholoscope.amp(field)]
+        )
 
     return run
 
@@ -70,14 +92,13 @@ def _propagated(field: np.ndarray, transfer: np.ndarray) -> np.ndarray:
 
 def classic_in_scipy(holograms: Holograms, sweeps: int = 30) -> np.ndarray:
     """Padded as ours is, in single precision, on every core, with one propagation a height."""
-    (height, width), distances_um, (grid, transfer) = (
-        holograms.shape,
-        holograms.distances_um,
-        _transfer(holograms),
-    )
+    height, width = holograms.shape
+    distances_um = holograms.distances_um
+    grid, transfer = _transfer(holograms)
     amplitudes = [np.sqrt(frame / np.float32(frame.mean())) for frame in holograms.frames]
     gaps_um = np.subtract(np.roll(distances_um, -1), distances_um)
-    transfers, field = {z: transfer(z) for z in {*gaps_um, -distances_um[0]}}, np.ones(grid, "c8")
+    transfers = {z: transfer(z) for z in {*gaps_um, -distances_um[0]}}
+    field = np.ones(grid, "c8")
     for _ in range(sweeps):
         for amplitude, gap_um in zip(amplitudes, gaps_um, strict=True):
             seen = field[:height, :width]
@@ -90,9 +111,11 @@ def fista_in_scipy(holograms: Holograms, iterations: int = 60) -> np.ndarray:
     """One frame, with two steps of scikit-image's TV in each iteration."""
     from skimage.restoration import denoise_tv_chambolle
 
-    (height, width), (grid, transfer) = holograms.shape, _transfer(holograms)
+    height, width = holograms.shape
+    grid, transfer = _transfer(holograms)
     forward, frame = transfer(holograms.distances_um[0]), holograms.frames[0]
-    backward, amplitude = forward.conj(), np.sqrt(frame / np.float32(frame.mean()))
+    backward = forward.conj()
+    amplitude = np.sqrt(frame / np.float32(frame.mean()))
     x = ahead = np.ones(grid, "c8")
     for count in range(iterations):
         wave = _propagated(ahead, forward)
@@ -120,9 +143,44 @@ def circular_back_propagation(shadows: Shadows) -> np.ndarray:
     return np.fft.irfft2(spectrum, (side, side), axes=(0, 1))
 
 
+def circular_scan(shadows: Shadows, trials: int) -> float:
+    """The distance whose grey back-propagation is sharpest."""
+    frames = [binned(frame.mean(2, np.float32), shadows.bin) for frame in shadows.frames]
+    grey = replace(shadows, frames=frames, bin=1, pitch_um=shadows.binned_pitch_um)
+    distances_um = shadows.plate.gap_um / np.linspace(1 / 3000, 1 / 10, trials)
+    pictures = (circular_back_propagation(grey.focused_at(each)) for each in distances_um)
+    return distances_um[np.argmax([np.diff(picture, axis=0).std() for picture in pictures])]
+
+
+def prior_calls(shadows: Shadows, count: int) -> Callable[[], object]:
+    """The floor of a sampler that calls the network so often."""
+    prior = load_prior(None, torch.device("cpu"))
+    picture = torch.rand(1, 3, *shadows.support)
+    return torch.no_grad()(lambda: [prior.denoised(picture, 0.05, turn) for turn in range(count)])
+
+
+def published_network(path: Path) -> Callable[[Holograms], object]:
+    """ISTAHolo-Net as published. Untrained weights take as long as trained ones."""
+    card = Card(architecture=_PUBLISHED, coverage=read_card(shipped("istaholo")).coverage)
+    write_tensors(path, build(_PUBLISHED).state_dict(), card)
+    return partial(reconstruct, method="istaholo", weights=path)
+
+
+def published_training(steps: int, batch: int) -> None:
+    """Adam on one batch that is made beforehand, with no checkpoint."""
+    network, rng = build(_PUBLISHED), np.random.default_rng(0)
+    adam, given = (
+        torch.optim.Adam(network.parameters()),
+        varied_batch(batch, rng, torch.device("cpu")),
+    )
+    for _ in range(steps):
+        adam.zero_grad()
+        labelled_loss(network, given, rng).backward()
+        adam.step()
+
+
 def lensless_admm(shadows: Shadows) -> object:
     """100 iterations of LenslessPiCam's ADMM on torch, which takes one phase."""
-    import torch
     from lensless import ADMM
 
     side = shadows.shape[0]

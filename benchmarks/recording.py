@@ -1,7 +1,6 @@
-"""Recording beside plain file writes, and a stack beside its own moves and exposures."""
+"""Recording beside plain file writes."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import seconds, simulated
+from benchmarks.benches import simulated
+from benchmarks.timing import seconds
 from unlensed.app.acquisition import writer_thread
 from unlensed.app.acquisition.engine import Acquisition
 from unlensed.app.acquisition.plan import Plan
@@ -49,27 +49,7 @@ def compare_writing(region: str | None, frames: int) -> None:
     )
 
 
-def compare_stack() -> None:
-    with Bench(simulated()) as bench:
-        limits = bench.stage.limits
-        # Back from the last height to the run-up, forward through the stack, and each settling.
-        travel_s = 2 * (50 + limits.backlash_um) / 500 + 7 * limits.settle_s
-
-        def stack(folder: Path) -> None:
-            Acquisition(bench, Plan(start_um=0), folder).run()
-
-        stack(warm := Path(tempfile.mkdtemp()))  # the simulator computes each height once
-        shutil.rmtree(warm)
-        stack_s, exposures_s = medians(stack, lambda _: [bench.camera.snap() for _ in range(6)])
-    floor_s = travel_s + exposures_s
-    print(
-        f"a full-frame stack: {stack_s:.2f} s,",
-        f"{stack_s / floor_s:.2f} times its moves, exposures and readouts",
-    )
-
-
 if __name__ == "__main__":
     compare_writing(None, 60)
     compare_writing("2048x2048", 300)
     compare_writing("512x512", 3000)
-    compare_stack()

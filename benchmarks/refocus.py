@@ -10,7 +10,15 @@ from benchmarks.peers import pyholoscope_holo
 from benchmarks.timing import DISTANCE_UM, PITCH_UM, WAVELENGTH_UM, in_alternation
 from unlensed.reconstruction import Refocuser
 
-SHAPES = (512, 512), (1024, 1024), (1200, 1920), (2048, 2048), (3456, 4608), (3522, 4650)
+SHAPES = (
+    (256, 256),
+    (512, 512),
+    (1024, 1024),
+    (1200, 1920),
+    (2048, 2048),
+    (3456, 4608),
+    (3522, 4650),
+)
 
 
 def compare(shape: tuple[int, int]) -> str:

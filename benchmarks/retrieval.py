@@ -8,8 +8,9 @@ from itertools import pairwise
 import numpy as np
 import psutil
 
+from benchmarks.benches import simulated
 from benchmarks.peers import classic_in_scipy
-from benchmarks.timing import PITCH_UM, seconds, simulated
+from benchmarks.timing import PITCH_UM, seconds
 from unlensed.app.bench import Bench
 from unlensed.drivers.simulated.optics import OVERSAMPLING, PATCH_PX, bin_mean
 from unlensed.drivers.simulated.samples import SAMPLES
@@ -35,7 +36,10 @@ def psnr(field: np.ndarray, sample: str) -> float:
 
 
 def compare_retrieval(sample: str) -> None:
-    holograms, process, peak, checks = record(sample, 6), psutil.Process(), [0], []
+    holograms = record(sample, 6)
+    process = psutil.Process()
+    peak = [0]
+    checks = []
     done = threading.Event()
 
     def watch_memory() -> None:
@@ -50,10 +54,8 @@ def compare_retrieval(sample: str) -> None:
     )
     checks.append(time.perf_counter())
     done.set()
-    our_s, our_db = (
-        checks[-1] - checks[0],
-        psnr(result.amplitude * np.exp(1j * result.phase), sample),
-    )
+    our_s = checks[-1] - checks[0]
+    our_db = psnr(result.amplitude * np.exp(1j * result.phase), sample)
     longest_s = max(later - earlier for earlier, later in pairwise(checks))
     print(
         f"{sample}: {our_s:.1f} s, {our_db:.1f} dB,",

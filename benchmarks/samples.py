@@ -16,10 +16,8 @@ FZA_BIN, FZA_PITCH_UM, OBJECT_SHARE = 4, 3.5, 142 / 256
 
 def holograms(shape: tuple[int, int], heights: int = 1, sample: str = "cells") -> Holograms:
     """Of a repeating sample, 10 µm apart, with shot noise at 4,000 electrons."""
-    scene, rng = (
-        Scene(sample, Surroundings(WAVELENGTH_UM, PITCH_UM, 1, float)),
-        np.random.default_rng(0),
-    )
+    scene = Scene(sample, Surroundings(WAVELENGTH_UM, PITCH_UM, 1, float))
+    rng = np.random.default_rng(0)
     distances_um, frames = [DISTANCE_UM + 10 * k for k in range(heights)], []
     for distance_um in distances_um:
         patch = rng.poisson(4000 * scene.intensity(distance_um, (0, 0))).astype(np.uint16)

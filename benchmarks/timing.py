@@ -5,10 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from unlensed.app.profile import Profile
-from unlensed.app.storage.profiles import load_profile
-from unlensed.drivers.camera.protocol import Capture
-
 WAVELENGTH_UM, PITCH_UM, DISTANCE_UM = 0.532, 1.34, 800.0
 
 
@@ -29,10 +25,3 @@ def in_alternation(rounds: int, *works: Callable[[], object]) -> list[float]:
     """Each one's median time, after a round to warm up. Taking turns shares any noise fairly."""
     times = [[time.sleep(0.02) or seconds(work) for work in works] for _ in range(rounds + 1)]
     return np.median(times[1:], axis=0).tolist()
-
-
-def simulated(name: str = "simulated", region: str | None = None, **camera: object) -> Profile:
-    profile = load_profile(name)
-    device = profile.camera.model_copy(update={"options": profile.camera.options | camera})
-    capture = Capture.model_validate(dict(profile.capture) | {"region": region})
-    return profile.model_copy(update={"camera": device, "capture": capture})

@@ -13,7 +13,8 @@ import numpy as np
 import psutil
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 
-from benchmarks.timing import PITCH_UM, simulated
+from benchmarks.benches import simulated
+from benchmarks.timing import PITCH_UM
 from unlensed.app.acquisition.plan import Plan
 from unlensed.app.storage.run import read_manifest
 from unlensed.app.ui.launch import make_application
@@ -40,18 +41,22 @@ main()
 """
 
 
-def start_up() -> None:
-    start = time.perf_counter()
+def start_up_seconds() -> list[float]:
+    """Until the window is usable, until its first frame, and until its first reconstruction."""
+    start, times = time.perf_counter(), []
     with subprocess.Popen([sys.executable, "-c", _START_UP], stdout=subprocess.PIPE) as program:
-        for what in ("window usable", "first frame", "first reconstruction"):
+        for _ in range(3):
             program.stdout.readline()
-            print(f"{what} after {time.perf_counter() - start:.1f} s")
+            times.append(time.perf_counter() - start)
         program.terminate()
+    return times
 
 
 def spin(until: Callable[[], object], each: Callable[[], object] = lambda: None) -> float:
     """Runs the event loop, and returns the longest time for which it was held."""
-    loop, timer, ticks = QEventLoop(), QTimer(interval=4, timerType=Qt.TimerType.PreciseTimer), []
+    loop = QEventLoop()
+    timer = QTimer(interval=4, timerType=Qt.TimerType.PreciseTimer)
+    ticks = []
 
     def tick() -> None:
         ticks.append(time.perf_counter())
@@ -108,11 +113,9 @@ def learned_and_fza(window: Window) -> None:
 def long_run(window: Window, folder: Path, frames: int = 10_000) -> None:
     window.session.connect_bench(simulated(region="512x512", max_rate_hz=100))
     spin(lambda: window.session.live)
-    processes, memory, solved = (
-        [psutil.Process(pid) for pid in (os.getpid(), window.worker.pid)],
-        {},
-        window.viewer.result_rate.total,
-    )
+    processes = [psutil.Process(pid) for pid in (os.getpid(), window.worker.pid)]
+    memory = {}
+    solved = window.viewer.result_rate.total
 
     def note(progress: object) -> None:
         if progress.done in (1000, frames):
@@ -138,7 +141,11 @@ def long_run(window: Window, folder: Path, frames: int = 10_000) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["UNLENSED_HOME"] = scratch
-        start_up()
+        print(
+            "first frame after {1:.1f} s, reconstruction after {2:.1f} s".format(
+                *start_up_seconds()
+            )
+        )
         application, main_window = make_application(), Window()
         main_window.show()
         gc.freeze()

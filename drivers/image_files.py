@@ -57,7 +57,8 @@ def list_images(path: Path) -> list[StoredImage]:
         if magic[:2] in (b"II", b"MM"):
             # A file is read by itself, even if its metadata names others.
             with tifffile.TiffFile(path, _multifile=False, is_mmstack=False) as tiff:
-                found, pitch_um = _tiff_frames(path, tiff), _ome_pitch_um(tiff.ome_metadata or "")
+                found = _tiff_frames(path, tiff)
+                pitch_um = _ome_pitch_um(tiff.ome_metadata or "")
         else:
             found = _npy_frames(path) if magic == b"\x93NUMPY" else [_picture(path)]
     if not found:

@@ -102,7 +102,8 @@ def real_spectrum(image: torch.Tensor, grid: tuple[int, int]) -> torch.Tensor:
         spectrum: torch.Tensor = torch.fft.rfft2(image, grid)
         return spectrum
     *batch, height, width = image.shape
-    rows, threads = np.zeros((*batch, height, grid[1]), np.float32), torch.get_num_threads()
+    rows = np.zeros((*batch, height, grid[1]), np.float32)
+    threads = torch.get_num_threads()
     rows[..., :width] = image.numpy()
     half = np.zeros((*batch, grid[0], grid[1] // 2 + 1), np.complex64)
     ducc.r2c(rows, (-1,), out=half[..., :height, :], nthreads=threads)  # the other rows are zero

@@ -132,7 +132,8 @@ def reconstruct(
     from unlensed.reconstruction.memory import within_memory  # imports torch
 
     chosen = method_named(method, len(frames.frames), mode_of(frames))
-    function, parsed = resolve_name(chosen.function), chosen.settings(**settings)
+    function = resolve_name(chosen.function)
+    parsed = chosen.settings(**settings)
     return within_memory(
         lambda part, where, share: function(part, parsed, where, share),
         frames if chosen.uses_stack else frames.only(0),

@@ -40,16 +40,15 @@ def line_profile(
     image: np.ndarray, start_xy: tuple[float, float], end_xy: tuple[float, float]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Distances in pixels along a line, and the values there. NaN outside the image."""
-    length, last = float(np.hypot(*np.subtract(end_xy, start_xy))), np.array(image.shape) - 1
+    length = float(np.hypot(*np.subtract(end_xy, start_xy)))
+    last = np.array(image.shape) - 1
     count = int(np.ceil(length)) + 1
     places = np.linspace(start_xy[::-1], end_xy[::-1], count)
     # Bilinear, without SciPy, whose import would hold the window up.
     before = places.clip(0, last).astype(int)
-    (top, left), (bottom, right), (down, across) = (
-        before.T,
-        np.minimum(before + 1, last).T,
-        (places - before).T,
-    )
+    top, left = before.T
+    bottom, right = np.minimum(before + 1, last).T
+    down, across = (places - before).T
     upper, lower = (
         image[row, left] * (1 - across) + image[row, right] * across for row in (top, bottom)
     )

@@ -1,5 +1,4 @@
-"""Raw frames as NumPy arrays: colour and binning. The window uses these too, so there is no
-torch."""
+"""Colour and binning of raw frames. The window needs these too, so they do without torch."""
 
 import cv2
 import numpy as np

@@ -41,9 +41,8 @@ def calibrate(bench: Bench, cancel: threading.Event | None = None) -> Calibratio
             for index in range(len(fza.phases_deg) if fza.changes_mask else 1):
                 bench.change_mask(index, cancel)
                 if not index:
-                    with suppress(
-                        DeviceError
-                    ):  # a dim point may do; a saturated one is refused below
+                    # A dim point may do; a saturated one is refused below.
+                    with suppress(DeviceError):
                         auto_expose(camera, cancel)
                 frames.append(camera.snap(cancel, _EXPOSURES))
         finally:
@@ -84,8 +83,7 @@ def calibration_from(frames: list[Frame], fza: FzaBench, pitch_um: float) -> Cal
 def _chosen(
     found: list[FoundPlate], count: int, shape: tuple[int, ...], side: int
 ) -> list[FoundPlate]:
-    """Plates whose regions fit the frame: of each phase the most central, the lowest phases
-    first."""
+    """Of each phase, the most central plate whose region fits the frame. Low phases first."""
     (height, width), by_phase = shape, dict[float, FoundPlate]()
     for plate in sorted(
         found, key=lambda each: np.hypot(each.y_px - height / 2, each.x_px - width / 2)

@@ -168,7 +168,8 @@ class Acquisition:
 
     def _burst(self, manifest: Manifest) -> None:
         z_um = manifest.heights_um[0] if manifest.heights_um else None
-        measured_um, time_points = self._go(z_um, manifest.heights_um), count()
+        measured_um = self._go(z_um, manifest.heights_um)
+        time_points = count()
         self._enter("exposing")
         self._bench.camera.burst(
             self.plan.burst,

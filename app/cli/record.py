@@ -35,11 +35,9 @@ from unlensed.drivers.stage.guard import GuardedStage
 @click.option("-o", "--out", required=True, type=click.Path(path_type=Path), help="A new folder")
 def command(out: Path, resume: bool, **values: Any) -> None:
     """Record a stack, a time-lapse or a burst. Ctrl-C halts the stage and keeps the frames."""
-    profile, plan, capture = (
-        load_profile(values["bench"]),
-        parsed(Plan, values),
-        parsed(Capture, values),
-    )
+    profile = load_profile(values["bench"])
+    plan = parsed(Plan, values)
+    capture = parsed(Capture, values)
     extra = any(values[name] for name in ("auto_exposure", "take_dark", "take_background"))
     if resume and (given(values, Plan, Capture) or extra):
         raise ValueError("--resume takes the plan and the camera's settings from the run")

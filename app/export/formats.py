@@ -47,7 +47,8 @@ def export(
     monitor: Monitor = unwatched,
 ) -> None:
     """A result, a run or a time-lapse of results, into a new file that appears only whole."""
-    kind, settings = format_of(path := Path(path)), settings or ExportSettings()
+    kind = format_of(path := Path(path))
+    settings = settings or ExportSettings()
     for key in settings.model_fields_set:
         if not applies(key, kind):
             raise ValueError(f"{key} does not apply to {kind}")

@@ -24,7 +24,8 @@ def _write_gds(mask: Mask, path: Path) -> None:
     import gdstk
 
     library = gdstk.Library("FZA", unit=1e-6, precision=_GRID_UM * 1e-6)
-    cell, tolerance_um = library.new_cell("MASK"), max(mask.finest_zone_um / 500, _GRID_UM)
+    cell = library.new_cell("MASK")
+    tolerance_um = max(mask.finest_zone_um / 500, _GRID_UM)
     for x, y, phase_deg in mask.plates():
         for inner, outer in mask.clear_rings(phase_deg):
             cell.add(gdstk.ellipse((x, y), outer, inner or None, tolerance=tolerance_um, layer=1))

@@ -41,12 +41,14 @@ class View:
 
     def painted(self, image: np.ndarray, levels: tuple[float, float]) -> np.ndarray:
         """As RGB bytes."""
-        shades, table = to_bytes(image, levels), colour_table(self.colours)[:, None]
+        shades = to_bytes(image, levels)
+        table = colour_table(self.colours)[:, None]
         return shades if self.is_colour else cv2.applyColorMap(shades, table)
 
 
 def views_of(series: Series, settings: ExportSettings) -> list[View]:
-    channels, extras = list(series.channels), series.record.get("extras", {})
+    channels = list(series.channels)
+    extras = series.record.get("extras", {})
     if tuple(channels) == COLOURS and not settings.channel:
         return [View("", slice(None), False, "grey")]
     wanted = settings.channel and plain_key(settings.channel)

@@ -50,8 +50,7 @@ class TrainJob:
         return cls(order.data, folder, order.settings, device, resumes=True)
 
     def run(self, monitor: Monitor = unwatched) -> Path:
-        """Returns the weights. Stopping it keeps a checkpoint. Each step's `residual` is its
-        loss."""
+        """Returns the weights. Stopping keeps a checkpoint. A step's `residual` is its loss."""
         from unlensed.reconstruction.compute import choose_device
         from unlensed.reconstruction.networks.card import weights_file
         from unlensed.reconstruction.training.start import prepared

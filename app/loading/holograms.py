@@ -31,7 +31,9 @@ def load_holograms(
     """Without `whole_stack`, later frames are read only if they can help to find the focus."""
     stack = stack or recording.stack(geometry.time_point - 1)
     optics = geometry.optics(recording.optics, file_pitch_um := stack.images[0].pitch_um)
-    count, given, stored = len(stack.images), list(geometry.distance_um), stack.distances_um
+    count = len(stack.images)
+    given = list(geometry.distance_um)
+    stored = stack.distances_um
     if len(given) not in (0, 1, count):
         raise ValueError(f"there are {len(given)} distances for {count} frames")
     if len(given) > 1 and geometry.step_um is not None:

@@ -68,7 +68,7 @@ def write(
 
 
 def file_of(channel: str) -> str:
-    return f"{channel}{'_nm' * (channel == 'optical_path')}.ome.tif"
+    return "optical_path_nm.ome.tif" if channel == "optical_path" else f"{channel}.ome.tif"
 
 
 def sweep(

@@ -74,8 +74,10 @@ def profile_path(bench: str | Path | None) -> Path:
 def saved_calibration(
     profile: Profile, fza: FzaBench, psfs: list[np.ndarray] | None, bench: str | Path | None
 ) -> tuple[Profile, str]:
-    """The profile with this calibration, and where it went. A built-in bench must not replace the
-    user's own, so it is saved under its own name."""
+    """The profile with this calibration, and where it went.
+
+    A built-in bench must not replace the user's own, so it is saved under its own name.
+    """
     path = _calibrated_copy(bench) if bench in BUILT_IN else profile_path(bench)
     if psfs:  # in a new file, as the profile's backup may name the old one
         path.parent.mkdir(parents=True, exist_ok=True)

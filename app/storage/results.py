@@ -41,7 +41,8 @@ def reconstruct_into(
     if isinstance(frames, Shadows):
         if recipe.extras != Extras():
             raise ValueError("phase, line and depth options are for holograms, not FZA pictures")
-        result, facts = recipe.apply(frames, monitor), picture_results.facts(frames)
+        result = recipe.apply(frames, monitor)
+        facts = picture_results.facts(frames)
     else:
         frames = frames if method.uses_stack else frames.only(0)
         line_ends(recipe.extras.line, frames.shape)  # before the work, not after it

@@ -38,10 +38,8 @@ class CameraPanel(QGroupBox):
         self.gain = QuantityEntry(GAIN, "Gain")
         self.level = QuantityEntry(NUMBER, "The light's level in the source's own unit")
         self.region = Entry(tip="WIDTHxHEIGHT in the centre, or WIDTHxHEIGHT+X+Y; empty for all")
-        self.binning, self.pixel_format = (
-            with_tip(QComboBox(), "Binning"),
-            with_tip(QComboBox(), "Pixel format"),
-        )
+        self.binning = with_tip(QComboBox(), "Binning")
+        self.pixel_format = with_tip(QComboBox(), "Pixel format")
         self.light = QCheckBox("On")
         self.auto = button(
             "Auto", "Bring the brightest fringes to 80 % of full scale", self._auto_expose

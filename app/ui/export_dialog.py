@@ -19,11 +19,9 @@ from unlensed.app.ui.widgets import button, form_layout, plain_label, row
 from unlensed.app.ui.work_bar import WorkBar
 from unlensed.app.worker.jobs import ExportJob
 
-_PICTURE, _TIME_LAPSE, _RAW = (
-    "this reconstruction, whole",
-    "every time point, reconstructed",
-    "the run's raw frames",
-)
+_PICTURE = "this reconstruction, whole"
+_TIME_LAPSE = "every time point, reconstructed"
+_RAW = "the run's raw frames"
 
 
 class ExportDialog(QDialog):
@@ -46,14 +44,12 @@ class ExportDialog(QDialog):
             if not opened.isHidden() and opened.recording and opened.recording.manifest
             else None
         )
-        self.what, self.format, self.form = QComboBox(), QComboBox(), Form(ExportSettings)
-        self.what.addItems(
-            [
-                _PICTURE,
-                *[_TIME_LAPSE] * bool(self._run and self._run.time_points > 1),
-                *[_RAW] * bool(self._run),
-            ]
-        )
+        self.what = QComboBox()
+        self.format = QComboBox()
+        self.form = Form(ExportSettings)
+        self.what.addItem(_PICTURE)
+        if self._run:
+            self.what.addItems([_TIME_LAPSE, _RAW] if self._run.time_points > 1 else [_RAW])
         for suffix, name in FORMATS.items():
             self.format.addItem(f"{name} ({suffix})", suffix)
         self.form.fill("line", line or "")
@@ -75,7 +71,8 @@ class ExportDialog(QDialog):
         self._show_fields()
 
     def export_to(self, path: Path) -> None:
-        suffix, what = self.format.currentData(), self.what.currentText()
+        suffix = self.format.currentData()
+        what = self.what.currentText()
         path = path if path.name.lower().endswith(suffix) else path.with_name(path.name + suffix)
         try:
             format_of(path)
@@ -94,7 +91,9 @@ class ExportDialog(QDialog):
 
     def _request(self) -> Request:
         """The window's focus and method, for every time point."""
-        request, scene, recipe = self._opened.request(), self._viewer.scene, self._viewer.recipe
+        request = self._opened.request()
+        scene = self._viewer.scene
+        recipe = self._viewer.recipe
         assert scene
         first_um = (
             scene.holograms.distances_um[0]

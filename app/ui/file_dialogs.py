@@ -6,12 +6,10 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-FOLDER, FILE, FILES, NEW_FILE = (
-    QFileDialog.FileMode.Directory,
-    QFileDialog.FileMode.ExistingFile,
-    QFileDialog.FileMode.ExistingFiles,
-    QFileDialog.FileMode.AnyFile,
-)
+FOLDER = QFileDialog.FileMode.Directory
+FILE = QFileDialog.FileMode.ExistingFile
+FILES = QFileDialog.FileMode.ExistingFiles
+NEW_FILE = QFileDialog.FileMode.AnyFile
 
 
 def choose(

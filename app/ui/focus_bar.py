@@ -78,11 +78,9 @@ class FocusBar(QWidget):
             self.follow.setChecked(False)
             self._tasks.failed.emit(str(error))
             return
-        scene, distance_um, device = (
-            viewer.scene,
-            viewer.scene.distance_um + viewer.offset_um,
-            viewer.recipe.device,
-        )
+        scene = viewer.scene
+        distance_um = viewer.scene.distance_um + viewer.offset_um
+        device = viewer.recipe.device
         range_um = (
             (settings.near_um, settings.far_um) if settings.near_um and settings.far_um else None
         )

@@ -54,11 +54,14 @@ class MeasureBar(QWidget):
 
     def line_px(self) -> str | None:
         """The ruler as X,Y:X,Y in the pixels of a saved result."""
-        scene, picture, ends = self._viewer.scene, self._viewer.picture, self.line_ends_um()
+        scene = self._viewer.scene
+        picture = self._viewer.picture
+        ends = self.line_ends_um()
         if not (ends and scene and picture):
             return None
         if isinstance(scene, HologramScene):
-            (height, width), places = scene.holograms.shape, scene.to_px((*ends[0], *ends[1]))
+            height, width = scene.holograms.shape
+            places = scene.to_px((*ends[0], *ends[1]))
         else:
             height, width = picture.whole_shape
             middle = width / 2, height / 2

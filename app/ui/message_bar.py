@@ -17,7 +17,8 @@ class MessageBar(QFrame):
     def __init__(self, under: QWidget) -> None:
         super().__init__(under)
         self._under = under
-        self.label, close = plain_label(wrap=True, selectable=True), QToolButton(autoRaise=True)
+        self.label = plain_label(wrap=True, selectable=True)
+        close = QToolButton(autoRaise=True)
         close.setText("✕")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(8, 2, 2, 2)

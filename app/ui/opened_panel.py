@@ -40,10 +40,8 @@ class OpenedPanel(QGroupBox):
         self._scene: Scene | None = None
         self.about, self.kind = plain_label(wrap=True), QComboBox()
         self.kind.addItems(list(_KINDS))
-        self.time_point, self.frame = (
-            Scrubber("Page Up and Page Down"),
-            Scrubber("A height, a phase or a colour"),
-        )
+        self.time_point = Scrubber("Page Up and Page Down")
+        self.frame = Scrubber("A height, a phase or a colour")
         self.replay = button("Replay", "Show the frames in turn, as the camera did", self._advance)
         self.replay.setCheckable(True)
         self.replay.toggled.connect(lambda on: self.replay.setText("Pause" if on else "Replay"))
@@ -130,12 +128,10 @@ class OpenedPanel(QGroupBox):
         self._wanted = anew or bool(self._wanted)
         if self._reading or not (recording := self.recording):
             return
-        anew, self._wanted, mode, index = (
-            self._wanted or not self._scene,
-            None,
-            self.mode,
-            self.frame.value() - 1,
-        )
+        anew = self._wanted or not self._scene
+        self._wanted = None
+        mode = self.mode
+        index = self.frame.value() - 1
 
         def settled(then: Any) -> None:
             self._reading = False
@@ -207,8 +203,9 @@ class OpenedPanel(QGroupBox):
 
 def _describe(recording: Recording) -> str:
     if not (manifest := recording.manifest):
-        several = len(recording.stack().images) > 1
-        return "Check the geometry below." + " Give a step to use holograms as a stack." * several
+        if len(recording.stack().images) > 1:
+            return "Check the geometry below. Give a step to use holograms as a stack."
+        return "Check the geometry below."
     kind = "Simulated run" if manifest.bench.simulated else "Run"
     lines = [
         f"{kind}, {manifest.status}, {counted(len(manifest.frames), 'frame')}",

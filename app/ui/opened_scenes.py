@@ -78,4 +78,5 @@ def read_scene(
     holograms, known = loaded.frames, loaded.located != "unknown"
     if not known:
         holograms = holograms.focused_at(_PLACEHOLDER_DISTANCE_UM - min(holograms.distances_um))
-    return HologramScene.of(holograms, index * stacked, stacked=stacked, **common), count, known
+    scene = HologramScene.of(holograms, index if stacked else 0, stacked=stacked, **common)
+    return scene, count, known

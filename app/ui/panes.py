@@ -34,7 +34,8 @@ class _Canvas(pg.GraphicsView):  # type: ignore[misc]
         super().paintEvent(event)
         if not self.colour_bar:
             return
-        (length_um, width), (colours, low, high) = self.scale_bar(), self.colour_bar
+        length_um, width = self.scale_bar()
+        colours, low, high = self.colour_bar
         align, line = Qt.AlignmentFlag, self.fontMetrics().height()
         with QPainter(self.viewport()) as painter:
             painter.setPen("white")

@@ -79,7 +79,9 @@ class PlatesPanel(QGroupBox):
 
     def _find(self) -> None:
         self._take_focus()
-        keep, name, session = self.keep_psf.isChecked(), self._session.bench_name, self._session
+        keep = self.keep_psf.isChecked()
+        name = self._session.bench_name
+        session = self._session
 
         def find(bench: Bench, cancel: Event) -> None:
             found = calibrate(bench, cancel)
@@ -120,11 +122,9 @@ class PlatesPanel(QGroupBox):
             view.removeItem(self.regions.pop())
         if not (fza and bench):
             return
-        pitch_um, side, count = (
-            bench.profile.optics.pitch_um,
-            fza.region_size_px,
-            len(fza.phases_deg),
-        )
+        pitch_um = bench.profile.optics.pitch_um
+        side = fza.region_size_px
+        count = len(fza.phases_deg)
         width, height = (
             n * bench.camera.capture.binning
             for n in (bench.camera.info.width, bench.camera.info.height)

@@ -16,10 +16,8 @@ class Plots(QTabWidget):
         self._focus, self._profile = pg.PlotWidget(), pg.PlotWidget()
         self._focus.setLabel("left", "score")
         self._focus.setLogMode(x=True)
-        self.focus_curve, self.profile_curve = (
-            self._focus.plot(pen="w"),
-            self._profile.plot(pen=ACCENT),
-        )
+        self.focus_curve = self._focus.plot(pen="w")
+        self.profile_curve = self._profile.plot(pen=ACCENT)
         self._peak = self._focus.plot(pen=None, symbol="o", symbolBrush=ACCENT)
         self.addTab(self._focus, "Focus")
         self.addTab(self._profile, "Profile")

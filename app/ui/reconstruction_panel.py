@@ -63,10 +63,8 @@ class ReconstructionPanel(QWidget):
         layout.addRow(measure)
         layout.addRow(self.notes)
         self._about = plain_label(wrap=True)
-        self._method_box, self._extras_box = (
-            group("", self._about, *self.forms.values()),
-            group("Also save", self.extras),
-        )
+        self._method_box = group("", self._about, *self.forms.values())
+        self._extras_box = group("Also save", self.extras)
         self.settings = [
             self._method_box,
             group("Autofocus", focus.settings),
@@ -161,7 +159,9 @@ class ReconstructionPanel(QWidget):
         return recipe.model_copy(update={"extras": recipe.extras.model_copy(update={"line": line})})
 
     def _apply(self, *_: object, refresh: bool = True) -> bool:
-        name, other, viewer = self.method.currentText(), self.beside.currentText(), self._viewer
+        name = self.method.currentText()
+        other = self.beside.currentText()
+        viewer = self._viewer
         self._method_box.setTitle(f"Method: {name}")
         self._about.setText(f"{method_named(name).summary}.")
         for each, form in self.forms.items():

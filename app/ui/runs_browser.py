@@ -38,11 +38,9 @@ class RunsBrowser(QWidget):
         self._tasks, self._runs_folder, self._scan = tasks, runs_folder, 0
         self._folder: Path | None = None
         self._known: dict[tuple[Path, int], _Summary] = {}
-        self.search, self.runs, self.where = (
-            QLineEdit(placeholderText="Search names, samples and notes"),
-            QListWidget(),
-            plain_label(wrap=True),
-        )
+        self.search = QLineEdit(placeholderText="Search names, samples and notes")
+        self.runs = QListWidget()
+        self.where = plain_label(wrap=True)
         self.runs.setIconSize(QSize(_THUMBNAIL_PX, _THUMBNAIL_PX))
         self.runs.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.runs.setSpacing(2)
@@ -138,7 +136,7 @@ def _summary(folder: Path) -> _Summary:
             thumbnail = side_by_side([middle], _THUMBNAIL_PX)
     except (ValueError, OSError) as error:
         return _Summary(f"Unreadable\n{explain(error)}")
-    kind = "FZA, " * bool(manifest.bench.fza)
+    kind = "FZA, " if manifest.bench.fza else ""
     words = (manifest.plan.sample, manifest.plan.notes or manifest.message)
     lines = [
         f"{kind}{manifest.status}, {counted(len(manifest.frames), 'frame')}",

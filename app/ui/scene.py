@@ -124,10 +124,8 @@ class CameraScenes:
             "full_scale": last.full_scale,
             "time_s": last.time_s,
         }
-        dark, optics = (
-            self._reference("dark", last),
-            profile.optics.plain.binned(last.capture.binning),
-        )
+        dark = self._reference("dark", last)
+        optics = profile.optics.plain.binned(last.capture.binning)
         if fza := profile.fza:
             exposures = [
                 Exposure(frame.pixels, at.phase, at.colour)

@@ -49,7 +49,9 @@ class Session(QObject):
         """What has the bench to itself, such as `Recording`."""
         self.acquisition: Acquisition | None = None
         self.last_run: Path | None = None
-        self._cancel, self._seen, self._reading_stage = Event(), 0, False
+        self._cancel = Event()
+        self._seen = 0
+        self._reading_stage = False
         self._stack: list[Progress] = []
         self._opening: list[Bench] = []
         for interval_ms, poll in (

@@ -10,7 +10,9 @@ class StatusBar(QStatusBar):
     def __init__(self, viewer: Viewer) -> None:
         super().__init__()
         self._viewer = viewer
-        self.activity, self.pointer, self.rates = plain_label(), plain_label(), plain_label()
+        self.activity = plain_label()
+        self.pointer = plain_label()
+        self.rates = plain_label()
         self.pointer.setMinimumWidth(1)
         self.addWidget(self.activity)
         self.addWidget(self.pointer, 1)

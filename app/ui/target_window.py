@@ -1,5 +1,4 @@
-"""The full-screen window of `DisplayLight`. It paints each line's pattern and level, and
-answers."""
+"""The full-screen window of `DisplayLight`. It paints each pattern that it reads, and answers."""
 
 import signal
 import sys
@@ -22,7 +21,9 @@ class TargetWindow(QWidget):
         super().__init__(None, Qt.WindowType.WindowDoesNotAcceptFocus)  # Esc must reach Stop
         self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
         self.setCursor(Qt.CursorShape.BlankCursor)
-        self._settings, self._pixels, self._side = settings, np.zeros((1, 1, 3), np.uint8), 1
+        self._settings = settings
+        self._pixels = np.zeros((1, 1, 3), np.uint8)
+        self._side = 1
         with Image.open(settings.target) as picture:
             self._target = np.asarray(picture.convert("RGB"))
         self.asked.connect(self._answer)

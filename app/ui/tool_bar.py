@@ -153,7 +153,8 @@ class ToolBar(QToolBar):
         window = self._window
         if window.viewer.scene:
             parts = window.viewer, window.reconstruction_panel.work, window.opened_panel
-            line, folder = window.measure_bar.line_px(), window.record_panel.typed_folder()
+            line = window.measure_bar.line_px()
+            folder = window.record_panel.typed_folder()
             ExportDialog(window, *parts, line, folder).show()
 
     def _train(self) -> None:

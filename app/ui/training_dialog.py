@@ -48,8 +48,7 @@ class _Scored(Settings):
 
 
 class TrainingDialog(QDialog):
-    """It has a process of its own, so the live view goes on, and so does training if it is
-    hidden."""
+    """With a process of its own, so the live view goes on. Hiding it does not stop training."""
 
     weights_chosen = Signal(str, object)
     """A method, and the weights for it."""
@@ -65,7 +64,9 @@ class TrainingDialog(QDialog):
         self._curve: tuple[list[float], list[float]] = [], []
         self.setWindowTitle("Train a network")
         self.resize(900, 520)
-        self.kind, self.runs, self.patches = QComboBox(), QListWidget(), Form(PatchSettings)
+        self.kind = QComboBox()
+        self.runs = QListWidget()
+        self.patches = Form(PatchSettings)
         self.kind.addItems([_RUNS, *datasets.SIMULATED_SETS])
         self.runs.setFixedHeight(7 * self.fontMetrics().lineSpacing())
         add = button(
@@ -102,11 +103,9 @@ class TrainingDialog(QDialog):
             "Training keeps its checkpoint",
             lambda: self._ticket.cancel() if self._ticket else None,
         )
-        self.progress, self.log, plot = (
-            QProgressBar(maximum=100),
-            QPlainTextEdit(readOnly=True),
-            pg.PlotWidget(),
-        )
+        self.progress = QProgressBar(maximum=100)
+        self.log = QPlainTextEdit(readOnly=True)
+        plot = pg.PlotWidget()
         self.log.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         plot.setLabels(left="Loss", bottom="Per cent of the steps")
         plot.setXRange(0, 100)
@@ -144,10 +143,8 @@ class TrainingDialog(QDialog):
     def _dataset(self) -> tuple[Job, Callable[[Any], None]]:
         sources, settings = [self.kind.currentText()], PatchSettings()
         if sources == [_RUNS]:
-            sources, settings = (
-                [self.runs.item(k).text() for k in range(self.runs.count())],
-                self.patches.value(),
-            )
+            sources = [self.runs.item(k).text() for k in range(self.runs.count())]
+            settings = self.patches.value()
         if not sources:
             raise ValueError("add a run first")
         folder = unused_folder(self._home(), "dataset")
@@ -184,7 +181,8 @@ class TrainingDialog(QDialog):
         self._show_state()
 
     def _evaluation(self) -> tuple[Job, Callable[[Any], None]]:
-        scored, folder = self.scored.value(), unused_folder(self._home(), "scores")
+        scored = self.scored.value()
+        folder = unused_folder(self._home(), "scores")
         weights = Path("shipped"), *filter(None, [scored.weights])
         return EvaluateJob(
             (scored.folder,), weights, folder, self._device()

@@ -50,7 +50,9 @@ class Viewer(QObject):
         """By default grey, and cyclic for wrapped phase."""
         self.beside: Recipe | Reference | None = None
         """What the left pane shows in place of the raw frame."""
-        self.camera_rate, self.result_rate, self.latency_s = Rate(), Rate(), 0.0
+        self.camera_rate = Rate()
+        self.result_rate = Rate()
+        self.latency_s = 0.0
         self._drawn: Scene | None = None
         self._repaint: Callable[[], None] = lambda: None
         self._cutter, self._tickets = Cutter(), set[Ticket]()
@@ -87,10 +89,10 @@ class Viewer(QObject):
         panes = self.panes
         panes.linked = isinstance(self.scene, HologramScene) or self.beside is not None
         if isinstance(self.scene, FzaScene) and self.picture:
-            for pane in (panes.result, *[panes.camera] * panes.linked):
+            for pane in (panes.result, panes.camera) if panes.linked else (panes.result,):
                 pane.look_at(panes.result.box_um)
         if self.scene and not (isinstance(self.scene, FzaScene) and panes.linked):
-            for pane in (panes.camera, *[panes.result] * panes.linked):
+            for pane in (panes.camera, panes.result) if panes.linked else (panes.camera,):
                 pane.look_at(self.scene.extent_um)
 
     def set_colours(self, colours: ColourMap | None) -> None:
@@ -168,8 +170,9 @@ class Viewer(QObject):
 
         def failed(message: str) -> None:
             self.picture, self._repaint = None, lambda: None
-            for pane in (self.panes.result, *[self.panes.camera] * (self.beside is not None)):
-                pane.show_nothing("No reconstruction")
+            self.panes.result.show_nothing("No reconstruction")
+            if self.beside is not None:
+                self.panes.camera.show_nothing("No reconstruction")
             self.refused.emit(message)
 
         ticket = self._worker.submit(make_job, self._tasks.posting(updated), skippable=True)
@@ -187,7 +190,9 @@ class Viewer(QObject):
     def _draw_picture(
         self, scene: Scene, picture: Picture, names: tuple[str, str], *, working: bool = False
     ) -> None:
-        panes, (height, width), before = self.panes, picture.values.shape[:2], self.picture
+        panes = self.panes
+        height, width = picture.values.shape[:2]
+        before = self.picture
         half_x, half_y = (n * picture.pitch_um / 2 for n in (width, height))
         box_um = (
             scene.to_um(picture.viewport.box)
@@ -197,7 +202,9 @@ class Viewer(QObject):
         self.picture, self._finished = picture, not working
 
         def repaint() -> None:
-            self._paint(panes.result, picture, box_um, names[0] + ", working" * working)
+            self._paint(
+                panes.result, picture, box_um, f"{names[0]}, working" if working else names[0]
+            )
             if picture.beside and self.beside is not None:
                 self._paint(panes.camera, picture.beside, box_um, names[1])
 

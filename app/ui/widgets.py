@@ -79,7 +79,8 @@ class Scrubber(QWidget):
     def __init__(self, tip: str) -> None:
         super().__init__()
         self.setToolTip(tip)
-        self._slider, self._box = QSlider(Qt.Orientation.Horizontal), QSpinBox(minimum=1)
+        self._slider = QSlider(Qt.Orientation.Horizontal)
+        self._box = QSpinBox(minimum=1)
         self._slider.setMinimum(1)
         self._slider.valueChanged.connect(self._box.setValue)
         self._box.valueChanged.connect(self._slider.setValue)
@@ -88,11 +89,9 @@ class Scrubber(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self._slider, 1)
         layout.addWidget(self._box)
-        self.value, self.setValue, self.maximum = (
-            self._box.value,
-            self._box.setValue,
-            self._box.maximum,
-        )
+        self.value = self._box.value
+        self.setValue = self._box.setValue
+        self.maximum = self._box.maximum
 
     def setMaximum(self, most: int) -> None:
         self._slider.setMaximum(most)
@@ -157,7 +156,8 @@ class Folded(QWidget):
 
     def __init__(self, title: str, *widgets: QWidget) -> None:
         super().__init__()
-        content, toggle = QWidget(), QToolButton(autoRaise=True, arrowType=Qt.ArrowType.RightArrow)
+        content = QWidget()
+        toggle = QToolButton(autoRaise=True, arrowType=Qt.ArrowType.RightArrow)
         toggle.setText(title)
         toggle.setCheckable(True)
         toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)

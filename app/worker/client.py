@@ -104,7 +104,8 @@ class Worker:
                 ticket.cancel()
 
     def _run_process(self, outbox: Sender) -> None:
-        context, inbox = multiprocessing.get_context("spawn"), Receiver()
+        context = multiprocessing.get_context("spawn")
+        inbox = Receiver()
         self._pipe, far_end = context.Pipe()
         process = context.Process(
             target=serve, args=(far_end,), name="unlensed-worker", daemon=True

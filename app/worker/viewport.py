@@ -57,7 +57,9 @@ class Viewport:
     @property
     def box(self) -> Box:
         """Where the visible part lies in the frame."""
-        (rows, columns), top, left = self.inner, self.rows.start, self.columns.start
+        rows, columns = self.inner
+        top = self.rows.start
+        left = self.columns.start
         scale = self.binning
         return (
             left + columns.start * scale,

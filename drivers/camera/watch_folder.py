@@ -83,7 +83,8 @@ class WatchedFolder:
         pixels = self._ready.popleft()
         self._shape, self._number = pixels.shape[:2], self._number + 1
         region = checked_region(self._capture, self.info)
-        capture, full_scale = Capture(region=region), full_scale_of(pixels, self._settings.bits)
+        capture = Capture(region=region)
+        full_scale = full_scale_of(pixels, self._settings.bits)
         return Frame(np.ascontiguousarray(pixels[region.slices]), self._number, capture, full_scale)
 
     def stop(self) -> None:

@@ -56,10 +56,8 @@ class SimulatedCamera:
             rows, columns = region.slices
             y, x = (np.linspace(-1, 1, n, dtype=np.float32) for n in (info.height, info.width))
             # An off-centre Gaussian beam.
-            down, across = (
-                np.exp(-0.12 * (y[rows] - 0.1) ** 2),
-                np.exp(-0.2 * (x[columns] + 0.15) ** 2),
-            )
+            down = np.exp(-0.12 * (y[rows] - 0.1) ** 2)
+            across = np.exp(-0.2 * (x[columns] + 0.15) ** 2)
             self._light = np.outer(down * _LIGHT_UNIT, across).astype(np.uint16)
         changes = {name: value for name, value in capture if value is not None}
         self._capture = self._capture.model_copy(update=changes | {"region": region})
@@ -95,9 +93,8 @@ class SimulatedCamera:
 
     @cached_property
     def _scene(self) -> "Scene":
-        from unlensed.drivers.simulated.optics import (
-            Scene,  # SciPy is slow to import, and the window should open first
-        )
+        # SciPy is slow to import, and the window should open first.
+        from unlensed.drivers.simulated.optics import Scene
 
         return Scene(self._settings.sample, self._surroundings)
 

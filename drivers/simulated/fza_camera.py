@@ -95,7 +95,8 @@ class SimulatedFzaCamera:
         mask = zone_plates.Mask(SIDE_PX, PITCH_UM, plates, R1_UM, APERTURE_UM, GAP_UM, DISTANCE_UM)
         if pattern == "point":
             return mask.light(np.full((1, 1), _POINT_BRIGHTNESS), zone_plates.WAVELENGTHS_UM[1])
-        side, colour = round(SCREEN_UM * GAP_UM / DISTANCE_UM / PITCH_UM), COLOURS.index(pattern)
+        side = round(SCREEN_UM * GAP_UM / DISTANCE_UM / PITCH_UM)
+        colour = COLOURS.index(pattern)
         if self._target is None:
             scene = zone_plates.colour_chart(side)
         else:

@@ -43,10 +43,8 @@ class Mask:
                 )
                 for at in (y, x)
             )
-            down, across = (
-                (rows - margin - y).astype(np.float32),
-                (columns - margin - x).astype(np.float32),
-            )
+            down = (rows - margin - y).astype(np.float32)
+            across = (columns - margin - x).astype(np.float32)
             part = clear[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
             for dy, dx in ((-0.375, -0.125), (-0.125, 0.375), (0.125, -0.375), (0.375, 0.125)):
                 squared = (down[:, None] + dy) ** 2 + (across + dx) ** 2

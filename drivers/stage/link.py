@@ -138,7 +138,8 @@ class Link:
         while True:
             self._received = self._received.lstrip(b"\r\n\x03")
             if end := re.search(rb"[\r\n]", self._received):
-                line, self._received = self._received[: end.start()], self._received[end.end() :]
+                line = self._received[: end.start()]
+                self._received = self._received[end.end() :]
                 return line.decode("latin-1").strip()
             with self._errors():
                 more = self._transport.read_some()

@@ -9,7 +9,9 @@ from unlensed.drivers.device import DeviceError, Surroundings
 from unlensed.drivers.stage.link import NUMBER, Link, LinkedStage, LinkSettings, decimal
 from unlensed.drivers.stage.protocol import StageInfo, StageStatus, ZeroLost
 
-_NOT_REFERENCED, _HOMING, _MOVING = range(0x0A, 0x15), (0x1E, 0x1F), 0x28
+_NOT_REFERENCED = range(0x0A, 0x15)
+_HOMING = (0x1E, 0x1F)
+_MOVING = 0x28
 _DISABLED = range(0x3C, 0x40)
 _END_OF_RUN = 0b11
 _REFUSALS = {

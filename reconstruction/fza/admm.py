@@ -27,7 +27,8 @@ def solve(
     The fit is refined every few iterations, until it has settled.
     """
     z = fit.first_picture
-    consistency, dual = Consistency(fit.operator, fit.frames, z), torch.zeros_like(z)
+    consistency = Consistency(fit.operator, fit.frames, z)
+    dual = torch.zeros_like(z)
     variation, fitted = ColourVariation(z, coupled=coupled), not refit
     for count in range(1, most + 1):
         weight, mu = strength * _WEIGHT * fit.noise**1.5, _PENALTY * fit.noise**0.5

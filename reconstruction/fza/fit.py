@@ -39,11 +39,9 @@ class Fit:
         self.frames, self.advice = binned_frames(shadows, device)
         self._means = self.frames.mean((2, 3))
         self.frames -= self._means[..., None, None]
-        self._gains, self.r1_error, self._edge_shift_px = (
-            np.ones(len(self.frames)),
-            0.0,
-            np.zeros(2),
-        )
+        self._gains = np.ones(len(self.frames))
+        self.r1_error = 0.0
+        self._edge_shift_px = np.zeros(2)
         self._given_centres_px, self._linear_about = self.operator.centres_px.copy(), math.inf
         rough = LinearInverse(self.operator)(self.frames)
         rough = Consistency(self.operator, self.frames, rough).pulled(
@@ -71,7 +69,8 @@ class Fit:
         gain, *shifts = (_steps(operator.weighted_(slope), misfit, (1, 2, 3)) for slope in slopes)
         gain = np.exp(_RELAXATION * (gain - gain.mean()).clip(-0.3, 0.3))
         apart_px = _RELAXATION * np.transpose([shift - shift.mean() for shift in shifts])
-        together_px, r1_step = self._edge_step(x, misfit), self._r1_step(spectrum, misfit)
+        together_px = self._edge_step(x, misfit)
+        r1_step = self._r1_step(spectrum, misfit)
         self._gains *= gain
         self.frames /= torch.from_numpy(gain).to(self.frames)[:, None, None, None]
         moved_px = operator.centres_px + apart_px + together_px - self._given_centres_px
@@ -103,11 +102,14 @@ class Fit:
         """The misfit also counts what the model lacks. Little data can be overfitted, though."""
         unknown_share = x.numel() / misfit.numel()
         spread = float(misfit.square().mean().sqrt()) / math.sqrt(1 - 0.2 * unknown_share)
-        self.noise = max(spread, _LEAST_NOISE, self.white_noise * (unknown_share > 0.5))
+        self.noise = max(spread, self.white_noise if unknown_share > 0.5 else _LEAST_NOISE)
 
     def _take_out_stray_light(self, misfit: Tensor) -> float:
-        """Neighbouring plates' shadows reach into a region's rim. Patches of misfit there that are
-        far above the noise are not the picture's to explain. Returns the change."""
+        """Returns the change.
+
+        Neighbouring plates' shadows reach into a region's rim. Patches of misfit there that are far
+        above the noise are not the picture's to explain.
+        """
         cells = functional.avg_pool2d(misfit, _STRAY_CELL_PX, ceil_mode=True) + self._stray
         stray = functional.softshrink(cells, _STRAY_SIGMAS * self.noise / _STRAY_CELL_PX)
         down, across = (math.ceil(_STRAY_RIM * n) for n in stray.shape[2:])
@@ -120,8 +122,7 @@ class Fit:
         return float(change.square().mean().sqrt()) / self.noise
 
     def _edge_step(self, x: Tensor, misfit: Tensor) -> np.ndarray:
-        """A shift of all plates only moves the picture, which shows where it meets the square's
-        edge."""
+        """A shift of all plates only moves the picture, which shows at the square's edge."""
         operator, (height, width) = self.operator, self.operator.support
         steps = np.zeros(2)
         if operator.support == operator.shape:

@@ -74,7 +74,8 @@ def autofocus(
         monitor(Step(done / count))
         right, wrong = detail(1 / inverse, 0), detail(1 / inverse, 90)
         scores.append((right - wrong) / (right + wrong))
-    best, curve = int(np.argmax(scores)), ((1 / inverses).tolist(), scores)
+    best = int(np.argmax(scores))
+    curve = ((1 / inverses).tolist(), scores)
     if scores[best] < _LEAST_SCORE:
         return Focus(None, "the frames match this plate at no distance in the range", *curve)
     # The peak is broad, and the crop pulls it outwards, so the last word is the fit's.

@@ -26,7 +26,8 @@ class LinearInverse:
         responses = torch.cat(
             [operator.normal(some) for some in modes.split(operator.transfer.shape[1])]
         )
-        self._modes, self._responses = modes.flatten(1), responses.flatten(1)
+        self._modes = modes.flatten(1)
+        self._responses = responses.flatten(1)
         gram = self._responses @ self._modes.T + 1e-4 * torch.eye(len(modes), device=device)
         self._solution: Tensor = torch.linalg.inv(gram)
 

@@ -24,7 +24,8 @@ _POOR_FIT = 3.0  # the misfit over the noise
 
 
 def bp(shadows: Shadows, settings: LinearSettings, device: torch.device, monitor: Monitor) -> Image:
-    (frames, advice), inverse = binned_frames(shadows, device), kept_inverse(shadows, device)
+    frames, advice = binned_frames(shadows, device)
+    inverse = kept_inverse(shadows, device)
     x, operator = inverse(frames - frames.mean((2, 3), keepdim=True)), inverse.operator
     return Image(_upright(x, operator, 1), advice=tuple(advice))
 
@@ -66,10 +67,8 @@ def _sampled(
     )
     watch, seed = _watch(fit, monitor, _START_SHARE, 1), settings.seed
     if settings.schedule == "published":
-        levels, weights = (
-            settings.levels or _PUBLISHED_LEVELS,
-            settings.data_weights or data_weights,
-        )
+        levels = settings.levels or _PUBLISHED_LEVELS
+        weights = settings.data_weights or data_weights
         x = sampler.published(fit, prior, copies, levels, weights, seed, watch)
     else:
         levels = settings.levels or _LEVELS

@@ -26,7 +26,9 @@ class Operator:
     """Pictures are (colour, y, x) on the support; data is (phase, colour, y, x)."""
 
     def __init__(self, shadows: Shadows, device: torch.device) -> None:
-        self.grid, self.shape, self.support = psf.grid_for(shadows), shadows.shape, shadows.support
+        self.grid = psf.grid_for(shadows)
+        self.shape = shadows.shape
+        self.support = shadows.support
         self.device, self.centres_px = device, shadows.binned_centres_px()
         self.centred = psf.transfer(shadows, self.grid, device)
         """Of a point on the axis, about the grid's origin."""

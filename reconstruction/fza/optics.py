@@ -76,8 +76,7 @@ class Plate(BaseModel):
             )
 
     def finest_line_um(self, pitch_um: float, region_um: float) -> float:
-        """The narrowest line on the object that the outermost zone in view, the pixels and
-        diffraction all let through."""
+        """The narrowest line on the object that the zones, pixels and diffraction let through."""
         radius_um = min(region_um / 2, (self.aperture_um or math.inf) * self.magnification / 2)
         limits_um = [self.shadow_r1_um**2 / (2 * radius_um), pitch_um]
         if self.plate == "binary":  # the first zero of cos(π λ d f²)

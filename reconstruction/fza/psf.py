@@ -128,10 +128,8 @@ def _profiles(
     times cheaper than diffracting the whole plate. Dividing by the same for a clear plate mends the
     few pixels near the axis.
     """
-    step_um, count = (
-        pitch_um / _PROFILE_STEPS,
-        fft.fast_size(math.ceil(2.2 * reach_px * _PROFILE_STEPS)),
-    )
+    step_um = pitch_um / _PROFILE_STEPS
+    count = fft.fast_size(math.ceil(2.2 * reach_px * _PROFILE_STEPS))
     place = torch.fft.fftfreq(count, 1 / count, dtype=torch.float64, device=device).abs_()
     radii_um = place * step_um
     # The share of each step that is clear, so that edges move smoothly with r1.

@@ -28,8 +28,7 @@ _LAST_OVER_NOISE, _POWER_STEPS = 1.4, 8
 
 
 def phase_groups(phases: int, copies: int) -> list[slice]:
-    """Which phases each copy sees. With 0, 90, 180 and 270, one gets the sines and one the
-    cosines."""
+    """Which phases each copy sees. Of four, one copy gets the sines and one the cosines."""
     if copies == 1 or phases == 1:
         return [slice(None)] * copies
     return [slice(0, None, 2), slice(1, None, 2)]
@@ -53,17 +52,16 @@ def short(
     in ADMM, so that it has no bias. u lies where the data has noise, so fresh noise is added at the
     frequencies that the plates do not pass. The answer is the mean of the later estimates.
     """
-    generator, groups = (
-        torch.Generator(start.device).manual_seed(seed),
-        phase_groups(len(fit.frames), copies),
-    )
+    generator = torch.Generator(start.device).manual_seed(seed)
+    groups = phase_groups(len(fit.frames), copies)
     pulls = [Consistency(fit.operator, fit.frames, start, group) for group in groups]
     shared = copies if len(fit.frames) == 1 else 1  # then each copy counts the same data
     trust = strength * min(_TRUST * fit.noise**_TRUST_POWER, _MOST_TRUST)
     unseen = _UNSEEN_POWER * fit.noise
     last = _LAST_LEVEL * math.sqrt(fit.noise * copies)
     sigmas = np.repeat(last * _FIRST_OVER_LAST ** np.linspace(1, 0, levels) ** 2, 2).tolist()
-    clean, noise = start.expand(copies, *start.shape), start.new_zeros(copies, *start.shape)
+    clean = start.expand(copies, *start.shape)
+    noise = start.new_zeros(copies, *start.shape)
     total, averaged = torch.zeros_like(start), 0
     variation = ColourVariation(start)
     for step, (before, sigma) in enumerate(pairwise([sigmas[0], *sigmas])):
@@ -96,7 +94,8 @@ def published(
     """
     operator, phases, turns = fit.operator, len(fit.frames), count()
     generator = torch.Generator(operator.device).manual_seed(seed)
-    groups, steps = phase_groups(phases, copies), [weights[k % len(weights)] for k in range(phases)]
+    groups = phase_groups(phases, copies)
+    steps = [weights[k % len(weights)] for k in range(phases)]
     gains = fit.frames.new_tensor(
         [v / _largest_gain(fit, k, generator) for k, v in enumerate(steps)]
     )
@@ -119,10 +118,8 @@ def published(
     # Below the data's own noise the prior no longer removes it, and the data steps pile it up.
     last = max(_PUBLISHED_SIGMAS[1], _LAST_OVER_NOISE * fit.noise)
     shares = fit.frames.new_tensor([sum(steps[group]) for group in groups])[:, None, None, None]
-    sigmas, variation = (
-        np.geomspace(max(_PUBLISHED_SIGMAS[0], 3 * last), last, levels).tolist(),
-        ColourVariation(fit.first_picture, coupled=False),
-    )
+    sigmas = np.geomspace(max(_PUBLISHED_SIGMAS[0], 3 * last), last, levels).tolist()
+    variation = ColourVariation(fit.first_picture, coupled=False)
     state = sigmas[0] * _normal(fit.first_picture.expand(copies, -1, -1, -1), generator)
     for done, (sigma, lower) in enumerate(pairwise([*sigmas, 0]), 1):
         noisy = fit.frames + sigma * operator.cast(operator.spectrum(_normal(state[0], generator)))

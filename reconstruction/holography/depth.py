@@ -42,7 +42,8 @@ def all_in_focus(
     Defocus spreads the field's gradient but keeps its energy, so sharpness is its fourth power.
     """
     planes = result.planes.clone()
-    depth_um, best = torch.zeros_like(planes[0]), torch.full_like(planes[0], -1)
+    depth_um = torch.zeros_like(planes[0])
+    best = torch.full_like(planes[0], -1)
     for offset_um, layer in zip(
         offsets_um, depth_stack(result, optics, offsets_um, monitor), strict=True
     ):

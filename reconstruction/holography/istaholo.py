@@ -51,7 +51,8 @@ def run(
         planes = network(_problem(measurement, monitor))[-1].mul(light)
     if halvings:
         planes = functional.interpolate(planes, scale_factor=2**halvings, mode="bicubic")
-        (height, width), (rows, columns) = holograms.shape, planes.shape[-2:]
+        height, width = holograms.shape
+        rows, columns = planes.shape[-2:]
         planes = functional.pad(planes, (0, width - columns, 0, height - rows), mode="replicate")
     return Reconstruction(with_clear_background(planes[0]), report, tuple(advice))
 
@@ -65,7 +66,8 @@ def asm_field(measurement: Measurement) -> torch.Tensor:
 
 
 def _problem(measurement: Measurement, monitor: Monitor) -> Problem:
-    (grid, (top, left)), (height, width) = layout(measurement), measurement.shape
+    grid, (top, left) = layout(measurement)
+    height, width = measurement.shape
     pauses, device = count(), measurement.device
 
     def pause() -> None:

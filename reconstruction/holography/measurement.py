@@ -45,7 +45,9 @@ class Measurement:
         if min(holograms.shape) < MIN_SIDE_PX:
             raise ValueError(f"this needs frames of at least {MIN_SIDE_PX} pixels each way")
         check_stack_size(len(holograms.frames), holograms.shape)
-        correction, means, planes = Correction(holograms, device), [], []
+        correction = Correction(holograms, device)
+        means = []
+        planes = []
         for index, pixels in enumerate(holograms.frames):
             monitor(Step(0))
             image = correction.counts(pixels)
@@ -88,7 +90,8 @@ class Measurement:
 
     def liveliest(self, side: int) -> "Measurement":
         """The square with the most contrast."""
-        variances, tile = self._tile_variances(), min(_CONTRAST_TILE_PX, *self.shape)
+        variances = self._tile_variances()
+        tile = min(_CONTRAST_TILE_PX, *self.shape)
         span = [min(max(side // tile, 1), count) for count in variances.shape]
         scores = functional.avg_pool2d(variances[None], span, stride=1)[0]
         corner = divmod(int(scores.argmax()), scores.shape[1])

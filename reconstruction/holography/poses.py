@@ -18,9 +18,10 @@ from unlensed.reconstruction.holography.propagation import frequencies, turns_pe
 from unlensed.reconstruction.holography.spectra import Rings, log_power, tapered_spectrum
 from unlensed.reconstruction.result import Monitor, Step
 
-_MOST_HEIGHT_ERROR, _MOST_TRIALS = 0.45, 25  # of the step from the plane before
+_MOST_HEIGHT_ERROR, _MOST_TRIALS = 0.45, 12  # of the step from the plane before; each way
 _LEAST_MATCH = 10.0  # in units of the match's spread on noise
 _LEAST_SIGNAL, _MODEL_ERROR = 0.1, 0.02  # as shares of the power at a frequency
+_LEAST_STRETCH = 0.3  # of a depth of field; a strong sample makes a stack seem so much shorter
 _MOST_FREQUENCIES, _STEPS = 10_000, 6
 
 
@@ -52,10 +53,22 @@ def found_poses(part: Measurement, monitor: Monitor) -> np.ndarray | None:
     for _ in range(_STEPS):
         monitor(Step(0))
         poses += _step(poses, values, noise, radians_per_um)
-    # Where the data hardly constrains a pose, it must not wander from the correlation's peak.
-    span_um = _MOST_HEIGHT_ERROR * np.abs(np.diff(part.distances_um)).max()
-    reach_um = np.array([max(span_um, optics.depth_of_field_um), *[2 * optics.pitch_um] * 2])
-    return np.asarray(np.clip(rough[0] + poses.cpu().numpy(), rough - reach_um, rough + reach_um))
+    return _restrained(rough[0] + poses.cpu().numpy(), rough, part)
+
+
+def _restrained(poses: np.ndarray, rough: np.ndarray, part: Measurement) -> np.ndarray:
+    """Where the data hardly constrains a pose, the correlation's peak and the stage know better."""
+    optics, given_um = part.optics, np.array(part.distances_um)
+    span_um = max(_MOST_HEIGHT_ERROR * np.abs(np.diff(given_um)).max(), optics.depth_of_field_um)
+    reach_um = np.array([span_um, 2 * optics.pitch_um, 2 * optics.pitch_um])
+    poses = poses.clip(rough - reach_um, rough + reach_um)
+    offsets_um = given_um - given_um[0]
+    stretch_um = (
+        offsets_um * (offsets_um @ (poses[:, 0] - given_um)) / (offsets_um @ offsets_um or 1)
+    )
+    if np.abs(stretch_um).max() < _LEAST_STRETCH * optics.depth_of_field_um:
+        poses[:, 0] -= stretch_um
+    return poses
 
 
 def _correlated(
@@ -72,9 +85,9 @@ def _correlated(
         monitor(Step(0))
         step_um = given_um[index] - given_um[index - 1]
         span_um = _MOST_HEIGHT_ERROR * abs(step_um)
-        count = min(2 * round(2 * span_um / optics.depth_of_field_um) + 1, _MOST_TRIALS)
+        count = min(round(2 * span_um / optics.depth_of_field_um), _MOST_TRIALS)
         trials_um = (
-            poses[index - 1, 0] + step_um + span_um * np.linspace(-1, 1, count) * (count > 1)
+            poses[index - 1, 0] + step_um + np.arange(-count, count + 1) * span_um / (count or 1)
         )
         offsets_um = torch.from_numpy(trials_um - given_um[0]).to(weight)[:, None, None]
         templates = (offsets_um * radians_per_um).cos_().mul_(weight)

@@ -62,12 +62,14 @@ class Propagator:
             angle = (self._turns[rows] * distance_um).frac_().float().mul_(2 * math.pi)
             real, imaginary = angle.cos(), angle.sin_()
             if (passed := self._passband(abs(distance_um), rows)) is not None:
-                real, imaginary = real.mul_(passed), imaginary.mul_(passed)
+                real = real.mul_(passed)
+                imaginary = imaginary.mul_(passed)
             yield rows, real, imaginary
 
     def transfer(self, distance_um: float, shift_um: tuple[float, float] = (0, 0)) -> torch.Tensor:
         """H on the whole grid as complex64, followed by a shift (down, right)."""
-        whole, (height, width) = fft.complex_zeros(self._shape, self._fy.device), self._shape
+        whole = fft.complex_zeros(self._shape, self._fy.device)
+        height, width = self._shape
         down, right = (
             torch.exp(-2j * math.pi * shift * f).to(whole.dtype)
             for shift, f in zip(shift_um, (self._fy, self._fx), strict=True)

@@ -63,7 +63,8 @@ def ring_scores(
     # Only fringes that stay on the sensor can interfere with their twins.
     axial = (turns + 1 / optics.medium_wavelength_um).clamp(min=1e-9)
     spread = (rings.frequency / axial / _reach_um(measurement)).float()
-    parts, variance = torch.view_as_real(total).float(), variance.float()
+    parts = torch.view_as_real(total).float()
+    variance = variance.float()
     distances = torch.tensor(distances_um, dtype=torch.float64, device=turns.device)
     scores, chunks = [], distances.split(max(_CHUNK // rings.count, 1))
     for done, chunk in enumerate(chunks):
@@ -73,7 +74,8 @@ def ring_scores(
         cycles = -2 * chunk[:, None] * turns[used]
         kept *= cycles.float().clamp_(max=1).square_()  # the sample's own spectrum swamps ring one
         angle = cycles.frac_().float().mul_(-2 * math.pi)
-        cosine, sine = angle.cos().mul_(kept) @ parts[used], angle.sin_().mul_(kept) @ parts[used]
+        cosine = angle.cos().mul_(kept) @ parts[used]
+        sine = angle.sin_().mul_(kept) @ parts[used]
         strength = torch.hypot(cosine[:, 0] - sine[:, 1], cosine[:, 1] + sine[:, 0])
         scores.append(strength / (kept.square_() @ variance[used]).sqrt().clamp(min=1e-9))
     return torch.cat(scores)

@@ -44,7 +44,8 @@ def accelerated(
     Broad phase features barely change a hologram, so they take the most iterations. They are found
     on binned pixels, where an iteration is cheap.
     """
-    levels, settled = _pyramid(measurement, monitor), _SETTLED * default_weight(measurement)
+    levels = _pyramid(measurement, monitor)
+    settled = _SETTLED * default_weight(measurement)
     if len(measurement.planes) == 1:  # only the regulariser moves the twin, and it does so slowly
         settled /= 2
     grid, corner = layout(measurement)
@@ -103,7 +104,8 @@ def _fista(
     settled: float,
     watch: _Watch,
 ) -> tuple[torch.Tensor, Solution]:
-    regulariser, ahead = TotalVariation(x, weight), zeros(x.shape, x.device).copy_(x)
+    regulariser = TotalVariation(x, weight)
+    ahead = zeros(x.shape, x.device).copy_(x)
     stride = iterations_between_looks(x.device)
     for count in range(1, most + 1):
         residual = model.descend_(ahead)

@@ -60,8 +60,10 @@ def _spans(length: int, count: int, margin: int) -> list[tuple[slice, slice, tor
     count = max(min(count, length // (2 * _BLEND_PX)), 1)
     cuts, spans = np.linspace(0, length, count + 1).round().astype(int).tolist(), []
     for before, after in pairwise(cuts):
-        start, stop = max(before - _BLEND_PX // 2, 0), min(after + _BLEND_PX // 2, length)
-        places, share = np.arange(start, stop) + 0.5, np.ones(stop - start)
+        start = max(before - _BLEND_PX // 2, 0)
+        stop = min(after + _BLEND_PX // 2, length)
+        places = np.arange(start, stop) + 0.5
+        share = np.ones(stop - start)
         if before:
             share *= ((places - start) / _BLEND_PX).clip(max=1)
         if after < length:

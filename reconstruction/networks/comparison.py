@@ -73,7 +73,8 @@ class YNet(_OnePass):
 
     def change(self, x: Tensor) -> Tensor:
         features = self.encoder(x)
-        amplitude, phase = 1 + self.amplitude(features), self.phase(features)
+        amplitude = 1 + self.amplitude(features)
+        phase = self.phase(features)
         return torch.cat([amplitude * phase.cos() - 1, amplitude * phase.sin()], 1)
 
 

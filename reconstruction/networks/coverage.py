@@ -18,7 +18,8 @@ def geometry_of(optics: Optics, distance_um: float) -> dict[str, float]:
 def check_coverage(card: Card, optics: Optics, distances_um: Sequence[float]) -> None:
     """Outside its training a network still gives a picture, and nothing shows that it is wrong."""
     nearest_um, remedy = min(distances_um), "use compressive, or train weights for this bench"
-    here, (least, most) = geometry_of(optics, 1), card.coverage["wavelength_px"]
+    here = geometry_of(optics, 1)
+    least, most = card.coverage["wavelength_px"]
     if not least <= here["wavelength_px"] <= most:
         finest_um, widest_um = (optics.medium_wavelength_um / each for each in (most, least))
         raise ValueError(

@@ -27,7 +27,8 @@ class _Block(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.first, self.second = convolution(width, width), zeroed(convolution(width, width))
+        self.first = convolution(width, width)
+        self.second = zeroed(convolution(width, width))
         self.from_level = zeroed(nn.Linear(_LEVEL_FEATURES, width))
 
     def forward(self, x: Tensor, level: Tensor) -> Tensor:
@@ -41,7 +42,8 @@ class Denoiser(nn.Module):
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.channels, (fine, middle, coarse) = architecture.channels, _WIDTHS
+        self.channels = architecture.channels
+        fine, middle, coarse = _WIDTHS
         self.level = nn.Sequential(nn.Linear(1, _LEVEL_FEATURES), nn.SiLU())
         self.enter = convolution(4 * self.channels, fine)
         self.leave = zeroed(convolution(fine, 4 * self.channels))

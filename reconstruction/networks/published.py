@@ -35,7 +35,8 @@ class PublishedNet(HologramNetwork):
         self.adjoint = nn.ModuleList(_Residual() for _ in range(stages))
         self.step = nn.Parameter(torch.full((stages,), 0.5))
         self.threshold = nn.Parameter(torch.full((stages,), 0.01))
-        self.encoder, self.decoder = unet.Encoder(2, _WIDTHS), unet.Decoder(_WIDTHS, 2)
+        self.encoder = unet.Encoder(2, _WIDTHS)
+        self.decoder = unet.Decoder(_WIDTHS, 2)
         for layer in (*self.encoder.modules(), *self.decoder.levels.modules()):
             if isinstance(layer, nn.Conv2d):  # torch's default fades the signal in so deep a chain
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
@@ -79,6 +80,7 @@ def _pass_on(chain: list[Any], gain: float) -> None:
     for layer, carried in zip(
         chain, [split, *[torch.eye(4)] * (len(chain) - 2), gain * split.T], strict=True
     ):
-        (rows, columns), centre = carried.shape, layer.weight.shape[-1] // 2
+        rows, columns = carried.shape
+        centre = layer.weight.shape[-1] // 2
         layer.weight[-rows:], layer.bias[-rows:] = 0, 0
         layer.weight[-rows:, -columns:, centre, centre] = carried

@@ -74,7 +74,9 @@ class TrueOpticsNet(HologramNetwork):
         self.kept_outside = nn.Parameter(torch.full((architecture.stages,), 0.5))
 
     def forward(self, problem: Problem) -> list[Tensor]:
-        x, clear, fields = problem.start(), clear_field(problem.amplitude), []
+        x = problem.start()
+        clear = clear_field(problem.amplitude)
+        fields = []
         rows, columns = map(_with_border, problem.sensor, x.shape[-2:])
         scale = (0.5 * problem.contrast.clamp(min=1e-3).sqrt())[:, None, None, None]
         conditions = torch.cat([problem.geometry, scale.log()[:, 0, 0] + 2], 1)

@@ -39,7 +39,8 @@ class Batch:
 
     def back(self, waves: Tensor) -> Tensor:
         """The adjoint of `waves`, over the count of heights."""
-        (rows, columns), (height, width) = self.sensor, self.transfers.shape[-2:]
+        rows, columns = self.sensor
+        height, width = self.transfers.shape[-2:]
         margins = columns.start, width - columns.stop, rows.start, height - rows.stop
         spectra = torch.fft.fft2(functional.pad(waves, margins))
         field = torch.fft.ifft2((spectra * self.transfers.conj()).mean(1))
@@ -54,7 +55,8 @@ class Batch:
     def problem(self) -> Problem:
         given = self.label if self.asm is None else self.asm
         shape = (self.amplitudes if given is None else given).shape
-        wanted, clear = middle(self.transfers.shape, shape), clear_field(self.amplitudes)
+        wanted = middle(self.transfers.shape, shape)
+        clear = clear_field(self.amplitudes)
 
         def asm() -> Tensor:
             if self.asm is not None:

@@ -38,7 +38,8 @@ def evaluate(
     folder: Path, weights: Sequence[tuple[str, Path]], device: torch.device, monitor: Monitor
 ) -> list[Scores]:
     """ASM first, then each of the named weights. Both scores are means, with a peak of 1."""
-    description, samples = read_description(folder), read_samples(folder, "test")
+    description = read_description(folder)
+    samples = read_samples(folder, "test")
     if samples.label is None:
         raise ValueError(f"{folder} has no labels to compare with")
     networks = [hologram_network(path, device) for _, path in weights]

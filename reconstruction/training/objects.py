@@ -40,7 +40,8 @@ def _material(thickness: np.ndarray, shape: object, rng: Generator) -> np.ndarra
     kind = rng.choice(3, p=(0.15, 0.2, 0.65) if shape is _tissue else (0.3, 0.4, 0.3))
     phase = log_uniform(rng, 0.2, 4.0 if shape is _particles else 2.2)
     if kind == 0:
-        absorbance, phase = log_uniform(rng, 0.15, 4.0), rng.normal(0, 0.1)
+        absorbance = log_uniform(rng, 0.15, 4.0)
+        phase = rng.normal(0, 0.1)
     elif kind == 1:
         absorbance = phase * rng.uniform(0, 0.1)
     else:
@@ -54,17 +55,18 @@ def _material(thickness: np.ndarray, shape: object, rng: Generator) -> np.ndarra
 
 def _particles(side: int, rng: Generator, cover: float | None = None) -> np.ndarray:
     """Beads, dust and cells, alone and in clumps."""
-    canvas, typical = np.zeros((side, side), np.float32), log_uniform(rng, 2.5, 30)
+    canvas = np.zeros((side, side), np.float32)
+    typical = log_uniform(rng, 2.5, 30)
     cover = cover or log_uniform(rng, 0.008, 0.5)
     spread, oval = rng.choice((0.03, 0.2, 0.5)), rng.choice((0, 0, 0.15, 0.4))
     power, dimple = rng.choice((0.1, 0.5, 0.5, 1, 2)), rng.choice((0, 0, 0, 0, 0.6, -0.5))
     clumping, centre = rng.choice((0, 0.5)), rng.uniform(0, side, 2)
     for _ in range(min(math.ceil(cover * side**2 / (math.pi * typical**2)), 120)):
-        radius, turn = (
-            min(typical * rng.lognormal(0, spread), side / 5),
-            rng.uniform(0, 2 * math.pi),
-        )
-        cosine, sine, stretch = math.cos(turn), math.sin(turn), 1 + min(abs(rng.normal(0, oval)), 1)
+        radius = min(typical * rng.lognormal(0, spread), side / 5)
+        turn = rng.uniform(0, 2 * math.pi)
+        cosine = math.cos(turn)
+        sine = math.sin(turn)
+        stretch = 1 + min(abs(rng.normal(0, oval)), 1)
         beside = centre + 2 * radius * np.array([cosine, sine])
         centre = beside if rng.random() < clumping else rng.uniform(0, side, 2)
         reach = math.ceil(radius * stretch)
@@ -95,7 +97,8 @@ def _markings(side: int, rng: Generator) -> np.ndarray:
     """Bars, plates and lettering, as on a chart; now and then a negative."""
     canvas = np.zeros((side, side), np.uint8)
     for _ in range(rng.integers(1, 12)):
-        (x, y), kind = rng.integers(-side // 8, side, 2).tolist(), rng.random()
+        x, y = rng.integers(-side // 8, side, 2).tolist()
+        kind = rng.random()
         width = round(log_uniform(rng, 2, 20))
         if kind < 0.5:
             for bar in range(3):

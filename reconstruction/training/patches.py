@@ -94,20 +94,23 @@ class _Frame:
     def __init__(
         self, source: Source, settings: PatchSettings, device: torch.device, monitor: Monitor
     ) -> None:
-        holograms, self._name, self._settings = source.read(), source.name, settings
-        several, self.method = len(holograms.frames) > 1, str(settings.labels)
+        holograms = source.read()
+        self._name = source.name
+        self._settings = settings
+        several = len(holograms.frames) > 1
+        self.method = str(settings.labels)
         if self.method == "auto":
             self.method = "multi-height" if several else "compressive"
         if self.method == "multi-height" and not several:
             raise ValueError(f"{source.name} has one height, so it cannot have multi-height labels")
         measurement, light = evenly_lit(Measurement.of(holograms.only(0), device, monitor))
-        (plane,), optics, self.label = measurement.planes, holograms.optics, None
+        (plane,) = measurement.planes
+        optics = holograms.optics
+        self.label = None
         self.geometry = np.array([optics.medium_wavelength_um, optics.pitch_um, plane.distance_um])
-        self.amplitude, self.saturated, self.asm = (
-            plane.amplitude,
-            plane.saturated,
-            asm_field(measurement),
-        )
+        self.amplitude = plane.amplitude
+        self.saturated = plane.saturated
+        self.asm = asm_field(measurement)
         if self.method != "none":
             result = reconstruct(holograms, self.method, device=str(device), monitor=monitor)
             self.label = result.planes / light
@@ -121,8 +124,10 @@ class _Frame:
     ) -> Iterator[Samples]:
         """Shifted at random, and flipped or turned, which propagation does not notice."""
         side, context = self._settings.side, _context(self._settings)
-        margin, (height, width) = (context - side) // 2, self.amplitude.shape
-        first, last = max(columns[0], margin), min(columns[1], width - margin) - side
+        margin = (context - side) // 2
+        height, width = self.amplitude.shape
+        first = max(columns[0], margin)
+        last = min(columns[1], width - margin) - side
         if height < context or last < first:
             edges = (columns[0] == 0) + (columns[1] == width)
             room = min(
@@ -131,14 +136,11 @@ class _Frame:
             )
             raise ValueError(
                 f"{self._name} has room for patches of up to {int(room) // 16 * 16} pixels "
-                "and their "
-                f"margins, not {side}; give a smaller side, or larger frames"
+                f"and their margins, not {side}; give a smaller side, or larger frames"
             )
         for _ in range(_TRIES * count):
-            top, left = (
-                rng.integers(margin, height - margin - side + 1),
-                rng.integers(first, last + 1),
-            )
+            top = rng.integers(margin, height - margin - side + 1)
+            left = rng.integers(first, last + 1)
             inner = np.s_[..., top : top + side, left : left + side]
             outer = np.s_[top - margin : top + side + margin, left - margin : left + side + margin]
             if (

@@ -24,11 +24,15 @@ class Photographs:
 
     def __init__(self, pictures: Iterable[np.ndarray], channels: int, seed: int) -> None:
         """`pictures` are 8-bit RGB. With six channels, each is two copies with their own noise."""
-        self._copies, self._pictures, count, size = channels // 3, list[np.ndarray](), 0, 0
+        self._copies = channels // 3
+        self._pictures = list[np.ndarray]()
+        count = 0
+        size = 0
         for picture in pictures:
             scales = _scales(picture)
             self._pictures += scales
-            count, size = count + bool(scales), size + sum(each.nbytes for each in scales)
+            count = count + bool(scales)
+            size = size + sum(each.nbytes for each in scales)
             if size > _MOST_BYTES:
                 raise ValueError(
                     f"the pictures fill over {_MOST_BYTES / 1e9:g} GB; use {count - 1}"
@@ -87,7 +91,8 @@ def dead_leaves(
     canvas[:], smallest = colours[0], rng.uniform(5, 24)
     count = int(1.2 * fine**2 / (2 * math.pi * smallest**2 * math.log(fine / smallest)) * 3)
     for radius in (smallest / np.sqrt(rng.random(count))).clip(max=fine / 4):
-        colour, centre = colours[rng.integers(len(colours))].tolist(), rng.uniform(0, fine, 2)
+        colour = colours[rng.integers(len(colours))].tolist()
+        centre = rng.uniform(0, fine, 2)
         stretch = rng.lognormal(0, 0.6)
         box = tuple(centre), (2 * radius * stretch, 2 * radius / stretch), rng.uniform(0, 180)
         if rng.random() < 0.5:

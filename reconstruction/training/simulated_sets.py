@@ -35,11 +35,13 @@ _FONTS = (
 def write_simulated_set(
     name: SimulatedSet, folder: Path, seed: int, monitor: Monitor
 ) -> Description:
-    rng, absorbs = np.random.default_rng(seed), name.endswith("amplitude")
+    rng = np.random.default_rng(seed)
+    absorbs = name.endswith("amplitude")
     pictures = _digits(rng) if name.startswith("digits") else _characters(rng)
     side, _ = padded_shape((SIDE_PX, SIDE_PX), OPTICS, DISTANCE_UM)
     (transfer,) = transfers((OPTICS, [DISTANCE_UM]), side, torch.device("cpu")).numpy()
-    window, splits = middle((side, side), (SIDE_PX, SIDE_PX)), dict[Split, list[Samples]]()
+    window = middle((side, side), (SIDE_PX, SIDE_PX))
+    splits = dict[Split, list[Samples]]()
 
     def propagated(part: np.ndarray, response: np.ndarray) -> np.ndarray:
         whole = np.ones((side, side), np.complex64)

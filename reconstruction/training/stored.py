@@ -20,7 +20,8 @@ _REACH_WITH_OPTICS, _REACH_WITHOUT = 2.0, 1.05
 
 class StoredSet:
     def __init__(self, folder: Path, *, labels: bool, uses_optics: bool) -> None:
-        description, self._samples = read_description(folder), read_samples(folder, "train")
+        description = read_description(folder)
+        self._samples = read_samples(folder, "train")
         self._loss = labelled_loss if labels and self._samples.label is not None else physics_loss
         self.labelled = self._loss is labelled_loss
         geometries = map(self._samples.optics, range(len(self._samples)))

@@ -63,7 +63,8 @@ def fit(
     """
     network.to(device).train()
     peak = settings.learning_rate or _RATE * (_FINE_TUNING_SHARE if settings.start else 1)
-    optimisers, mixed = _optimisers(network, settings, peak), _is_mixed(settings, device)
+    optimisers = _optimisers(network, settings, peak)
+    mixed = _is_mixed(settings, device)
     losses, spent_s = _resume(folder / CHECKPOINT_FILE, network, optimisers)
     started = saved = time.monotonic()
 

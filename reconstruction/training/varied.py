@@ -43,7 +43,8 @@ def varied_batch(count: int, rng: Generator, device: torch.device) -> Batch:
     for geometry in geometries:
         spectrum = _spectrum(grid, geometry[0], rng)
         amplitude = _exposed(spectrum, geometry, rng)[window]
-        level, field = amplitude.square().mean().sqrt(), torch.fft.ifft2(spectrum)[window]
+        level = amplitude.square().mean().sqrt()
+        field = torch.fft.ifft2(spectrum)[window]
         amplitudes.append(amplitude / level)
         labels.append(torch.stack([field.real, field.imag]) / level)
     return Batch(

@@ -9,15 +9,17 @@ import numpy as np
 import psutil
 import pytest
 import tifffile
+import torch
 
 from tests.helpers import UNLENSED, profile, run_command, wait_until
 from unlensed.app import api
 from unlensed.app.bench import Bench
+from unlensed.reconstruction.networks import card
+from unlensed.reconstruction.networks.weights import read_network, write_tensors
 
 
 @pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _runs(_in_scratch):
     with Bench(profile("simulated-cells")) as bench:
         api.record(bench, api.Plan(heights=2, step_um=50), "one")
         api.record(bench, api.Plan(heights=1, time_points=12), "lapse")
@@ -71,20 +73,16 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results():
             running.callback(process.kill)
             return process
 
-        dask, local = (
-            [sys.executable, "-m", "dask"],
-            ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-        )
+        dask = [sys.executable, "-m", "dask"]
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         start(*dask, "scheduler", *local, "--port", "0", "--scheduler-file", "scheduler.json")
         wait_until(
             lambda: Path("scheduler.json").exists() and Path("scheduler.json").stat().st_size, 60
         )
         address = json.loads(Path("scheduler.json").read_text())["address"]
         worker = [*dask, "worker", address, *local, "--nthreads", "1", "--no-nanny"]
-        doomed, batch = (
-            start(*worker),
-            start(*UNLENSED, *arguments, "--scheduler", address, "-o", "cluster"),
-        )
+        doomed = start(*worker)
+        batch = start(*UNLENSED, *arguments, "--scheduler", address, "-o", "cluster")
         wait_until(lambda: len(results("cluster")) >= 2, 120)
         psutil.Process(doomed.pid).kill()
         assert len(results("cluster")) < 13
@@ -94,3 +92,17 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results():
     here, cluster = results("here"), results("cluster")
     assert (here.keys() == cluster.keys(), len(here)) == (True, 13)
     assert all(np.allclose(here[name], cluster[name], atol=1e-4) for name in here)
+
+
+def test_new_shipped_weights_do_not_pass_for_the_old(monkeypatch, capsys):
+    line = "batch", "one", "--method", "istaholo", "-o", "out"
+    assert run_command(*line) == 0
+    trained = read_network(card.shipped("istaholo"), torch.device("cpu"))
+    write_tensors(
+        newer := Path("newer"),
+        trained.network.state_dict(),
+        trained.card.model_copy(update={"provenance": {}}),
+    )
+    monkeypatch.setattr(card, "shipped", lambda name: newer)
+    assert run_command(*line) == 1
+    assert "other frames or settings" in capsys.readouterr().err

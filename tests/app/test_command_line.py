@@ -1,6 +1,7 @@
 import json
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import ome_types
@@ -14,11 +15,6 @@ from tests.optics_reference import psnr, record
 from unlensed.app.storage.profiles import save_profile
 from unlensed.app.storage.run import read_manifest
 from unlensed.drivers.simulated.samples import phase_cells
-
-
-@pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -334,3 +330,15 @@ def test_a_run_with_no_focus_keeps_its_stored_distances(tmp_path, capsys):
         True,
     )
     assert "stored distances were used" in capsys.readouterr().out
+
+
+def test_values_need_no_quotes(files):
+    line = "reconstruct --wavelength 532 nm --pitch 1.34 µm --distance 0.3 mm, 330 um a.tif b.tif"
+    assert run_command(*line.split(), "--no-align", "--iterations", 1, "-o", "out") == 0
+    assert result("out")[1]["distances_um"] == [300, 330]
+    line = "mask --r1 0.4mm --aperture 3 mm --phases 0 90 180 -o"
+    assert run_command(*line.split(), "loose") == 0
+    assert (
+        run_command("mask", "--r1=0.4mm", "--aperture=3mm", "--phases=0,90,180", "-o", "tidy") == 0
+    )
+    assert Path("loose/mask.svg").read_bytes() == Path("tidy/mask.svg").read_bytes()

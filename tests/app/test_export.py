@@ -13,11 +13,6 @@ from unlensed.app import api
 from unlensed.app.bench import Bench
 
 
-@pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(scope="module")
 def day(tmp_path_factory):
     """A time-lapse, each time point reconstructed."""

@@ -30,11 +30,6 @@ from unlensed.drivers.simulated.zone_plates import colour_chart
 CHART = colour_chart(150).transpose(2, 0, 1)
 
 
-@pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def operator(requests):
     def ask(request):
         requests.append(request)
@@ -57,10 +52,8 @@ def test_files_give_an_upright_picture_and_its_record(files, phases):
         run_command("reconstruct", *files, *fza_reference.OPTIONS, "--phases", phases, "-o", "out")
         == 0
     )
-    image, record = (
-        tifffile.imread("out/image.ome.tif"),
-        json.loads(Path("out/result.json").read_bytes()),
-    )
+    image = tifffile.imread("out/image.ome.tif")
+    record = json.loads(Path("out/result.json").read_bytes())
     assert (image.shape, image.dtype, psnr(image) > 22) == ((3, 128, 128), np.float32, True)
     assert (record["method"], record["object_pitch_um"]) == ("admm", 1400)
     assert ome_types.from_tiff("out/image.ome.tif").images[0].pixels.physical_size_x == 14

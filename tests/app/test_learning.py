@@ -32,11 +32,6 @@ def has_chinese_font():
 needs_font = pytest.mark.skipif(not has_chinese_font(), reason="needs a Chinese font")
 
 
-@pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(scope="module")
 def patches(tmp_path_factory):
     folder = tmp_path_factory.mktemp("patches")

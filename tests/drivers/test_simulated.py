@@ -62,12 +62,10 @@ def test_exposure_gain_noise_and_saturation():
             bench.camera.adjust(**changes)
             return bench.camera.snap().pixels.astype(float)
 
-        short, again, long, amplified = (
-            snap(exposure_s=0.002),
-            snap(),
-            snap(exposure_s=0.008),
-            snap(gain_db=6.0206),
-        )
+        short = snap(exposure_s=0.002)
+        again = snap()
+        long = snap(exposure_s=0.008)
+        amplified = snap(gain_db=6.0206)
         assert (long.mean() - 16) / (short.mean() - 16) == pytest.approx(4, rel=0.02)
         assert (amplified.mean() - 16) / (long.mean() - 16) == pytest.approx(2, rel=0.02)
         assert (short - again).std() / 2**0.5 == pytest.approx(800**0.5 / 2.5, rel=0.1)

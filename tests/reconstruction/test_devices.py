@@ -1,5 +1,6 @@
 """Every method on a GPU, what can be checked of that without one, and running out of memory."""
 
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -28,7 +29,10 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CU
 
 
 def frames_for(method):
-    return shoot() if methods()[method].mode == "fza" else record("dense", [200, 240], 128)[0]
+    if methods()[method].mode == "fza":
+        shadows = shoot()
+        return replace(shadows, frames=[frame.astype(np.uint16) for frame in shadows.frames])
+    return record("dense", [200, 240], 128)[0]
 
 
 @pytest.mark.parametrize("backend", ["torch"], indirect=True)

@@ -4,11 +4,15 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 from tests.optics_reference import OPTICS, field_of, psnr, record
 from unlensed.reconstruction import Holograms, compute, reconstruct
+from unlensed.reconstruction.defects import stuck_pixels
 from unlensed.reconstruction.holography.forward_model import ForwardModel, layout
 from unlensed.reconstruction.holography.measurement import Measurement
+from unlensed.reconstruction.holography.poses import found_poses
+from unlensed.reconstruction.result import unwatched
 from unlensed.reconstruction.total_variation import TotalVariation
 
 HEIGHTS_UM = (400, 410, 420, 430, 440, 450)
@@ -39,10 +43,8 @@ def test_the_default_beats_classic_retrieval_which_beats_asm(kind):
 
 def test_compressive_forms_suppress_the_twin():
     holograms, truth = stack()
-    asm, linear = (
-        score(holograms, method="asm"),
-        score(holograms, method="compressive", model="linear"),
-    )
+    asm = score(holograms, method="asm")
+    linear = score(holograms, method="compressive", model="linear")
     assert score(holograms, method="compressive") > linear + 3 > asm + 4
     phase = reconstruct(holograms, "compressive").phase
     assert (
@@ -203,3 +205,29 @@ def test_total_variation_reaches_the_huber_minimum():
     )
     ((x - noisy).square().sum() / 2 + weight * huber).backward()
     assert x.grad.abs().max() < 0.2 * weight
+
+
+@pytest.mark.parametrize("kind", ["cells", "dense", "tissue"])
+@pytest.mark.parametrize(
+    ("given_um", "true_um"),
+    [((300, 360), (300, 372)), ((500, 520, 540, 560), (500, 524, 548, 572))],
+    ids=["two heights", "a wrong step"],
+)
+def test_poses_are_found_in_weak_and_strong_samples(kind, given_um, true_um):
+    shifts_px = np.array([[0, 0], [5.5, -2.4], [3.2, 0.5], [-9.7, 1.1]])[: len(given_um)]
+    holograms, _ = record(kind, true_um, 256, shifts_px)
+    poses = found_poses(Measurement.of(replace(holograms, distances_um=given_um), CPU), unwatched)
+    assert poses[:, 0] == pytest.approx(true_um, abs=OPTICS.depth_of_field_um / 3)
+    assert poses[:, 1:] / OPTICS.pitch_um == pytest.approx(shifts_px, abs=0.1)
+
+
+def test_stuck_pixels_are_those_outside_all_eight_neighbours(monkeypatch):
+    monkeypatch.setattr(compute, "_BLOCK_PIXELS", 300)
+    rng, ring = np.random.default_rng(0), np.arange(9).reshape(3, 3) != 4
+    image = rng.choice([1, 100, 110, 500], (40, 50), p=[0.05, 0.45, 0.45, 0.05]).astype("f4")
+    dead = image < ndimage.minimum_filter(image, footprint=ring) / 10
+    hot = image > ndimage.maximum_filter(image, footprint=ring) * 1.8
+    found = np.zeros(image.shape, bool)
+    found.flat[stuck_pixels(*[torch.from_numpy(image)] * 2)] = True
+    assert np.array_equal(found[1:-1, 1:-1], (dead | hot)[1:-1, 1:-1])
+    assert found.sum() > 50

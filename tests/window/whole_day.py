@@ -23,12 +23,10 @@ def test_a_whole_day(user, tmp_path):
     assert unlensed.app.__file__.startswith(os.environ["UNLENSED_TEST_SITE"])
     start_log(rotate=True)
     window = user.open("simulated")
-    viewer, camera, panel, measure = (
-        window.viewer,
-        window.camera_panel,
-        window.reconstruction_panel,
-        window.measure_bar,
-    )
+    viewer = window.viewer
+    camera = window.camera_panel
+    panel = window.reconstruction_panel
+    measure = window.measure_bar
 
     # Set up.
     window.tools.set_up.trigger()

@@ -5,11 +5,15 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from benchmarks.window import spin
+from unlensed.app.acquisition.plan import Plan
+from unlensed.app.profile import Profile
+from unlensed.app.ui.export_dialog import ExportDialog
 from unlensed.app.ui.launch import make_application
 from unlensed.app.ui.window import Window
 
@@ -35,7 +39,8 @@ class Desk:
     """A window with its process running, and nothing being reconstructed until it is asked."""
 
     def __init__(self) -> None:
-        self._application, self.window = make_application(), Window("simulated")
+        self._application = make_application()
+        self.window = Window("simulated")
         self.window.show()
         spin(lambda: self.window.viewer.picture)
         self.window.session.disconnect_bench()
@@ -53,14 +58,14 @@ class Desk:
         self._rest()
         return ended[0] - start
 
-    def open(self, paths: list[Path], mode: int = 0, **typed: object) -> float:
+    def open(self, paths: list[Path], *, fza: bool = False, **typed: object) -> float:
         """Until the first frame is on show."""
         window, panel = self.window, self.window.opened_panel
         window.reconstruction_panel.method.setCurrentIndex(0)
         for widget in (panel.kind, panel.geometry_form, panel.fza_form):
             widget.blockSignals(True)
-        panel.kind.setCurrentIndex(mode)
-        form = panel.fza_form if mode else panel.geometry_form
+        panel.kind.setCurrentIndex(fza)
+        form = panel.fza_form if fza else panel.geometry_form
         fill = panel._fill_forms
         panel._fill_forms = lambda *given: (fill(*given), typed and form.fill_all(typed))
         try:
@@ -72,6 +77,42 @@ class Desk:
         panel = self.window.reconstruction_panel
         panel.method.setCurrentText(method)
         return self.timed(lambda: panel.work.save_into(folder), panel.work.told)
+
+    def autofocus(self) -> float:
+        return self.timed(self.window.focus_bar.autofocus, self.window.focus_bar.found)
+
+    def export(self, path: Path, *, every_time_point: bool = False, **typed: object) -> float:
+        self.window.tools.export.trigger()
+        (dialog,) = (each for each in self.window.findChildren(ExportDialog) if each.isVisible())
+        dialog.what.setCurrentIndex(every_time_point)
+        dialog.format.setCurrentIndex(dialog.format.findData("".join(path.suffixes)))
+        dialog.form.fill_all(typed)
+        return self.timed(
+            lambda: dialog.export_to(path), self.window.reconstruction_panel.work.told
+        )
+
+    def record(self, profile: Profile, plan: Plan, folder: Path) -> float:
+        """The second time, as the simulator computes each height once."""
+        session = self.window.session
+        session.connect_bench(profile)
+        spin(lambda: session.live)
+        for path in (folder / "first", folder / "second"):
+            seconds = self.timed(partial(session.record, plan, path), session.recorded)
+        session.disconnect_bench()
+        spin(lambda: not session.activity)
+        return seconds
+
+    def train(self, folder: Path, steps: int, batch: int) -> float:
+        self.window.record_panel.place.fill("folder", folder)
+        self.window.tools.train.trigger()
+        dialog = self.window.tools.training
+        dialog.data.fill("folder", "simulated")
+        dialog.usual.fill_all({"steps": steps})
+        dialog.more.fill("batch", batch)
+        spin(lambda: dialog._worker.devices)
+        seconds = self.timed(dialog.train.click, dialog.log.textChanged)
+        assert "Weights" in dialog.log.toPlainText().splitlines()[-1]
+        return seconds
 
     def _rest(self) -> None:
         viewer = self.window.viewer

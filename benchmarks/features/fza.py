@@ -1,0 +1,69 @@
+"""The FZA methods, and their autofocus."""
+
+from functools import partial
+from pathlib import Path
+
+import tifffile
+
+from benchmarks import peers, samples
+from benchmarks.features.fronts import Desk
+from benchmarks.features.table import Peer, fresh, options, row
+from unlensed.app.fields import to_user
+from unlensed.reconstruction import Shadows, autofocus, reconstruct
+
+_FILE, _PUBLISHED_SIDE = Path("phases.tif"), 256
+
+
+def rows(desk: Desk) -> None:
+    for side in (101, _PUBLISHED_SIDE, 810):
+        shadows, _ = samples.shadows(side)
+        tifffile.imwrite(_FILE, shadows.frames, photometric="rgb")
+        lensless = "LenslessPiCam", partial(peers.lensless_admm, shadows)
+        calls = "Its 60 network calls alone", peers.prior_calls(shadows, 60)
+        beside = {
+            "bp": ("Circular, in NumPy", partial(peers.circular_back_propagation, shadows)),
+            "admm": lensless,
+            "mldm-i": calls,
+        }
+        if side == _PUBLISHED_SIDE:
+            published = partial(reconstruct, shadows, schedule="published")
+            beside["cs"] = lensless
+            for name in ("lsgm", "mldm-i", "mldm-ii"):
+                beside[name] = "Published schedule", partial(published, name)
+        for name, peer in beside.items():
+            method(desk, name, shadows, peer)
+        focusing(desk, shadows)
+
+
+def method(desk: Desk, name: str, shadows: Shadows, peer: Peer) -> None:
+    def window() -> float:
+        desk.open([_FILE], fza=True, **_typed(shadows))
+        return desk.save(name, fresh())
+
+    line = ["reconstruct", _FILE, *options(_typed(shadows)), "--method", name, "-o", fresh()]
+    row(f"`{name}`", _size(shadows), peer, lambda: reconstruct(shadows, name).pixels, line, window)
+
+
+def focusing(desk: Desk, shadows: Shadows) -> None:
+    def window() -> float:
+        desk.open([_FILE], fza=True, **_typed(shadows))
+        return desk.autofocus()
+
+    typed = {key: value for key, value in _typed(shadows).items() if key != "distance"}
+    trials = len(autofocus(shadows).distances_um)
+    row(
+        "FZA autofocus",
+        _size(shadows),
+        ("A scan in NumPy", partial(peers.circular_scan, shadows, trials)),
+        partial(autofocus, shadows),
+        ["focus", _FILE, *options(typed)],
+        window,
+    )
+
+
+def _typed(shadows: Shadows) -> dict[str, object]:
+    return to_user(shadows.plate) | {"pitch": f"{shadows.pitch_um}um", "bin": shadows.bin}
+
+
+def _size(shadows: Shadows) -> str:
+    return f"{shadows.shape[0]}² × 3"
