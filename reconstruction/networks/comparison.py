@@ -9,7 +9,13 @@ from torch.nn import functional
 
 from unlensed.reconstruction.networks import unet
 from unlensed.reconstruction.networks.card import Architecture
-from unlensed.reconstruction.networks.layers import by_tiles, convolution, double_convolution
+from unlensed.reconstruction.networks.layers import (
+    by_tiles,
+    convolution,
+    double_convolution,
+    keep_signal,
+    zeroed,
+)
 from unlensed.reconstruction.networks.problem import HologramNetwork, Problem, clear_field
 
 _ADVERSARIAL_SHARE = 0.01
@@ -93,7 +99,8 @@ class DhGan(_OnePass):
                 convolution(after, after),
                 nn.ReLU(True),
             ]
-        self.generator = nn.Sequential(*layers, convolution(widths[0], 2))
+        keep_signal(*layers)
+        self.generator = nn.Sequential(*layers, zeroed(convolution(widths[0], 2)))
         layers = []
         for before, after in pairwise((2, 16, 32, 64)):
             layers += [nn.Conv2d(before, after, 4, 2, 1), nn.LeakyReLU(0.2, True)]

@@ -22,6 +22,13 @@ def zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Module:
     return layer
 
 
+def keep_signal(*chains: nn.Module) -> None:
+    """He's starting weights. torch's default fades the signal in a deep chain of ReLUs."""
+    for layer in (layer for chain in chains for layer in chain.modules()):
+        if isinstance(layer, nn.Conv2d):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+
+
 def double_convolution(before: int, after: int) -> nn.Sequential:
     return nn.Sequential(
         convolution(before, after), nn.ReLU(True), convolution(after, after), nn.ReLU(True)

@@ -12,7 +12,12 @@ from torch import Tensor, nn
 
 from unlensed.reconstruction.networks import unet
 from unlensed.reconstruction.networks.card import Architecture
-from unlensed.reconstruction.networks.layers import by_tiles, convolution, soft_threshold
+from unlensed.reconstruction.networks.layers import (
+    by_tiles,
+    convolution,
+    keep_signal,
+    soft_threshold,
+)
 from unlensed.reconstruction.networks.problem import HologramNetwork, Problem, clear_field
 
 _WIDTHS = 16, 32, 64, 128, 256
@@ -37,9 +42,7 @@ class PublishedNet(HologramNetwork):
         self.threshold = nn.Parameter(torch.full((stages,), 0.01))
         self.encoder = unet.Encoder(2, _WIDTHS)
         self.decoder = unet.Decoder(_WIDTHS, 2)
-        for layer in (*self.encoder.modules(), *self.decoder.levels.modules()):
-            if isinstance(layer, nn.Conv2d):  # torch's default fades the signal in so deep a chain
-                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        keep_signal(self.encoder, self.decoder.levels)
         # Each stage starts as the identity, or much of a short training goes on learning that.
         top, end = self.encoder.levels[0], self.decoder.levels[-1]
         _pass_on([top[0], top[2], end[0], end[2], self.decoder.leave], 1)  # type: ignore[index]
