@@ -5,6 +5,7 @@ from functools import cache
 from typing import Literal
 
 import cv2
+import imagecodecs
 import numpy as np
 
 ColourMap = Literal["grey", "viridis", "inferno", "cividis", "turbo", "cyclic"]
@@ -49,8 +50,8 @@ def side_by_side(images: list[np.ndarray], longest_side: int) -> np.ndarray:
 
 
 def png(image: np.ndarray) -> bytes:
-    """Of grey or RGB bytes. OpenCV takes a third of Pillow's time."""
-    return cv2.imencode(".png", image if image.ndim == 2 else image[..., ::-1])[1].tobytes()
+    """Of grey or RGB bytes. Fringes barely shrink, and trying takes as long as ASM does."""
+    return bytes(imagecodecs.png_encode(image, level=0, filter=imagecodecs.PNG.FILTER.NONE))
 
 
 def round_length_um(most_um: float) -> float:

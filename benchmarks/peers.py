@@ -47,6 +47,7 @@ def pyholoscope_asm(holograms: Holograms) -> Callable[..., list[np.ndarray]]:
 
     peer, (height, width) = pyholoscope_holo(), holograms.shape
     grid = padded_shape(holograms.shape, holograms.optics, DISTANCE_UM)
+    pyholoscope_holo().process(np.ones((16, 16), np.uint16))  # Numba compiles it on first use
 
     def run(
         frame: np.ndarray = holograms.frames[0],

@@ -25,7 +25,7 @@ def write_zarr(path: Path, series: Series, monitor: Monitor) -> None:
         "0",
         shape=(times, channels, depths, height, width),
         dtype=series.dtype,
-        chunks=(1, 1, 1, min(height, _CHUNK_PX), min(width, _CHUNK_PX)),
+        chunks=(1, 1, 1, _even_chunk(height), _even_chunk(width)),
         chunk_key_encoding={"name": "v2", "separator": "/"},
         compressors=None if series.dtype.kind == "f" else "auto",  # floats barely shrink
     )
@@ -70,6 +70,11 @@ def write_mat(path: Path, series: Series, monitor: Monitor) -> None:
     from scipy.io import savemat
 
     savemat(path, _variables(series, monitor, "F"), appendmat=False)
+
+
+def _even_chunk(length: int) -> int:
+    """The last chunk is stored whole, so it should be nearly full."""
+    return math.ceil(length / math.ceil(length / _CHUNK_PX))
 
 
 def _axes(series: Series) -> dict[str, Any]:

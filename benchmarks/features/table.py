@@ -42,7 +42,7 @@ def row(
         feature,
         "{1} × {0}".format(*size) if isinstance(size, tuple) else size,
         *map(_shown, (python_s, line_s, window_s)),
-        f"{peak_gb:.2g} GB" if peak_gb else "",
+        f"{peak_gb:.2f} GB" if peak_gb else "",
         f"{peer[0]}, {_shown(peer_s)}",
         f"{peer_s / (python_s or line_s or window_s):.1f}×",
     )
