@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
@@ -18,4 +19,5 @@ def _isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("UNLENSED_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.delenv("GENICAM_GENTL64_PATH", raising=False)
     monkeypatch.setenv("PYVISA_LIBRARY", "@py")
-    monkeypatch.setattr("serial.tools.list_ports.comports", list)
+    if find_spec("serial"):  # a machine that only reconstructs may lack it
+        monkeypatch.setattr("serial.tools.list_ports.comports", list)

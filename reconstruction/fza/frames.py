@@ -48,7 +48,7 @@ def binned(shadows: Shadows, image: np.ndarray, index: int, device: torch.device
     rows = pixels.unflatten(0, (height, side)).sum(1)
     # A product sums the columns several times faster than pooling does on a CPU.
     means = torch.eye(rows.shape[2], device=device).repeat(side, 1) / side**2
-    return torch.mm(means.T, rows.view(height * width, -1).T).view(-1, height, width)
+    return torch.mm(means.T, rows.reshape(height * width, -1).T).view(-1, height, width)
 
 
 def white_noise(frames: Tensor) -> float:

@@ -15,6 +15,7 @@ from unlensed.reconstruction.holography import asm
 from unlensed.reconstruction.networks import weights
 from unlensed.reconstruction.result import unwatched
 
+pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a real card")
 WITHIN_AN_ITERATION = {
     "Consistency.pulled",
     "ForwardModel.descend_",

@@ -243,3 +243,10 @@ def test_bad_frames_are_named(change, message):
 def test_a_method_of_the_other_mode_is_refused():
     with pytest.raises(ValueError, match="asm is not for FZA frames"):
         reconstruct(shoot(), "asm")
+
+
+def test_binning_on_the_device_takes_any_layout():
+    planar = np.random.default_rng(0).integers(0, 4096, (3, 101, 98), np.uint16)
+    shadows = Shadows([np.moveaxis(planar, 0, 2)], psfs=[planar[0]], bin=3)
+    expected = planar[:, 1:-1, 1:-1].reshape(3, 33, 3, 32, 3).mean((2, 4))
+    assert binned_frames(shadows, CPU)[0][0].numpy() == pytest.approx(expected, rel=1e-5)
