@@ -144,7 +144,7 @@ def circular_back_propagation(shadows: Shadows) -> np.ndarray:
     return np.fft.irfft2(spectrum, (side, side), axes=(0, 1))
 
 
-def circular_scan(shadows: Shadows, trials: int) -> float:
+def circular_scan(shadows: Shadows, trials: int = 30) -> float:
     """The distance whose grey back-propagation is sharpest."""
     frames = [binned(frame.mean(2, np.float32), shadows.bin) for frame in shadows.frames]
     grey = replace(shadows, frames=frames, bin=1, pitch_um=shadows.binned_pitch_um)

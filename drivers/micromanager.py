@@ -1,5 +1,6 @@
 """One Micro-Manager core for the camera and the stage of a configuration."""
 
+import os
 import threading
 from collections import Counter
 from pathlib import Path
@@ -30,6 +31,8 @@ def acquire_core(settings: CoreSettings) -> Any:
             if not settings.config.is_file():
                 raise DeviceError(f"there is no Micro-Manager configuration at {settings.config}")
             adapters = [str(settings.adapters)] if settings.adapters else []
+            # Beside a window it would otherwise make Qt objects on this thread, and need qtpy.
+            os.environ.setdefault("PYMM_SIGNALS_BACKEND", "psygnal")
             core = import_extra("pymmcore_plus", "micromanager").CMMCorePlus(adapter_paths=adapters)
             core.loadSystemConfiguration(str(settings.config))
             _cores[settings.config] = core

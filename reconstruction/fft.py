@@ -12,6 +12,7 @@ import torch
 ducc: Any = import_module("ducc0").fft if find_spec("ducc0") else None
 
 _CACHE_LINE = 64
+_TAPERED_SHARE = 0.05
 _HAS_IPP = cv2.ipp.useIPP()
 _CV_SERIAL = 65536  # OpenCV starts threads of its own for more values than this
 
@@ -94,6 +95,16 @@ def filter_even(image: torch.Tensor, quadrant: torch.Tensor) -> torch.Tensor:
     spectrum = torch.fft.rfft2(image / (height * width))
     planes: torch.Tensor = torch.fft.irfft2(spectrum * whole, s=(height, width), norm="forward")
     return planes
+
+
+def tapered_spectrum(image: torch.Tensor) -> torch.Tensor:
+    """The transform of a real image less its mean, with its edges faded out."""
+    tapered = image - image.mean()
+    for axis, count in enumerate(image.shape):
+        from_edge = torch.arange(count, device=image.device) + 0.5
+        fade = (torch.minimum(from_edge, count - from_edge) / (_TAPERED_SHARE * count)).clamp(max=1)
+        tapered *= (fade * (math.pi / 2)).sin().square().unsqueeze(1 - axis)
+    return fft_(complex_zeros((len(image), image.shape[1]), image.device).copy_(tapered))
 
 
 def real_spectrum(image: torch.Tensor, grid: tuple[int, int]) -> torch.Tensor:

@@ -36,8 +36,9 @@ def write_movie(path: Path, series: Series, settings: ExportSettings, monitor: M
         movie.metadata["comment"] = json.dumps(series.record)
         stream = movie.add_stream("libx264", Fraction(settings.rate).limit_denominator(1000), _H264)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
-        stream.thread_type = "FRAME"  # so that one frame is encoded while the next is made
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
+        codec.thread_type = "FRAME"  # so that one frame is encoded while the next is made
         for index, image in enumerate(chain([first], images)):
             # Averaging by area takes far longer, and matters only where the frame really shrinks.
             method = cv2.INTER_LINEAR if 0.9 < scale <= 1 else cv2.INTER_AREA

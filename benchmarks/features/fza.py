@@ -50,11 +50,10 @@ def focusing(desk: Desk, shadows: Shadows) -> None:
         return desk.autofocus()
 
     typed = {key: value for key, value in _typed(shadows).items() if key != "distance"}
-    trials = len(autofocus(shadows).distances_um)
     row(
         "FZA autofocus",
         _size(shadows),
-        ("A scan in NumPy", partial(peers.circular_scan, shadows, trials)),
+        ("A scan in NumPy", partial(peers.circular_scan, shadows)),
         partial(autofocus, shadows),
         ["focus", _FILE, *options(typed)],
         window,

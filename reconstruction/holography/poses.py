@@ -13,9 +13,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from unlensed.reconstruction import fft
+from unlensed.reconstruction.fft import tapered_spectrum
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.propagation import frequencies, turns_per_um
-from unlensed.reconstruction.holography.spectra import Rings, log_power, tapered_spectrum
+from unlensed.reconstruction.holography.spectra import Rings, log_power
 from unlensed.reconstruction.result import Monitor, Step
 
 _MOST_HEIGHT_ERROR, _MOST_TRIALS = 0.45, 12  # of the step from the plane before; each way

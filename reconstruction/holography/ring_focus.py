@@ -10,14 +10,10 @@ import math
 
 import torch
 
+from unlensed.reconstruction.fft import tapered_spectrum
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.propagation import turns_per_um
-from unlensed.reconstruction.holography.spectra import (
-    Rings,
-    highest_frequency,
-    log_power,
-    tapered_spectrum,
-)
+from unlensed.reconstruction.holography.spectra import Rings, highest_frequency, log_power
 from unlensed.reconstruction.result import Monitor, Step
 
 LEAST_SCORE = 5.0

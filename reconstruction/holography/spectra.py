@@ -5,23 +5,11 @@ import math
 import torch
 from torch.nn import functional
 
-from unlensed.reconstruction import fft
 from unlensed.reconstruction.holography.propagation import frequencies
 from unlensed.reconstruction.optics import Optics
 
-_TAPERED_SHARE = 0.05
 _ENVELOPE_BINS, _ENVELOPE_BLUR_BINS = 100, 4
 _LEAST_SIGNAL = 0.05
-
-
-def tapered_spectrum(image: torch.Tensor) -> torch.Tensor:
-    """The transform of a real image less its mean, with its edges faded out."""
-    tapered = image - image.mean()
-    for axis, count in enumerate(image.shape):
-        from_edge = torch.arange(count, device=image.device) + 0.5
-        fade = (torch.minimum(from_edge, count - from_edge) / (_TAPERED_SHARE * count)).clamp(max=1)
-        tapered *= (fade * (math.pi / 2)).sin().square().unsqueeze(1 - axis)
-    return fft.fft_(fft.complex_zeros((len(image), image.shape[1]), image.device).copy_(tapered))
 
 
 def highest_frequency(optics: Optics) -> float:

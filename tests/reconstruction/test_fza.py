@@ -187,6 +187,21 @@ def test_autofocus(distance_um):
     assert PLATE.gap_um / found.distance_um == pytest.approx(PLATE.gap_um / distance_um, abs=8e-4)
 
 
+@pytest.mark.parametrize("phases", [(0,), (0, 180), (0, 90, 180, 270)])
+def test_autofocus_on_other_phases_off_centre(phases):
+    shifts_px = [(5.5, -3), (-4, 2.5), (0, 6), (1, 1)][: len(phases)]
+    shadows = replace(shoot(phases, shifts_px=shifts_px), centres_px=shifts_px)
+    found = autofocus(shadows.focused_at(1e6))
+    assert PLATE.gap_um / found.distance_um == pytest.approx(0.01, abs=2e-3)
+
+
+@pytest.mark.parametrize("range_um", [(10e3, 20e3), (25e3, 50e3), (80e3, 1e6)])
+def test_autofocus_finds_nothing_in_a_range_without_the_object(range_um):
+    found = autofocus(shoot(distance_um=60_000), range_um)
+    assert found.distance_um is None
+    assert "range" in found.reason
+
+
 def test_autofocus_finds_nothing_in_noise():
     frames = list(np.random.default_rng(0).poisson(1000, (2, 256, 256)))
     assert autofocus(replace(shoot(), frames=frames)).distance_um is None

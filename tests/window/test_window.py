@@ -13,7 +13,7 @@ import tifffile
 from PySide6.QtCore import QLocale, Qt
 from PySide6.QtWidgets import QMessageBox
 
-from tests.drivers.rigs import EMULATED
+from tests.drivers.rigs import EMULATED, micromanager_options
 from tests.helpers import posix_only
 from tests.optics_reference import record
 from unlensed.app.storage.profiles import load_profile
@@ -225,6 +225,16 @@ def test_a_manual_stage_prompts_in_the_window(user):
     user.click(window.record_panel.start)
     assert [user.answer(), user.answer()] == ["Set the stage to 0 µm.", "Set the stage to 10 µm."]
     user.wait_for_message("Recorded 2 frames")
+
+
+def test_recording_through_micromanager(user):
+    table = {"driver": "micromanager", **micromanager_options()}
+    window = user.open(camera=table, stage=table)
+    user.type(window.stage_panel.actual, "0um")
+    user.click(window.stage_panel.vouch)
+    user.wait(lambda: not window.session.bench.stage.state.doubt)
+    user.click(window.record_panel.start)
+    user.wait_for_message("Recorded 6 frames")
 
 
 def test_a_killed_worker_is_restarted_and_the_recording_goes_on(user):
