@@ -7,17 +7,16 @@ transformed, scaled and transformed back; and along rows again.
 
 import weakref
 from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 import torch
 
 from unlensed.reconstruction import fft
+from unlensed.reconstruction.passes import Pass, run_in_turn
 
 _BLOCK_PIXELS = (66_000, 264_000)  # enough to hide the cost of a call; few enough to stay in cache
-_helpers = ThreadPoolExecutor(256, thread_name_prefix="filter")
 
 
 class CpuFilter:
@@ -81,9 +80,11 @@ class CpuFilter:
             else:
                 result[:, rows] = scratch[..., :width]
 
-        _in_blocks(along_rows, self.shape[0], self._rows)
-        _in_blocks(down_columns, self._paired.shape[2], self._columns)
-        _in_blocks(back_along_rows, height, self._rows)
+        run_in_turn(
+            Pass(along_rows, self.shape[0], self._rows),
+            Pass(down_columns, self._paired.shape[2], self._columns),
+            Pass(back_along_rows, height, self._rows),
+        )
         return result
 
     def _new_result(self, shape: tuple[int, ...]) -> np.ndarray:
@@ -95,24 +96,3 @@ class CpuFilter:
         lease = np.asarray(memory.data)
         weakref.finalize(lease, self._dropped.append, memory)
         return lease
-
-
-def _in_blocks(
-    work: Callable[[slice, np.ndarray], None], count: int, scratches: list[np.ndarray]
-) -> None:
-    """Share `count` lines among as many threads as there are scratch blocks."""
-    size = scratches[0].shape[1]
-    starts = iter(range(0, count, size))
-
-    def drain(scratch: np.ndarray) -> None:
-        for start in starts:
-            stop = min(start + size, count)
-            work(slice(start, stop), scratch[:, : stop - start])
-
-    helpers = [_helpers.submit(drain, scratch) for scratch in scratches[1:]]
-    try:
-        drain(scratches[0])
-    finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()

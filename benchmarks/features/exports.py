@@ -75,7 +75,7 @@ def _movie_of(holograms: Holograms) -> Writer:
         )
         with av.open(path, "w") as movie:
             stream = movie.add_stream("libx264", 10, {"crf": "16", "preset": "veryfast"})
-            stream.width, stream.height = width, height
+            stream.codec_context.width, stream.codec_context.height = width, height
             for distance_um in np.linspace(700, 900, _PLANES):
                 (amplitude,) = refocus(distance_um=distance_um, phase=False)
                 grey = (amplitude * (255 / amplitude.max())).astype(np.uint8)
