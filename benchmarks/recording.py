@@ -7,8 +7,6 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.benches import simulated
 from benchmarks.timing import seconds
 from unlensed.app.acquisition import writer_thread
@@ -17,14 +15,17 @@ from unlensed.app.acquisition.plan import Plan
 from unlensed.app.bench import Bench
 
 
-def medians(*works: Callable[[Path], object]) -> list[float]:
-    """In turns, each into a new folder, with nothing of the last left to be written."""
-    times = []
-    for work in works * 5:
+def best_times(*works: Callable[[Path], object]) -> list[float]:
+    """In turns, each into a new folder, with nothing of the last left to be written.
+
+    Not the median: on a virtual machine, memory that the host took back is slow to fill.
+    """
+    times = {work: [] for work in works}
+    for work in [*works, *reversed(works)] * 3:
         with tempfile.TemporaryDirectory() as folder:
             getattr(os, "sync", lambda: None)()
-            times.append(seconds(lambda work=work, folder=folder: work(Path(folder))))
-    return np.median(np.reshape(times, (5, -1)), axis=0).tolist()
+            times[work].append(seconds(lambda work=work, folder=folder: work(Path(folder))))
+    return [min(times[work]) for work in works]
 
 
 def compare_writing(region: str | None, frames: int) -> None:
@@ -39,7 +40,7 @@ def compare_writing(region: str | None, frames: int) -> None:
             for index in range(frames):
                 (folder / f"{index}.raw").write_bytes(frame.pixels.data)
 
-        our_s, plain_s = medians(
+        our_s, plain_s = best_times(
             lambda folder: Acquisition(bench, Plan(burst=frames), folder).run(), plain
         )
     rate = frames * frame.pixels.nbytes / our_s / 1e6
