@@ -202,6 +202,43 @@ def test_autofocus_finds_nothing_in_a_range_without_the_object(range_um):
     assert "range" in found.reason
 
 
+def shoot_target(draw):
+    y, x = np.mgrid[-1 : 1 : OBJECT_PX * 1j, -1 : 1 : OBJECT_PX * 1j]
+    middle, rng = (SIDE_PX - 1) / 2, np.random.default_rng(0)
+    masks = (
+        Mask(SIDE_PX, PITCH_UM, [(middle, middle, phase)], 250, 2600, 2000, 2e5)
+        for phase in (0, 90)
+    )
+    light = np.array([mask.light(draw(y, x).astype(float), 0.54) for mask in masks])
+    frames = rng.poisson(15_000 * light.clip(0) / light.max()).astype(np.float32)
+    return Shadows(list(frames), PITCH_UM, PLATE, BIN).focused_at(1e6)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda y, x: np.hypot(y, x) < 0.02,
+        lambda y, x: np.hypot(y, x) < 0.15,
+        lambda y, x: np.sin(20 * x) > 0,
+    ],
+    ids=["point", "disc", "bars"],
+)
+def test_autofocus_on_test_targets(draw):
+    assert autofocus(shoot_target(draw)).distance_um == pytest.approx(200_000, rel=0.04)
+
+
+def test_autofocus_finds_nothing_without_detail():
+    found = autofocus(shoot_target(lambda y, x: np.exp(-6 * (y * y + x * x))))
+    assert found.distance_um is None
+
+
+@pytest.mark.parametrize("wrong", [{"phases_deg": (0, 180)}, {"aperture_um": 900}])
+def test_autofocus_finds_nothing_through_the_wrong_plate(wrong):
+    found = autofocus(replace(shoot(), plate=PLATE.model_copy(update=wrong)))
+    assert found.distance_um is None
+    assert "plate" in found.reason or "aperture" in found.reason
+
+
 def test_autofocus_finds_nothing_in_noise():
     frames = list(np.random.default_rng(0).poisson(1000, (2, 256, 256)))
     assert autofocus(replace(shoot(), frames=frames)).distance_um is None
