@@ -60,7 +60,8 @@ class Quantity:
         sizes = [(unit, float(self.units[unit.lower().replace("µ", "u")])) for unit in self.shown]
         fitting = [(unit, size) for unit, size in sizes if (abs(value) or 1) >= size]
         unit, size = fitting[0] if fitting else sizes[-1]
-        return f"{value / size:.{digits}g} {unit}".strip()
+        rounded = float(f"{value / size:.{digits}g}")
+        return f"{rounded:.{max(digits, 6)}g} {unit}".strip()  # 10200, not 1.02e+04
 
 
 _MICROMETRES = dict.fromkeys(("um", "micron", "microns"), "1")

@@ -8,7 +8,7 @@ from typing import Any
 from unlensed.app.recipe import Extras, Recipe
 from unlensed.app.request import FILE_KINDS
 from unlensed.app.storage.recording import Recording, Stack, read_frames
-from unlensed.app.storage.results import read_record, reconstruct_into
+from unlensed.app.storage.results import checksum, read_record, reconstruct_into
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
@@ -47,18 +47,22 @@ def recompute(
     if wanted and (weights := method.weights(settings)) and identity(weights)["sha256"] != wanted:
         raise ValueError(f"{weights} has changed since this result was made")
 
+    other_frames = ValueError(f"{files['inputs'][0]} does not hold the frames of this result")
     frames: Holograms | Shadows
     if method.mode == "fza":
         frames = _shadows(recording, record, files["dark"], files["psf"])
     else:
         distances_um = record.get("given_distances_um", record["distances_um"])
         first = record.get("first_frame", 1) - 1
-        stack = Stack(
-            recording.stack(time_point - 1).images[first : first + len(distances_um)], distances_um
-        )
+        images = recording.stack(time_point - 1).images[first : first + len(distances_um)]
+        if len(images) < len(distances_um):
+            raise other_frames
+        stack = Stack(images, distances_um)
         frames = recording.holograms(
             stack, Optics(**record["optics"]), dark=files["dark"], background=files["background"]
         )
+    if (made_from := record.get("frames_crc32")) and made_from != checksum(frames):
+        raise other_frames
     origin = {key: record[key] for key in _ORIGIN if key in record}
     origin |= {kind: list(map(str, paths)) for kind, paths in files.items()}
     recipe = Recipe(

@@ -61,5 +61,6 @@ def _markdown(rows: dict[str, list[Scores]]) -> str:
     lines += [
         [name, *(f"{s.psnr_db:.2f} / {s.ssim:.3f}" for s in row)] for name, row in rows.items()
     ]
-    escaped = ([cell.replace("|", "\\|") for cell in line] for line in lines)
-    return "\n".join(f"| {' | '.join(line)} |" for line in escaped)
+    escaped = [[cell.replace("|", "\\|") for cell in line] for line in lines]
+    widths = [max(map(len, column)) for column in zip(*escaped, strict=True)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in escaped)

@@ -1,6 +1,7 @@
 """A reconstruction as a folder of files, with the record from which it can be made again."""
 
 import json
+import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -74,10 +75,16 @@ def reconstruct_into(
             assert isinstance(result, Reconstruction)
             shown = hologram_results.write(scratch, frames, result, recipe.extras, monitor)
         (scratch / "preview.png").write_bytes(png(side_by_side(shown, _PREVIEW_SIDE_PX)))
-        if not origin.get("inputs"):
+        if origin.get("inputs"):
+            record["frames_crc32"] = checksum(frames)
+        else:
             record |= _keep_inputs(scratch, frames)
         (scratch / RECORD).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
     return record
+
+
+def checksum(frames: Holograms | Shadows) -> list[int]:
+    return [zlib.crc32(np.ascontiguousarray(frame).data) for frame in frames.frames]
 
 
 def read_record(folder: Path) -> dict[str, Any]:

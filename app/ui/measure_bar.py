@@ -29,7 +29,7 @@ class MeasureBar(QWidget):
         self.region = with_tip(
             QCheckBox("Region"), "Drag it on the reconstruction, and its corner to resize it"
         )
-        self.reading = plain_label(selectable=True)
+        self.reading = plain_label(wrap=True, selectable=True)
         self.reading.setMinimumWidth(1)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)

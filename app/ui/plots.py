@@ -15,6 +15,7 @@ class Plots(QTabWidget):
         self.profiling = False
         self._focus, self._profile = pg.PlotWidget(), pg.PlotWidget()
         self._focus.setLabel("left", "score")
+        self._profile.getPlotItem().setContentsMargins(0, 8, 8, 0)  # room for the outer labels
         self._focus.setLogMode(x=True)
         self.focus_curve = self._focus.plot(pen="w")
         self.profile_curve = self._profile.plot(pen=ACCENT)

@@ -7,15 +7,15 @@ from typing import Any
 import pyqtgraph as pg
 from pydantic import Field
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QFontDatabase
+from PySide6.QtGui import QFontDatabase, QTextBlockFormat, QTextCursor
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
     QHBoxLayout,
     QListWidget,
-    QPlainTextEdit,
     QProgressBar,
     QTabWidget,
+    QTextEdit,
     QVBoxLayout,
     QWidget,
 )
@@ -104,10 +104,11 @@ class TrainingDialog(QDialog):
             lambda: self._ticket.cancel() if self._ticket else None,
         )
         self.progress = QProgressBar(maximum=100)
-        self.log = QPlainTextEdit(readOnly=True)
+        self.log = QTextEdit(readOnly=True)
         plot = pg.PlotWidget()
         self.log.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         plot.setLabels(left="Loss", bottom="Per cent of the steps")
+        plot.getAxis("left").enableAutoSIPrefix(False)
         plot.setXRange(0, 100)
         plot.getPlotItem().setContentsMargins(0, 8, 8, 0)
         self.loss_curve = plot.plot(pen=ACCENT)
@@ -236,7 +237,13 @@ class TrainingDialog(QDialog):
             )
 
     def _say(self, text: str) -> None:
-        self.log.appendPlainText(text)
+        self.log.moveCursor(QTextCursor.MoveOperation.End)
+        cursor = self.log.textCursor()
+        for line in text.splitlines():
+            (style := QTextBlockFormat()).setNonBreakableLines(line.startswith("|"))  # a table
+            cursor.setBlockFormat(style)
+            cursor.insertText(f"{line}\n")
+        self.log.ensureCursorVisible()
 
     def _show_state(self) -> None:
         for widget in self._sources:

@@ -191,6 +191,20 @@ def test_mistakes_are_named_and_leave_nothing(result, arguments, message, capsys
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("taken.npz", "mine")]
 
 
+def test_a_result_is_computed_again_from_moved_frames_but_not_from_others(day, capsys):
+    frames = np.random.default_rng(0).integers(900, 1100, (2, 2, 64, 64), np.uint16)
+    for name, stack in zip(("one.tif", "other.tif"), frames, strict=True):
+        tifffile.imwrite(name, stack, photometric="minisblack")
+    tifffile.imwrite("short.tif", frames[0, 0])
+    optics = ["--wavelength=532nm", "--pitch=1.34um", "--distance=100um", "--step=10um"]
+    assert run_command("reconstruct", "one.tif", *optics, "-o", "first") == 0
+    Path("one.tif").rename("moved.tif")
+    assert run_command("reconstruct", "first", "moved.tif", "-o", "second") == 0
+    for name in ("other.tif", "short.tif"):
+        assert run_command("reconstruct", "first", name, "-o", "third") == 1
+        assert "does not hold the frames" in capsys.readouterr().err
+
+
 def test_a_result_is_computed_again_but_not_with_changed_weights(day, capsys):
     from unlensed.reconstruction.networks.card import shipped
 

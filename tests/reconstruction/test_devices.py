@@ -63,7 +63,14 @@ def test_a_training_step_stays_on_its_device():
 @pytest.mark.parametrize(
     ("method", "settings"), [case for case in CASES if "schedule" not in case[1]]
 )
-def test_the_gpu_agrees_with_the_cpu(method, settings):
+def test_the_gpu_agrees_with_the_cpu(method, settings, monkeypatch):
+    draws = {}
+
+    def same_noise(like, generator):  # one seed gives other numbers on a card
+        on_host = draws.setdefault(generator, torch.Generator().manual_seed(0))
+        return torch.randn(like.shape, generator=on_host).to(like.device)
+
+    monkeypatch.setattr("unlensed.reconstruction.fza.sampler._normal", same_noise)
     on_cpu, on_gpu = (
         reconstruct(frames_for(method), method, device=name, **settings).planes
         for name in ("cpu", "cuda")
