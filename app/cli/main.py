@@ -58,7 +58,7 @@ class _Commands(click.Group):
 def unlensed(context: click.Context, bench: str | None) -> None:
     """Run a lensless-imaging bench. With no command, open the window."""
     if not context.invoked_subcommand:
-        gc.disable()  # until the window is up; imports leave nothing to collect
+        gc.disable()  # imports leave nothing to collect, and the window collects for itself
         from unlensed.app.ui.launch import launch
 
         context.exit(launch(bench))

@@ -59,7 +59,6 @@ def launch(bench: str | None) -> int:
         if signal.getsignal(number) is signal.default_int_handler:
             signal.signal(number, lambda *_: QTimer.singleShot(0, application.closeAllWindows))
     gc.freeze()  # a full collection of all that is imported would hold the event loop
-    gc.enable()
     try:
         return application.exec()
     finally:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QTabWidget, QVBoxLayout, QWidget
@@ -34,6 +35,8 @@ from unlensed.reconstruction.cards import unused_card_advice
 class Window(QMainWindow):
     def __init__(self, bench: str | Path | None = None) -> None:
         super().__init__()
+        # Cycles are collected on this thread only: destroying a Qt object on another can deadlock.
+        self.collector = GarbageCollector(interval=0.25)
         self.setWindowTitle("Unlensed")
         self.setAcceptDrops(True)
         settings_file = str(config_folder() / "window.ini")

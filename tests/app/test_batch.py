@@ -28,8 +28,8 @@ def _runs(_in_scratch):
 def results(folder):
     return {
         path.relative_to(folder): tifffile.imread(path)
-        for path in Path(folder).glob("[!.]*/**/phase.ome.tif")
-        if ".part" not in str(path)
+        for depth in ("[!.]*", "[!.]*/[!.]*")  # hidden folders are at work, and may vanish
+        for path in Path(folder).glob(f"{depth}/phase.ome.tif")
     }
 
 

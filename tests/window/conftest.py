@@ -1,5 +1,7 @@
+import gc
+
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QCoreApplication, QEvent, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from tests.helpers import profile
@@ -77,4 +79,10 @@ def user(qtbot, tmp_path):
     yield (made := User(qtbot, tmp_path / "runs"))
     if made.window:
         made.window.close()
+        made.window.collector.timer.stop()
         made.window.deleteLater()
+        made.window = None
+    # What is left of it must go on this thread too, before later tests collect on any.
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.collect()
+    gc.enable()

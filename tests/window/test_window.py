@@ -1,8 +1,8 @@
-import gc
 import json
 import signal
 import subprocess
 import sys
+import threading
 import weakref
 from contextlib import closing
 
@@ -112,12 +112,24 @@ def test_an_escape_that_closes_a_list_does_not_end_a_time_lapse(user):
 def test_frames_are_freed_without_the_cycle_collector(user):
     viewer = user.open().viewer
     user.next_picture()
-    gc.disable()
-    try:
-        shown = weakref.ref(viewer.scene.pixels)
-        user.wait(lambda: shown() is None)
-    finally:
-        gc.enable()
+    user.window.collector.timer.stop()
+    shown = weakref.ref(viewer.scene.pixels)
+    user.wait(lambda: shown() is None)
+
+
+def test_cycles_are_collected_but_only_on_the_event_loop(user):
+    tasks, collected_on = user.open().tasks, []
+
+    class Cycle:
+        def __init__(self):
+            self.itself = self
+
+        def __del__(self):
+            collected_on.append(threading.current_thread())
+
+    tasks.run(lambda: all(Cycle() for _ in range(20_000)))
+    user.wait(lambda: len(collected_on) >= 19_000)
+    assert set(collected_on) == {threading.main_thread()}
 
 
 def test_camera_controls(user):
