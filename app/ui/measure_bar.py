@@ -31,6 +31,8 @@ class MeasureBar(QWidget):
         )
         self.reading = plain_label(wrap=True, selectable=True)
         self.reading.setMinimumWidth(1)
+        # If it grew with its text, the view would change, and its reconstruction start again.
+        self.reading.setFixedHeight(2 * self.fontMetrics().lineSpacing())
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         for widget in (plain_label("Colours"), self.colours, self.ruler, self.profile, self.region):

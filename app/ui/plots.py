@@ -16,6 +16,8 @@ class Plots(QTabWidget):
         self._focus, self._profile = pg.PlotWidget(), pg.PlotWidget()
         self._focus.setLabel("left", "score")
         self._profile.getPlotItem().setContentsMargins(0, 8, 8, 0)  # room for the outer labels
+        for plot in (self._focus, self._profile):
+            plot.getAxis("left").enableAutoSIPrefix(False)
         self._focus.setLogMode(x=True)
         self.focus_curve = self._focus.plot(pen="w")
         self.profile_curve = self._profile.plot(pen=ACCENT)

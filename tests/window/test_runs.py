@@ -94,6 +94,23 @@ def test_a_result_of_live_frames_can_be_computed_again(user, tmp_path):
     )
 
 
+def test_a_result_of_a_later_frame_of_a_run_can_be_computed_again(user, tmp_path):
+    run = recorded(user.folder / "run", heights=2, time_points=2)
+    window = user.open()
+    window.open_paths([run])
+    user.wait(lambda: window.viewer.scene.title == "run")
+    window.opened_panel.time_point.setValue(2)
+    window.opened_panel.frame.setValue(2)
+    last = tifffile.imread(run / "frame_000003.ome.tif")
+    user.wait(lambda: np.array_equal(window.viewer.scene.pixels, last))
+    window.reconstruction_panel.work.save_into(tmp_path / "saved")
+    user.wait_for_message("Saved the result")
+    assert run_command("reconstruct", tmp_path / "saved", "-o", tmp_path / "again") == 0
+    assert np.array_equal(
+        *(tifffile.imread(tmp_path / name / "phase.ome.tif") for name in ("saved", "again"))
+    )
+
+
 def test_from_a_run_to_ones_own_weights_in_the_live_view(user):
     run = recorded(user.folder / "run", "300x200", heights=2, step_um=50)
     window = user.open()
