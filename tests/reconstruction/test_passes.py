@@ -6,7 +6,6 @@ import time
 import numpy as np
 import pytest
 
-from tests.helpers import posix_only
 from unlensed.reconstruction.passes import Pass, run_in_turn
 
 
@@ -47,7 +46,7 @@ def test_the_callers_own_cores_are_left_alone():
     assert all(cores < before or len(before) == 1 for cores in used)
 
 
-@posix_only
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
 def test_a_forked_child_gets_threads_of_its_own():
     script = """
 import multiprocessing, numpy as np
