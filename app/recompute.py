@@ -8,13 +8,14 @@ from typing import Any
 from unlensed.app.recipe import Extras, Recipe
 from unlensed.app.request import FILE_KINDS
 from unlensed.app.storage.recording import Recording, Stack, read_frames
-from unlensed.app.storage.results import checksum, read_record, reconstruct_into
+from unlensed.app.storage.results import read_record, reconstruct_into
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.methods import method_named
 from unlensed.reconstruction.networks.card import identity
 from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.pixels import checksums
 from unlensed.reconstruction.result import Monitor, unwatched
 
 _ORIGIN = "time_point", "first_frame", "time", "simulated", "distance_source"
@@ -61,7 +62,7 @@ def recompute(
         frames = recording.holograms(
             stack, Optics(**record["optics"]), dark=files["dark"], background=files["background"]
         )
-    if (made_from := record.get("frames_crc32")) and made_from != checksum(frames):
+    if (made_from := record.get("frames_crc32")) and made_from != checksums(frames.frames):
         raise other_frames
     origin = {key: record[key] for key in _ORIGIN if key in record}
     origin |= {kind: list(map(str, paths)) for kind, paths in files.items()}

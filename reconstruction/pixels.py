@@ -1,5 +1,8 @@
 """Colour and binning of raw frames. The window needs these too, so they do without torch."""
 
+import zlib
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
@@ -45,3 +48,7 @@ def _interpolated(mosaic: np.ndarray, bayer: str, colours: str) -> np.ndarray:
             sites = np.s_[index // 2 :: 2, index % 2 :: 2]
             sparse[sites] = mosaic[sites]
     return cv2.filter2D(sparse, -1, _CROSS if colours == "G" else _SQUARE)
+
+
+def checksums(images: Iterable[np.ndarray]) -> list[int]:
+    return [zlib.crc32(np.ascontiguousarray(image).data) for image in images]

@@ -47,11 +47,6 @@ def load_shadows(
         plate = _plate(typed, pitch_um) if typed or not psfs else None
         black_level = 0.0 if dark else binning.black_level
         frames = recording.fza_files(dark)
-        if plate and len(frames) == 1 < len(plate.phases_deg):
-            raise ValueError(
-                f"the count of phases is {len(plate.phases_deg)}, but that of frames is 1; if the "
-                "plates share that frame, give its run, or cut each plate's region into a file"
-            )
         shadows = Shadows(frames, pitch_um, plate, binning.bin, black_level, psfs=psfs)
     known = recording.fza or psfs
     located = "given" if geometry.distance_um else "stored" if known else "unknown"

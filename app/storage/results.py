@@ -1,7 +1,6 @@
 """A reconstruction as a folder of files, with the record from which it can be made again."""
 
 import json
-import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from unlensed.app.storage.files import checked_new, new_folder
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.methods import method_named, mode_of
-from unlensed.reconstruction.pixels import demosaiced
+from unlensed.reconstruction.pixels import checksums, demosaiced
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction
 from unlensed.reconstruction.version import software_version
 
@@ -76,15 +75,11 @@ def reconstruct_into(
             shown = hologram_results.write(scratch, frames, result, recipe.extras, monitor)
         (scratch / "preview.png").write_bytes(png(side_by_side(shown, _PREVIEW_SIDE_PX)))
         if origin.get("inputs"):
-            record["frames_crc32"] = checksum(frames)
+            record["frames_crc32"] = checksums(frames.frames)
         else:
             record |= _keep_inputs(scratch, frames)
         (scratch / RECORD).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
     return record
-
-
-def checksum(frames: Holograms | Shadows) -> list[int]:
-    return [zlib.crc32(np.ascontiguousarray(frame).data) for frame in frames.frames]
 
 
 def read_record(folder: Path) -> dict[str, Any]:

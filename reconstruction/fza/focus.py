@@ -6,7 +6,7 @@ from unlensed.reconstruction.compute import choose_device
 from unlensed.reconstruction.fza import admm
 from unlensed.reconstruction.fza.fit import Fit
 from unlensed.reconstruction.fza.frames import binned_frames
-from unlensed.reconstruction.fza.rings import Rings
+from unlensed.reconstruction.fza.rings import ZoneRings
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.result import Focus, Monitor, Step, unwatched
 
@@ -32,7 +32,7 @@ def autofocus(
     if not 0 < near_um < far_um:
         raise ValueError("a range to focus in runs from one positive distance to a larger one")
     frames = binned_frames(shadows, chosen)[0].mean(1)
-    rings, least, most = Rings(shadows, frames), plate.gap_um / far_um, plate.gap_um / near_um
+    rings, least, most = ZoneRings(shadows, frames), plate.gap_um / far_um, plate.gap_um / near_um
     growths, scores = rings.scan(most, least)
     curve = (plate.gap_um / growths).tolist(), scores.tolist()
 

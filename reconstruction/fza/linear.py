@@ -1,13 +1,11 @@
 """The linear reconstruction: Wiener-filtered back-propagation."""
 
-import zlib
-
-import numpy as np
 import torch
 from torch import Tensor
 
 from unlensed.reconstruction.fza.operator import Operator, cosines
 from unlensed.reconstruction.fza.shadows import Shadows
+from unlensed.reconstruction.pixels import checksums
 
 _BROAD_ORDERS = 5
 _DAMPING = 0.25  # for each phase
@@ -46,7 +44,7 @@ _latest: dict[object, LinearInverse] = {}
 
 def kept_inverse(shadows: Shadows, device: torch.device) -> LinearInverse:
     """The next frame of a live view nearly always needs the same one."""
-    psfs = [zlib.crc32(np.ascontiguousarray(each).data) for each in shadows.psfs or ()]
+    psfs = checksums(shadows.psfs or ())
     sizes = shadows.shape, shadows.colours, shadows.bin, shadows.pitch_um, shadows.black_level
     key = shadows.plate, sizes, shadows.binned_centres_px().tobytes(), *psfs, device
     if not (inverse := _latest.get(key)):

@@ -19,7 +19,7 @@ _BAND = 1.1  # of the outermost zone's frequency
 _NOISE_SCORE = 5.0  # over the root of the count of frequencies
 
 
-class Rings:
+class ZoneRings:
     """Of grey, binned frames. A score is the rings' contrast, from −1 to 1."""
 
     def __init__(self, shadows: Shadows, frames: Tensor) -> None:

@@ -10,6 +10,9 @@ from unlensed.reconstruction.pixels import check_image
 
 MIN_SIDE_PX, MAX_BINNED_PIXELS = 16, 4_200_000
 MAX_BIN = 32
+_SHARED_FRAME = (
+    "; if the plates share that frame, give its run, or cut each plate's region into a file"
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Shadows:
             if items is not None and len(items) != count:
                 raise ValueError(
                     f"the count of {name} is {len(items)}, but that of frames is {count}"
+                    + (_SHARED_FRAME if count == 1 < len(items) else "")
                 )
         for number, frame in enumerate(self.frames, 1):
             check_image(f"frame {number}", frame)
