@@ -7,8 +7,9 @@ from pydantic import Field
 
 from unlensed.app.fields import from_user, user_fields
 from unlensed.app.loading.geometry import Geometry
-from unlensed.app.loading.holograms import load_holograms, locate_holograms
+from unlensed.app.loading.holograms import load_holograms
 from unlensed.app.loading.loaded import Loaded, refuse
+from unlensed.app.loading.locating import locate_holograms
 from unlensed.app.loading.shadows import load_shadows, locate_shadows
 from unlensed.app.recipe import Extras, Recipe
 from unlensed.app.storage.files import checked_new

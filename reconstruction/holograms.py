@@ -1,5 +1,6 @@
 """What a holographic method is given."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -22,12 +23,16 @@ class Holograms:
     background: np.ndarray | None = None
     bayer: str | None = None
     """The colours of the top left four pixels, such as RGGB, if these are raw mosaics."""
+    black_level: float = 0.0
+    """What a pixel reads in the dark. A `dark` frame holds it already, and so replaces it."""
 
     def __post_init__(self) -> None:
         if len(self.distances_um) != len(self.frames) or not len(self.frames):
             raise ValueError(f"{len(self.distances_um)} distances for {len(self.frames)} frames")
         if not all(abs(distance) <= MAX_DISTANCE_UM for distance in self.distances_um):
             raise ValueError(f"a distance is not within {MAX_DISTANCE_UM / 1e6:g} m")
+        if not math.isfinite(self.black_level):
+            raise ValueError(f"the black level is {self.black_level}")
         images = {f"frame {number}": frame for number, frame in enumerate(self.frames, 1)}
         for name, image in (images | {"dark": self.dark, "background": self.background}).items():
             if image is None:
@@ -60,7 +65,10 @@ class Holograms:
 
         dark, background = (None if x is None else part(x) for x in (self.dark, self.background))
         frames = [part(frame) for frame in self.frames]
-        return Holograms(frames, self.distances_um, self.optics.binned(binning), dark, background)
+        optics = self.optics.binned(binning)
+        return replace(
+            self, frames=frames, optics=optics, dark=dark, background=background, bayer=None
+        )
 
 
 def fits_one_stack(count: int, shape: tuple[int, int]) -> bool:

@@ -22,6 +22,8 @@ class Reconstruction:
     """What the user should know about this result."""
     in_intensity: bool = False
     """Whether it scales with the light's intensity, as ASM's does, rather than its amplitude."""
+    reliable: bool = True
+    """Whether its phase and amplitude can be measured on. If not, `advice` says why."""
 
     @classmethod
     def of(cls, amplitude: np.ndarray, phase: np.ndarray) -> Reconstruction:
@@ -47,6 +49,8 @@ class Image:
     """(colour, y, x), upright, in the counts that a pinhole of area r1² / 2 would give."""
     report: dict[str, Any] = field(default_factory=dict)
     advice: tuple[str, ...] = ()
+    reliable: bool = True
+    """If not, `advice` says why."""
 
     @property
     def pixels(self) -> np.ndarray:

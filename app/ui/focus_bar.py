@@ -7,7 +7,7 @@ from pydantic import Field
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSlider, QWidget
 
-from unlensed.app.loading.holograms import range_around
+from unlensed.app.loading.locating import range_around
 from unlensed.app.quantities import LENGTH
 from unlensed.app.ui.form import Form
 from unlensed.app.ui.scene import HologramScene

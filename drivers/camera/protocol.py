@@ -83,6 +83,8 @@ class Frame:
     bayer: str | None = None
     """The colours of the top left four pixels, such as RGGB, if this is a raw mosaic."""
     time_s: float = field(default_factory=time.time)
+    black_level: float | None = None
+    """What a pixel reads in the dark, in these pixels' counts, if the camera says."""
 
     def __post_init__(self) -> None:
         self.pixels.flags.writeable = False

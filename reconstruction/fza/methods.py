@@ -94,12 +94,13 @@ def _watch(fit: Fit, monitor: Monitor, start: float, end: float) -> Callable[[Te
 def _image(x: Tensor, fit: Fit, report: dict[str, Any]) -> Image:
     advice = list(fit.advice)
     # A measured PSF has noise and errors of its own, so a misfit says little there.
-    if fit.is_modelled and fit.noise > max(_POOR_FIT * fit.white_noise, 0.02):
+    if poor := fit.is_modelled and fit.noise > max(_POOR_FIT * fit.white_noise, 0.02):
         advice.append(
             "The frames fit this geometry poorly. Check r1, the gap, the phases and their order, "
             "and that the object's size holds all the light."
         )
-    return Image(_upright(x, fit.operator, fit.scale), report | fit.report(), tuple(advice))
+    planes = _upright(x, fit.operator, fit.scale)
+    return Image(planes, report | fit.report(), tuple(advice), reliable=not poor)
 
 
 def _upright(x: Tensor, operator: Operator, scale: float) -> Tensor:

@@ -19,7 +19,8 @@ class Correction:
     def __init__(self, holograms: Holograms, device: torch.device) -> None:
         self._holograms, self._device = holograms, device
         self._dark = None if holograms.dark is None else self.counts(holograms.dark)
-        self._floor = 0.0 if self._dark is None else _UNLIT * abs(float(self._dark.mean()))
+        level = holograms.black_level if self._dark is None else float(self._dark.mean())
+        self._floor = _UNLIT * abs(level)
         self._light: tuple[Tensor, Tensor] | None = None
         if (background := holograms.background) is not None:
             light = self.counts(background)
@@ -44,14 +45,17 @@ class Correction:
         return mean
 
     def _above_dark_(self, image: Tensor, pixels: np.ndarray, name: str) -> float:
-        if has_dark := self._dark is not None:
-            image -= self._dark
+        has_dark, level = self._dark is not None, self._holograms.black_level
+        if has_dark or level:
+            image -= level if self._dark is None else self._dark
         if not math.isfinite(mean := float(image.mean())):
             raise ValueError(f"{name}{' or the dark' if has_dark else ''} holds NaN or infinity")
         if not has_dark and pixels.dtype.kind != "u" and float(image.min()) < -abs(mean):
             raise ValueError(f"{name} has had its background subtracted; give the raw frame")
         if mean <= self._floor:
-            raise ValueError(f"{name} is {'no brighter than the dark' if has_dark else 'black'}")
+            floor = "the dark" if has_dark else f"the black level, {level:g}"
+            fault = f"no brighter than {floor}" if has_dark or level else "black"
+            raise ValueError(f"{name} is {fault}")
         image *= 1 / mean
         return mean
 
