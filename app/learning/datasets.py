@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import cast, get_args
 
 from unlensed.app.loading.geometry import Geometry
-from unlensed.app.loading.holograms import load_holograms, locate_holograms
+from unlensed.app.loading.holograms import load_holograms
+from unlensed.app.loading.locating import locate_holograms
 from unlensed.app.storage.files import new_folder
 from unlensed.app.storage.recording import Recording
 from unlensed.reconstruction.holograms import Holograms
