@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, Protocol, TypeVar
 
 from unlensed.drivers.device import DeviceError
+from unlensed.drivers.waiting import result_of
 
 
 class _Closable(Protocol):
@@ -21,10 +22,13 @@ class Owner(Generic[_Device]):
     def __init__(self, name: str, open_device: Callable[[], _Device]) -> None:
         self._name, self._closed = name, False
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=name)
+        opening = self._thread.submit(open_device)
         try:
-            self._device = self._thread.submit(open_device).result()
+            self._device = result_of(opening)
         except BaseException:
-            self._thread.shutdown()
+            # After Ctrl-C the device may yet open, and nobody else would close it.
+            self._thread.submit(lambda: opening.exception() or opening.result().close())
+            self._thread.shutdown(wait=False)
             raise
 
     def submit(self, work: Callable[[_Device], _Result]) -> Future[_Result]:
@@ -39,7 +43,7 @@ class Owner(Generic[_Device]):
             raise DeviceError(f"the {self._name} is disconnected") from None
 
     def call(self, work: Callable[[_Device], _Result]) -> _Result:
-        return self.submit(work).result()
+        return result_of(self.submit(work))
 
     def close(self) -> None:
         def last_call(device: _Device) -> None:
@@ -50,4 +54,4 @@ class Owner(Generic[_Device]):
             if not self._closed:
                 self.call(last_call)
         finally:
-            self._thread.shutdown()
+            self._thread.shutdown(wait=False)  # what is still queued only finds it closed
