@@ -24,6 +24,8 @@ class Reconstruction:
     """Whether it scales with the light's intensity, as ASM's does, rather than its amplitude."""
     reliable: bool = True
     """Whether its phase and amplitude can be measured on. If not, `advice` says why."""
+    unwrapped: Tensor | None = None
+    """The phase with its whole turns, over the background's, if the method knows them. (y, x)."""
 
     @classmethod
     def of(cls, amplitude: np.ndarray, phase: np.ndarray) -> Reconstruction:
@@ -68,6 +70,8 @@ class Focus:
     """The focus curve."""
     reversed: bool = False
     """The frames fit their distances only in the opposite order."""
+    advice: tuple[str, ...] = ()
+    """What the user should know about the search, such as that a GPU could not do it."""
 
 
 @dataclass(frozen=True)
