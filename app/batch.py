@@ -26,6 +26,10 @@ class Outcome:
     """None if the run could not be opened."""
     state: Literal["done", "skipped", "failed"]
     reason: str = ""
+    """Why it failed."""
+    reliable: bool | None = None
+    """None if it failed, or if the release that made it did not judge results."""
+    advice: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,9 @@ class _Task:
     run_version: tuple[str, int]
 
     def outcome(self, state: Literal["done", "skipped", "failed"], reason: str = "") -> Outcome:
-        return Outcome(self.run, self.request.geometry.time_point, state, reason)
+        record = {} if state == "failed" else read_record(self.folder)
+        judged = record.get("reliable"), tuple(record.get("advice", ()))
+        return Outcome(self.run, self.request.geometry.time_point, state, reason, *judged)
 
     def is_done(self) -> bool:
         """A result with other settings is never replaced."""

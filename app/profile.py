@@ -18,6 +18,9 @@ class BenchOptics(Optics):
     distance_at_zero_um: float = Field(
         description="From the sample to the sensor when the stage is at z = 0, or has none"
     )
+    black_level: float | None = Field(
+        None, description="What a pixel reads in the dark, in counts; by default the camera's word"
+    )
 
     @property
     def plain(self) -> Optics:
@@ -61,6 +64,16 @@ class Profile(Settings):
                     "check min, max, away and distance_at_zero"
                 )
         return self
+
+    @model_validator(mode="after")
+    def _check_black_level(self) -> Self:
+        if self.fza and self.optics.black_level is not None:
+            raise ValueError("an FZA bench's black_level belongs in [fza], not in [optics]")
+        return self
+
+    def black_level(self, cameras: float | None) -> float:
+        """Of holograms: the profile's, or else the camera's."""
+        return (cameras or 0.0) if self.optics.black_level is None else self.optics.black_level
 
     @property
     def simulated(self) -> bool:

@@ -60,7 +60,11 @@ def recompute(
             raise other_frames
         stack = Stack(images, distances_um)
         frames = recording.holograms(
-            stack, Optics(**record["optics"]), dark=files["dark"], background=files["background"]
+            stack,
+            Optics(**record["optics"]),
+            dark=files["dark"],
+            background=files["background"],
+            black_level=record.get("black_level", 0.0),
         )
     if (made_from := record.get("frames_crc32")) and made_from != checksums(frames.frames):
         raise other_frames

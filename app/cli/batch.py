@@ -9,6 +9,7 @@ import click
 from unlensed.app.batch import Outcome, batch
 from unlensed.app.cli.options import PATH, input_options, method_options, request_of
 from unlensed.app.cli.progress import monitored
+from unlensed.app.storage.results import verdict
 
 
 @click.command("batch", params=[*input_options(without=["time_point"]), *method_options()])
@@ -19,9 +20,11 @@ def command(inputs: tuple[Path, ...], out: Path, scheduler: str | None, **values
     is skipped, and a bad run does not stop the others."""
 
     def tell(outcome: Outcome) -> None:
+        where = outcome.run.name + (f", time point {at}" if (at := outcome.time_point) else "")
         if outcome.state == "failed":
-            where = f", time point {outcome.time_point}" if outcome.time_point else ""
-            click.echo(f"{outcome.run.name}{where}: {outcome.reason}", err=True)
+            click.echo(f"{where}: {outcome.reason}", err=True)
+        elif outcome.reliable is False:
+            click.echo(" ".join([f"{where}:", verdict(reliable=False), *outcome.advice]))
 
     with monitored("batch") as monitor:
         outcomes = batch(inputs, request_of(values), out, scheduler, monitor, tell)
@@ -29,5 +32,10 @@ def command(inputs: tuple[Path, ...], out: Path, scheduler: str | None, **values
     click.echo(
         f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed: {out}"
     )
+    verdicts = Counter(outcome.reliable for outcome in outcomes if outcome.state != "failed")
+    if verdicts:
+        words = {True: "reliable", False: "NOT reliable", None: "from a release that did not judge"}
+        told = (f"{verdicts[each]} {words[each]}" for each in words if verdicts[each])
+        click.echo(f"Results: {', '.join(told)}.")
     if counts["failed"]:
         click.get_current_context().exit(1)

@@ -24,6 +24,7 @@ DEVICE = click.Option(
     ["--device"], default="auto", show_default=True, help="auto, cpu, cuda or cuda:N"
 )
 _METAVARS = {LENGTH.suffix: "LENGTH", DURATION.suffix: "TIME"}
+_IN_GEOMETRY = "distance", "black_level"
 
 
 def options_of(*models: type[BaseModel], without: Iterable[str] = ()) -> list[click.Parameter]:
@@ -48,7 +49,9 @@ def request_of(values: Mapping[str, Any]) -> Request:
         settings=given(values, *(method.settings for method in methods().values())),
         geometry=parsed(Geometry, values),
         fza={
-            key: value for key, value in given(values, Plate, Binning).items() if key != "distance"
+            key: value
+            for key, value in given(values, Plate, Binning).items()
+            if key not in _IN_GEOMETRY
         },
         extras=parsed(Extras, values),
         **{key: values[key] for key in (*FILE_KINDS, "range_um", "metric", "device")},
@@ -71,7 +74,7 @@ def input_options(without: Iterable[str] = ()) -> list[click.Parameter]:
     return [
         click.Argument(["inputs"], nargs=-1, required=True, type=PATH),
         *options_of(Geometry, without=without),
-        *options_of(Plate, Binning, without=["distance"]),
+        *options_of(Plate, Binning, without=_IN_GEOMETRY),
         click.Option(
             ["--psf"], multiple=True, type=PATH, help="A measured PSF; repeat for each phase"
         ),

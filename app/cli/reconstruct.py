@@ -13,7 +13,7 @@ from unlensed.app.recompute import recompute
 from unlensed.app.request import Request
 from unlensed.app.storage.files import checked_new
 from unlensed.app.storage.recording import Recording
-from unlensed.app.storage.results import RECORD
+from unlensed.app.storage.results import RECORD, verdict
 
 
 @click.command("reconstruct", params=[*input_options(), *method_options(), OUT])
@@ -38,5 +38,5 @@ def command(inputs: tuple[Path, ...], out: Path, **values: Any) -> None:
     elif plate := record["plate"]:
         where = f" at {LENGTH.format(plate['distance_um'], 4)} ({record['distance_source']})"
     click.echo(f"{record['method']}{where}: {out}")
-    for line in [*summary(record["report"]), *record["advice"]]:
+    for line in [*summary(record["report"]), verdict(record["reliable"]), *record["advice"]]:
         click.echo(line)

@@ -20,6 +20,7 @@ class Geometry(Settings):
         "For FZA, from object to plate",
     )
     step_um: float | None = Field(None, description="How much further each frame is than the last")
+    black_level: float | None = Field(None, description="What a pixel reads in the dark, in counts")
     time_point: int = Field(1, ge=1, description="Which stack of a time-lapse, from 1")
 
     def optics(self, stored: Optics | None, file_pitch_um: float | None) -> Optics:

@@ -52,13 +52,17 @@ def load_holograms(
     if not whole_stack and (given or not fits_one_stack(count, stack.images[0].shape)):
         distances_um = distances_um[:1]
     stack = Stack(stack.images[: len(distances_um)], distances_um)
-    holograms = recording.holograms(stack, optics, dark=dark, background=background)
+    holograms = recording.holograms(
+        stack, optics, dark=dark, background=background, black_level=geometry.black_level
+    )
     if count == 1 and geometry.step_um is not None and holograms.frames[0].ndim == 3:
         raise ValueError(
             f"{stack.images[0].name} is one colour frame, so it has no --step; if its planes are "
             "heights, save them as grey pages"
         )
     advice = []
+    if geometry.black_level and holograms.dark is not None:
+        advice.append("The dark frame holds the black level, so it was used in its place.")
     if file_pitch_um and not math.isclose(file_pitch_um, optics.pitch_um, rel_tol=0.01):
         advice.append(
             f"The file gives its pitch as {file_pitch_um:g} µm, not {optics.pitch_um:g} µm."

@@ -36,6 +36,8 @@ def load_shadows(
         typed["distance"] = f"{geometry.distance_um[0]!r}um"
     if geometry.wavelength_um:
         typed.setdefault("wavelengths", f"{geometry.wavelength_um!r}um")
+    if geometry.black_level is not None:
+        typed["black_level"] = geometry.black_level
     psfs = read_frames(psf) if psf else None
     if recording.fza:
         refuse("an FZA run", dark=dark, pitch=geometry.pitch_um)

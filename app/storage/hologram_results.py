@@ -30,6 +30,7 @@ def facts(holograms: Holograms, result: Reconstruction, extras: Extras) -> dict[
         "optics": holograms.optics.model_dump(),
         "given_distances_um": list(holograms.distances_um),
         "distances_um": result.report.get("distances_um", list(holograms.distances_um)),
+        "black_level": holograms.black_level if holograms.dark is None else 0.0,
         "dark_applied": holograms.dark is not None,
         "background_applied": holograms.background is not None,
         "advice": advice,

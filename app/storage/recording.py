@@ -61,6 +61,13 @@ class Recording:
     def fza(self) -> FzaBench | None:
         return self.manifest.bench.fza if self.manifest else None
 
+    @property
+    def black_level(self) -> float:
+        """Of holograms, as stored."""
+        if not (self.manifest and self.manifest.layout):
+            return 0.0
+        return self.manifest.bench.black_level(self.manifest.layout.black_level)
+
     def origin(self, time_point: int) -> dict[str, object]:
         """For a result's record."""
         return {
@@ -116,8 +123,9 @@ class Recording:
         *,
         dark: Sequence[Path] = (),
         background: Sequence[Path] = (),
+        black_level: float | None = None,
     ) -> Holograms:
-        """Read a stack, by default the first. References given here replace the run's own."""
+        """Read a stack, by default the first. What is given here replaces the run's own."""
         if self.fza:
             raise ValueError(f"{self.paths[0]} is an FZA run, so it has no holograms")
         stack, optics = stack or self.stack(), optics or self.optics
@@ -132,6 +140,7 @@ class Recording:
             _mean(dark, stack.images[0]) if dark else self._reference("dark"),
             _mean(background, stack.images[0]) if background else self._reference("background"),
             layout.bayer if layout else None,
+            self.black_level if black_level is None else black_level,
         )
 
     def shadows(self, time_point: int = 0, fza: FzaBench | None = None) -> Shadows:

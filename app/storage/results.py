@@ -64,7 +64,8 @@ def reconstruct_into(
         **facts,
         "device": str(result.planes.device),
         "report": result.report,
-        "advice": [*origin.get("advice", ()), *result.advice, *facts.get("advice", ())],
+        "reliable": bool(result.reliable),
+        "advice": [*result.advice, *origin.get("advice", ()), *facts.get("advice", ())],
     }
     with new_folder(folder) as scratch:
         if isinstance(frames, Shadows):
@@ -80,6 +81,11 @@ def reconstruct_into(
             record |= _keep_inputs(scratch, frames)
         (scratch / RECORD).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
     return record
+
+
+def verdict(reliable: bool) -> str:
+    """The record's advice follows it, with the reasons first."""
+    return "The result is reliable." if reliable else "The result is NOT reliable:"
 
 
 def read_record(folder: Path) -> dict[str, Any]:

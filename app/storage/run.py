@@ -66,6 +66,12 @@ class Layout(BaseModel):
     dtype: str
     full_scale: float | None
     bayer: str | None
+    black_level: float | None = None
+    """As the camera gave it for the first frame."""
+
+    def fits(self, other: "Layout") -> bool:
+        """Some cameras measure their black level anew for each frame."""
+        return dict(self, black_level=None) == dict(other, black_level=None)
 
 
 class Manifest(BaseModel):

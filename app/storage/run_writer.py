@@ -40,6 +40,7 @@ def layout_of(frame: Frame) -> Layout:
         dtype=frame.pixels.dtype.name,
         full_scale=frame.full_scale if math.isfinite(frame.full_scale) else None,
         bayer=frame.bayer,
+        black_level=frame.black_level,
     )
 
 
@@ -86,7 +87,7 @@ class RunWriter:
         if manifest.layout is None:
             manifest.layout = layout
             self._list_frames()
-        elif layout != manifest.layout:
+        elif not layout.fits(manifest.layout):
             raise DeviceError("the camera's frames changed size, format or settings during the run")
         record = FrameRecord(
             file=f"frame_{len(manifest.frames):06d}.ome.tif",

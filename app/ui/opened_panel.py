@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import QSignalBlocker, QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QGroupBox
 
-from unlensed.app.fields import to_user
+from unlensed.app.fields import to_user, user_fields
 from unlensed.app.quantities import LENGTH, counted
 from unlensed.app.request import Request
 from unlensed.app.storage.files import in_number_order
@@ -47,7 +47,7 @@ class OpenedPanel(QGroupBox):
         self.replay.toggled.connect(lambda on: self.replay.setText("Pause" if on else "Replay"))
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._advance)
-        keys = ("wavelength", "pitch", "medium_index", "distance", "step", "dark", "background")
+        keys = {field.key for field in user_fields(AboutHolograms)} - {"time_point"}
         self.geometry_form, self.fza_form = Form(AboutHolograms, only=keys), Form(AboutShadows)
         self._geometry = Folded("Geometry", self.geometry_form, self.fza_form)
         self._layout = layout = form_layout(self)

@@ -149,6 +149,7 @@ class CameraScenes:
             dark,
             self._reference("background", last),
             last.bayer,
+            profile.black_level(last.black_level),
         )
         return HologramScene.of(holograms, len(frames) - 1, **common)
 

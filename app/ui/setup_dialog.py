@@ -134,7 +134,9 @@ class SetupDialog(QDialog):
 
     def _show_mode(self) -> None:
         self.forms["fza"].setEnabled(fza := self.fza.isChecked())
-        self.forms["optics"].show_only_if(not fza, "wavelength", "medium_index", "distance_at_zero")
+        self.forms["optics"].show_only_if(
+            not fza, "wavelength", "medium_index", "distance_at_zero", "black_level"
+        )
 
     def _camera_changed(self) -> None:
         self._clear("capture", *self.forms["capture"].editors)
