@@ -14,14 +14,17 @@ def log_uniform(rng: Generator, least: float, most: float) -> float:
     return math.exp(rng.uniform(math.log(least), math.log(most)))
 
 
-def transmittance(side: int, rng: Generator) -> np.ndarray:
-    """Complex, on a grid `OVERSAMPLING` times finer than `side` pixels."""
-    fine = side * OVERSAMPLING
+def specimen(fine: int, rng: Generator) -> np.ndarray:
+    """The absorbance and the phase, on a square of `fine` points."""
     shapes, shares = zip(*_SHAPES.items(), strict=True)
     exponent = np.zeros((2, fine, fine), np.float32)
     for layer in range(1 + (rng.random() < 0.3)):
         shape = shapes[rng.choice(len(shapes), p=shares)]
         exponent += _material(shape(fine, rng), shape, rng) * (rng.uniform(0.1, 1) if layer else 1)
+    return exponent
+
+
+def transmittance(exponent: np.ndarray) -> np.ndarray:
     absorbance, phase = exponent
     return np.asarray(np.exp(-absorbance) * (np.cos(phase) + 1j * np.sin(phase)), np.complex64)
 
@@ -33,6 +36,14 @@ def texture(side: int, grain_px: float, rng: Generator) -> np.ndarray:
     scale = side / knots
     matrix = np.array([[scale, 0, -2 * scale], [0, scale, -2 * scale]])
     return cv2.warpAffine(noise, matrix, (side, side), flags=cv2.INTER_CUBIC) * np.float32(1.15)
+
+
+def dust(side: int, rng: Generator) -> np.ndarray:
+    """The absorbance of a few dark specks."""
+    canvas = np.zeros((side, side), np.uint8)
+    for x, y in rng.integers(0, side, (math.ceil(side**2 * log_uniform(rng, 1e-5, 2e-4)), 2)):
+        cv2.circle(canvas, (int(x), int(y)), round(log_uniform(rng, 1, 7)), 255, -1, cv2.LINE_AA)
+    return np.asarray(-np.log1p(canvas * np.float32(-rng.uniform(0.3, 0.97) / 255)))
 
 
 def _material(thickness: np.ndarray, shape: object, rng: Generator) -> np.ndarray:
