@@ -2,17 +2,35 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import suppress
 from itertools import pairwise, product
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.correction import first_intensity
+from unlensed.reconstruction.holography.measurement import Measurement
+from unlensed.reconstruction.holography.tile_reports import COUNTS, TileReport, joined
 from unlensed.reconstruction.result import Monitor, Reconstruction, portion
 
 _BLEND_PX, _BLOCK_PX = 64, 8
+
+
+class _Span(NamedTuple):
+    """A tile along one axis."""
+
+    own: slice
+    blended: slice
+    """With the strips that it shares with its neighbours."""
+    seen: slice
+    """With the margin too."""
+    share: torch.Tensor
+    """Of each blended pixel."""
+
+    def within_seen(self, part: slice) -> slice:
+        return slice(part.start - self.seen.start, part.stop - self.seen.start)
 
 
 def in_tiles(
@@ -24,7 +42,8 @@ def in_tiles(
     """About `count` tiles, each with the margin that light diffracts in from, joined on the CPU.
 
     A method scales its own tile and picks its phase, so each is matched to the whole frame's
-    brightness and to the phase of the tiles before it.
+    brightness and to the phase of the tiles before it. Whole turns of phase are not kept, as a
+    tile need not hold any of the background that they count from.
     """
     cpu, (height, width) = torch.device("cpu"), holograms.shape
     margin = 2 * holograms.optics.margin_px(
@@ -33,30 +52,39 @@ def in_tiles(
     side = math.sqrt(height * width / count)
     tiles = list(product(*(_spans(n, max(round(n / side), 1), margin) for n in (height, width))))
     light = first_intensity(holograms, cpu)
-    field, first = torch.zeros(height, width, dtype=torch.complex64, device=cpu), None
-    for done, ((rows, seen_rows, down), (columns, seen_columns, across)) in enumerate(tiles):
-        share = portion(monitor, done, len(tiles))
-        result = method(holograms.cut(seen_rows, seen_columns), share)
-        top, left = rows.start - seen_rows.start, columns.start - seen_columns.start
-        part = torch.complex(
-            *result.planes[:, top : top + len(down), left : left + len(across)].cpu()
+    field, reports = torch.zeros(height, width, dtype=torch.complex64, device=cpu), []
+    for done, (down, across) in enumerate(tiles):
+        tile = holograms.cut(down.seen, across.seen)
+        result = method(tile, portion(monitor, done, len(tiles)))
+        kept = down.within_seen(down.blended), across.within_seen(across.blended)
+        part, in_intensity = torch.complex(*result.planes[:, *kept].cpu()), result.in_intensity
+        brightness = light[down.seen, across.seen].mean() / light.mean()
+        part *= brightness if in_intensity else brightness.sqrt()
+        if done and not in_intensity:
+            part *= (field[down.blended, across.blended] * part.conj()).sum().sgn()
+        field[down.blended, across.blended] += part * down.share[:, None] * across.share
+        report = _recounted(
+            result.report, tile, down.within_seen(down.own), across.within_seen(across.own)
         )
-        first = first or replace(result, planes=field)
-        brightness = light[seen_rows, seen_columns].mean() / light.mean()
-        part *= brightness if result.in_intensity else brightness.sqrt()
-        if done and not result.in_intensity:
-            part *= (field[rows, columns] * part.conj()).sum().sgn()
-        field[rows, columns] += part * down[:, None] * across
-    assert first
-    return replace(
-        first,
-        planes=torch.stack([field.real, field.imag]),
-        report=first.report | {"tiles": len(tiles)},
-    )
+        reports.append(TileReport(down.own, across.own, report, result.advice, result.reliable))
+        del result  # or it would take up the next tile's room
+    report, advice, reliable = joined(reports)
+    planes = torch.stack([field.real, field.imag])
+    return Reconstruction(planes, report, advice, in_intensity=in_intensity, reliable=reliable)
 
 
-def _spans(length: int, count: int, margin: int) -> list[tuple[slice, slice, torch.Tensor]]:
-    """Each tile's run, what it must see, and its share of each pixel."""
+def _recounted(
+    report: dict[str, Any], tile: Holograms, rows: slice, columns: slice
+) -> dict[str, Any]:
+    """A bad pixel in a tile's margin is its neighbour's to count."""
+    if keys := [key for key in COUNTS if np.any(report.get(key))]:
+        with suppress(ValueError):  # too saturated to measure alone, so they are mostly its own
+            own = Measurement.of(tile.cut(rows, columns), torch.device("cpu")).report
+            return report | {key: own[key] for key in keys}
+    return report
+
+
+def _spans(length: int, count: int, margin: int) -> list[_Span]:
     count = max(min(count, length // (2 * _BLEND_PX)), 1)
     cuts, spans = np.linspace(0, length, count + 1).round().astype(int).tolist(), []
     for before, after in pairwise(cuts):
@@ -69,5 +97,7 @@ def _spans(length: int, count: int, margin: int) -> list[tuple[slice, slice, tor
         if after < length:
             share *= ((stop - places) / _BLEND_PX).clip(max=1)
         seen = slice(max(start - margin, 0) // _BLOCK_PX * _BLOCK_PX, min(stop + margin, length))
-        spans.append((slice(start, stop), seen, torch.from_numpy(share).float()))
+        spans.append(
+            _Span(slice(before, after), slice(start, stop), seen, torch.from_numpy(share).float())
+        )
     return spans
