@@ -1,9 +1,29 @@
-"""Whether there is a graphics card that torch cannot use. Telling needs no import of torch."""
+"""Whether there is a GPU that torch cannot use. Telling needs no import of torch."""
 
+import re
 import shutil
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+
+# torch raises plain `RuntimeError`s for CUDA's libraries. They allocate memory for themselves, so
+# on a nearly full GPU they fail in words such as CUFFT_INTERNAL_ERROR.
+_GPU_FAILURE = re.compile(
+    r"CUDA (error|driver|out of memory)|cuFFT|cuDNN|CUBLAS_STATUS|CUSOLVER_STATUS|NVML_SUCCESS"
+    r"|unable to find an engine"
+)
+
+
+def gpu_failure(error: BaseException) -> str | None:
+    """What befell the GPU, as the start of a sentence. None if this error is not the GPU's."""
+    text, named_full = str(error), type(error).__name__ == "OutOfMemoryError"
+    if not (isinstance(error, RuntimeError) and (named_full or _GPU_FAILURE.search(text))):
+        return None
+    if named_full or "out of memory" in text or "ALLOC_FAILED" in text:
+        return "The GPU ran out of memory"
+    if "no kernel image" in text:
+        return "This build of torch has no kernels for this GPU"
+    return f"The GPU failed ({text.splitlines()[0].strip()})"
 
 
 @cache

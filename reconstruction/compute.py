@@ -1,9 +1,15 @@
 """Where tensors live."""
 
+import logging
+import os
+import shutil
 import warnings
+from functools import cache
 
 import numpy as np
 import torch
+
+from unlensed.reconstruction.cards import gpu_failure, unused_card_advice
 
 _BLOCK_PIXELS = 600_000
 
@@ -13,9 +19,53 @@ np.empty(2**25 - 2**16, np.uint8)
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
-    """`auto` is the first CUDA card if there is one, and otherwise the CPU."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+    """As `usable_device`, for work that has no advice to give: it logs a warning instead."""
+    device, advice = usable_device(name)
+    if advice:
+        _warn_once(advice)
+    return device
+
+
+def usable_device(name: str | torch.device = "auto") -> tuple[torch.device, str | None]:
+    """`auto` is the first GPU if there is one. For one that cannot compute: the CPU, and why."""
+    cpu = torch.device("cpu")
+    if name == "auto" and not torch.cuda.is_available():
+        return cpu, unused_card_advice() or _driver_advice()
+    device = _named_device("cuda" if name == "auto" else name)
+    if device.type == "cuda":
+        try:
+            _try_out(device)
+        except RuntimeError as error:
+            failure = gpu_failure(error) or f"The GPU cannot be used ({error})"
+            return cpu, f"{failure}, so the CPU was used."
+        # Or convolutions would keep 10 bits of mantissa, and results would differ from the CPU's.
+        torch.backends.cudnn.allow_tf32 = False
+    return device, None
+
+
+@cache
+def _try_out(device: torch.device) -> None:
+    """torch also calls a GPU available if it has no kernels for it. Only success is remembered."""
+    torch.ones(1, device=device).sum().item()
+
+
+@cache
+def _driver_advice() -> str | None:
+    hidden = "CUDA_VISIBLE_DEVICES" in os.environ
+    if torch.version.cuda and shutil.which("nvidia-smi") and not hidden:
+        return (
+            "NVIDIA's driver is present, but torch finds no GPU through it, so the CPU was used. "
+            f"The driver must support CUDA {torch.version.cuda}."
+        )
+    return None
+
+
+@cache
+def _warn_once(advice: str) -> None:
+    logging.getLogger(__name__).warning(advice)
+
+
+def _named_device(name: str | torch.device) -> torch.device:
     try:
         device = torch.device(name)
     except RuntimeError:
@@ -37,6 +87,11 @@ def available_devices() -> dict[str, str]:
     """Each name that `choose_device` takes here, and what it is."""
     names = ["auto", "cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     return {name: describe_device(choose_device(name)) for name in names}
+
+
+def use_threads(count: int) -> None:
+    """On the CPU, for all work from now on."""
+    torch.set_num_threads(count)
 
 
 def upload(pixels: np.ndarray, device: torch.device) -> torch.Tensor:

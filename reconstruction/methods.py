@@ -1,6 +1,6 @@
 """The methods by name. Another package adds a `Method` by an entry point in `unlensed.methods`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -154,7 +154,13 @@ def autofocus(
     """The first hologram's distance from its sample, or an object's from the zone plates."""
     from unlensed.reconstruction.fza import focus as by_shadows
     from unlensed.reconstruction.holography import focus as by_fringes
+    from unlensed.reconstruction.memory import on_gpu_or_cpu
 
-    if isinstance(frames, Shadows):
-        return by_shadows.autofocus(frames, range_um, device=device, monitor=monitor)
-    return by_fringes.autofocus(frames, range_um, metric=metric, device=device, monitor=monitor)
+    def search(where: object) -> Focus:
+        name = str(where)
+        if isinstance(frames, Shadows):
+            return by_shadows.autofocus(frames, range_um, device=name, monitor=monitor)
+        return by_fringes.autofocus(frames, range_um, metric=metric, device=name, monitor=monitor)
+
+    focus, advice = on_gpu_or_cpu(search, device)
+    return replace(focus, advice=(*focus.advice, *(f"Autofocus: {line}" for line in advice)))

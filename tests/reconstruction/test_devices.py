@@ -10,7 +10,7 @@ import torch
 
 from tests.fza_reference import shoot
 from tests.optics_reference import field_of, psnr, record
-from unlensed.reconstruction import autofocus, cards, memory, reconstruct
+from unlensed.reconstruction import autofocus, cards, compute, memory, reconstruct
 from unlensed.reconstruction.holography import retrieval
 from unlensed.reconstruction.methods import methods
 from unlensed.reconstruction.networks.card import Architecture
@@ -83,10 +83,11 @@ def test_the_gpu_agrees_with_the_cpu(method, settings, monkeypatch):
 def test_a_frame_too_large_for_memory_is_tiled(method, monkeypatch):
     holograms, _ = record("cells", [100], 320)
     holograms.frames[0][:] = holograms.frames[0] * np.linspace(0.7, 1.3, 320)
-    whole = reconstruct(holograms, method)
+    whole = reconstruct(holograms, method, device="cpu")
     needed = 320**2 * (methods()[method].bytes_a_pixel + 14)
+    monkeypatch.setattr(memory, "_PROGRAM_BYTES", 0)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=1.3 * needed))
-    tiled = reconstruct(holograms, method)
+    tiled = reconstruct(holograms, method, device="cpu")
     assert (tiled.report["tiles"], "in tiles" in tiled.advice[-1]) == (4, True)
     assert psnr(field_of(tiled), field_of(whole)) > 40
     assert tiled.amplitude.mean() == pytest.approx(whole.amplitude.mean(), rel=0.01)
@@ -105,13 +106,15 @@ def test_a_full_gpu_falls_back_and_says_so(fits_px, words, monkeypatch):
     holograms, _ = record("cells", [100], 320)
     result = reconstruct(holograms, "compressive", device="meta")
     assert words in result.advice[-1]
-    assert np.abs(field_of(result) - field_of(reconstruct(holograms, "compressive"))).std() < 0.03
+    whole = reconstruct(holograms, "compressive", device="cpu")
+    assert np.abs(field_of(result) - field_of(whole)).std() < 0.03
 
 
 def test_a_card_that_torch_cannot_use_is_mentioned(monkeypatch):
     assert cards._has_cuda(Path(torch.__file__).parent) == (torch.version.cuda is not None)
     monkeypatch.setattr(cards, "_has_cuda", lambda package: False)
     monkeypatch.setattr("shutil.which", lambda name: name == "nvidia-smi")
-    monkeypatch.setattr(memory, "unused_card_advice", cards.unused_card_advice.__wrapped__)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(compute, "unused_card_advice", cards.unused_card_advice.__wrapped__)
     assert "no CUDA" in reconstruct(frames_for("asm"), "asm").advice[0]
     assert not reconstruct(frames_for("asm"), "asm", device="cpu").advice
