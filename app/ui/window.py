@@ -163,7 +163,9 @@ class Window(QMainWindow):
 
     def _worker_lost(self, reason: str) -> None:
         self.messages.show_error(f"{reason}. Recording is not affected")
-        if "memory" in reason:  # the same job would only exhaust it again
+        if not self.viewer.picture:
+            self.panes.result.show_nothing("No reconstruction")
+        if "memory" in reason and not self.worker.failure:  # the same job would exhaust it again
             self.viewer.cancel(pause=True)
         else:
             self.viewer.refresh()
@@ -188,4 +190,5 @@ class Window(QMainWindow):
             panel.offer_devices(list(devices))
             if advice := unused_card_advice():
                 self.messages.show_error(advice)
-        self.status.show_rates(devices.get(panel.device.currentText()))
+        absent = "No reconstruction process" if self.worker.failure else None
+        self.status.show_rates(devices.get(panel.device.currentText(), absent))

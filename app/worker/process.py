@@ -1,18 +1,19 @@
-"""The reconstruction process. A native crash or a full GPU ends it, and nothing else."""
+"""The reconstruction process. A native crash or a lack of memory ends it, and nothing else."""
 
 import logging
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 from unlensed.app.errors import explain, is_expected, is_out_of_memory
 from unlensed.app.log import start_log
-from unlensed.app.worker.slots import Receiver, Sender
+from unlensed.app.worker.slots import Packet, Receiver, Sender
 from unlensed.drivers.device import Cancelled
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction, Step
 
@@ -33,13 +34,14 @@ class Update:
     picture: Any = None
 
 
-def serve(pipe: Connection) -> None:
-    """Answer each job with updates, and then with `done`, `cancelled`, `failed` or `exhausted`."""
+def serve(pipe: Connection) -> NoReturn:
+    """Say `ready` or `failed`.
+
+    Then answer each job with updates, and with `done`, `cancelled`, `failed` or `exhausted`.
+    """
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the window's to handle
     if hasattr(os, "nice"):
         os.nice(5)  # the camera and the window come first
-    from unlensed.reconstruction.compute import available_devices
-
     start_log(rotate=False)
     # The pipe closes when the window does, however that comes about.
     with (
@@ -47,19 +49,35 @@ def serve(pipe: Connection) -> None:
         closing(Sender()) as outbox,
         suppress(EOFError, ConnectionError),
     ):
-        pipe.send(("ready", (available_devices(), outbox.pack(None))))
-        while True:
+        pipe.send(greeting := _greeting(outbox))
+        while greeting[0] == "ready":
             if (packet := pipe.recv()) == CANCEL:  # for a job that had ended anyway
                 continue
-            outcome, value = _attempt(inbox.unpack(packet, copy=False), pipe)
-            pipe.send((outcome, outbox.pack(value)))
-            if outcome == "exhausted":  # only a new process is sure to have its memory back
+            pipe.send(answer := _attempt(packet, inbox, outbox, pipe))
+            if answer[0] == "exhausted":  # only a new process is sure to have its memory back
                 pipe.recv()
+    # At this priority on a busy machine, Python would take seconds to take torch apart.
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(0)
 
 
-def _attempt(job: Job, pipe: Connection) -> tuple[str, Any]:
+def _greeting(outbox: Sender) -> tuple[str, Any]:
     try:
-        return "done", job.run(_monitor(pipe, getattr(job, "picture", None)))
+        from unlensed.reconstruction.compute import available_devices
+
+        return "ready", (available_devices(), outbox.pack(None))
+    except Exception as error:
+        logging.getLogger(__name__).exception("The reconstruction process cannot start")
+        return "failed", explain(error)
+
+
+def _attempt(packet: Packet, inbox: Receiver, outbox: Sender, pipe: Connection) -> tuple[str, Any]:
+    """Only a result goes by shared memory, so that a lack of it can be reported."""
+    try:
+        job: Job = inbox.unpack(packet, copy=False)
+        return "done", outbox.pack(job.run(_monitor(pipe, getattr(job, "picture", None))))
     except Cancelled:
         return "cancelled", None
     except (EOFError, ConnectionError):

@@ -1,15 +1,21 @@
 """Messages whose arrays cross by shared memory, some fifty times faster than through a pipe."""
 
+import errno
 import io
+import os
 import pickle
+import shutil
+import sys
 from contextlib import suppress
 from multiprocessing.shared_memory import SharedMemory
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 _ALIGNMENT = 64
 _LEAST_SLOT_BYTES = 2**25
+_FOLDER = Path("/dev/shm")  # where Linux keeps shared memory
 
 
 class Packet(NamedTuple):
@@ -24,6 +30,7 @@ class Sender:
 
     def __init__(self) -> None:
         self._slot: SharedMemory | None = None
+        self._reserved_bytes = 0
 
     def pack(self, message: object) -> Packet:
         arrays: list[np.ndarray] = []
@@ -40,20 +47,45 @@ class Sender:
         for array in arrays:
             places.append((size, array.shape, array.dtype.str))
             size += -(-array.nbytes // _ALIGNMENT) * _ALIGNMENT
-        wanted = max(size, _LEAST_SLOT_BYTES)
-        if self._slot is None or not wanted <= self._slot.size <= 16 * wanted:
-            self.close()
-            self._slot = SharedMemory(create=True, size=wanted)
-        for array, view in zip(arrays, _views(self._slot, places), strict=True):
-            np.copyto(view, array)
-        arrays.clear()  # the class above is freed only by the cycle collector
-        return Packet(self._slot.name, places, rest.getvalue())
+        try:
+            slot = self._slot_for(size)
+            for array, view in zip(arrays, _views(slot, places), strict=True):
+                np.copyto(view, array)
+        except OSError as error:
+            raise OSError(_why_no_slot(error, size)) from error
+        finally:
+            arrays.clear()  # the class above is freed only by the cycle collector
+        return Packet(slot.name, places, rest.getvalue())
 
     def close(self) -> None:
         if self._slot:
             self._slot.close()
-            self._slot.unlink()
-            self._slot = None
+            with suppress(FileNotFoundError):  # systemd may have removed it at a logout
+                self._slot.unlink()
+            self._slot, self._reserved_bytes = None, 0
+
+    def _slot_for(self, size: int) -> SharedMemory:
+        wanted = max(size, _LEAST_SLOT_BYTES)
+        if self._slot is None or not wanted <= self._slot.size <= 16 * wanted:
+            self.close()
+            self._slot = SharedMemory(create=True, size=wanted)
+        # Linux finds a page only when it is written, and kills the writer if there is none.
+        if sys.platform == "linux" and size > self._reserved_bytes:
+            with (_FOLDER / self._slot.name).open("r+b") as file:
+                os.posix_fallocate(file.fileno(), 0, size)
+            self._reserved_bytes = size
+        return self._slot
+
+
+def _why_no_slot(error: OSError, size: int) -> str:
+    if sys.platform == "linux" and error.errno == errno.ENOSPC:
+        return (
+            f"the shared memory in {_FOLDER} is full: this needs {size / 1e6:.1f} MB, and "
+            f"{shutil.disk_usage(_FOLDER).free / 1e6:.1f} MB are free; empty it, or give a "
+            "container more with --shm-size"
+        )
+    where = f" in {_FOLDER}" if sys.platform == "linux" else ""
+    return f"cannot use the shared memory{where}: {error.strerror or error}"
 
 
 class Receiver:

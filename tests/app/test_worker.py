@@ -1,3 +1,4 @@
+import atexit
 import os
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import wait_until
 from tests.optics_reference import OPTICS, record
+from tests.processes import has_ended
 from unlensed.app.recipe import Recipe
 from unlensed.app.worker.client import JobFailed, Worker, WorkerLost
 from unlensed.app.worker.preview import PreviewJob
@@ -59,7 +61,7 @@ def worker(losses):
 
 
 def ask(worker, job):
-    return worker.submit(lambda: job).future.result(60)
+    return worker.submit(lambda: job).future.result(150)
 
 
 def test_arrays_of_any_size_and_order_cross_intact(worker):
@@ -119,8 +121,25 @@ def test_no_process_outlives_a_killed_window():
         children = psutil.Process(window.pid).children(recursive=True)
         window.kill()
     assert children
-    _, alive = psutil.wait_procs(children, 5)
-    assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+    wait_until(lambda: all(map(has_ended, children)), 120)
+
+
+class NotesItsTeardown:
+    def __init__(self, path):
+        self.path = path
+
+    def run(self, monitor):
+        atexit.register(self.path.touch)
+
+
+def test_the_process_ends_without_taking_torch_apart(tmp_path):
+    """That takes 0.3 s of a core, which at a low priority on a busy machine is many seconds."""
+    with closing(Worker()) as worker:
+        ask(worker, NotesItsTeardown(tmp_path / "torn down"))
+        process = psutil.Process(worker.pid)
+        worker._pipe.close()  # as when the window is killed
+        wait_until(lambda: has_ended(process), 120)
+    assert not (tmp_path / "torn down").exists()
 
 
 def preview(holograms, box):

@@ -14,8 +14,9 @@ from PySide6.QtCore import QLocale, Qt
 from PySide6.QtWidgets import QMessageBox
 
 from tests.drivers.rigs import EMULATED, micromanager_options
-from tests.helpers import posix_only
+from tests.helpers import posix_only, wait_until
 from tests.optics_reference import record
+from tests.processes import break_torch, has_ended
 from unlensed.app.storage.profiles import load_profile
 from unlensed.app.storage.run import read_manifest
 from unlensed.app.ui.feature_dialog import FeatureDialog
@@ -267,6 +268,17 @@ def test_a_killed_worker_is_restarted_and_the_recording_goes_on(user):
     assert read_manifest(window.session.last_run).status == "complete"
 
 
+def test_a_worker_that_cannot_start_says_why_and_recording_works(user, tmp_path, monkeypatch):
+    break_torch(monkeypatch, tmp_path, "raise OSError('not enough memory to load c10.dll')")
+    window = user.open()
+    user.wait_for_message("cannot start: not enough memory to load c10.dll")
+    user.wait(lambda: "c10.dll" in window.reconstruction_panel.notes.text())
+    user.wait(lambda: "No reconstruction process" in window.status.rates.text())
+    assert window.panes.result.title.text() == "No reconstruction"
+    user.click(window.record_panel.start)
+    user.wait_for_message("Recorded 6 frames")
+
+
 def test_image_files_are_opened_focused_and_measured(user, tmp_path):
     holograms, truth = record("cells", [350, 380])
     paths = [tmp_path / "全息 10.tif", tmp_path / "全息 9.tif"]
@@ -370,6 +382,4 @@ def test_the_program_never_loads_torch_and_closes_on_ctrl_c():
         program.send_signal(signal.SIGINT)
         _, errors = program.communicate(timeout=30)
     assert (program.returncode, "Traceback" in errors, "leaked" in errors) == (0, False, False)
-    assert all(
-        child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, 5)[1]
-    )
+    wait_until(lambda: all(map(has_ended, children)), 120)
