@@ -1,7 +1,6 @@
 """Many runs and their time points, on this machine or on a Dask cluster."""
 
-import hashlib
-import json
+import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,13 +8,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
+from unlensed.app.cluster import on_worker
 from unlensed.app.errors import explain
+from unlensed.app.finished import difference
 from unlensed.app.request import FILE_KINDS, Request
-from unlensed.app.storage.files import checked_new
 from unlensed.app.storage.recording import Recording
-from unlensed.app.storage.results import RECORD, read_record
+from unlensed.app.storage.results import RECORD, check_images, read_record
 from unlensed.drivers.device import Cancelled, import_extra
-from unlensed.reconstruction.networks.card import identity
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 
 
@@ -24,12 +23,15 @@ class Outcome:
     run: Path
     time_point: int | None
     """None if the run could not be opened."""
-    state: Literal["done", "skipped", "failed"]
+    state: Literal["done", "skipped", "failed", "left out"]
+    """A stack that was cut short is left out. It fails if it has lost frames and is not retaken."""
     reason: str = ""
-    """Why it failed."""
+    """Why it failed or was left out."""
     reliable: bool | None = None
-    """None if it failed, or if the release that made it did not judge results."""
+    """None if there is no result, or if the release that made it did not judge results."""
     advice: tuple[str, ...] = ()
+    short: bool = False
+    """Whether its stack lacks frames."""
 
 
 @dataclass(frozen=True)
@@ -37,36 +39,45 @@ class _Task:
     run: Path
     request: Request
     folder: Path
-    fingerprint: str
-    """Of the frames and of all that bears on the result."""
-    run_version: tuple[str, int]
-
-    def outcome(self, state: Literal["done", "skipped", "failed"], reason: str = "") -> Outcome:
-        record = {} if state == "failed" else read_record(self.folder)
-        judged = record.get("reliable"), tuple(record.get("advice", ()))
-        return Outcome(self.run, self.request.geometry.time_point, state, reason, *judged)
-
-    def is_done(self) -> bool:
-        """A result with other settings is never replaced."""
-        if not (self.folder / RECORD).exists():
-            checked_new(self.folder)
-            return False
-        if read_record(self.folder).get("fingerprint") != self.fingerprint:
-            raise ValueError(
-                f"{self.folder} was made from other frames or settings; choose a new folder"
-            )
-        return True
+    was_there: bool
+    """When the batch began. A worker may die just after finishing a result."""
+    batch_id: str
 
     def __call__(self, monitor: Monitor = unwatched) -> Outcome:
         try:
-            if not self.is_done():  # a worker may have died just after finishing it
-                recording = _opened(self.run, self.run_version)
-                self.request.into(self.folder, recording, monitor, fingerprint=self.fingerprint)
+            recording = _opened(self.run, self.batch_id)
+            if (self.folder / RECORD).exists():
+                record = self._finished(recording)
+            else:
+                record = self.request.into(self.folder, recording, monitor)
         except Cancelled:
             raise
         except Exception as error:
-            return self.outcome("failed", explain(error))
-        return self.outcome("done")
+            return self.failed(error)
+        return Outcome(
+            self.run,
+            self.request.geometry.time_point,
+            "skipped" if self.was_there else "done",
+            reliable=record.get("reliable"),
+            advice=tuple(record.get("advice", ())),
+            short=bool(record.get("short")),
+        )
+
+    def failed(self, error: Exception) -> Outcome:
+        return Outcome(self.run, self.request.geometry.time_point, "failed", explain(error))
+
+    def _finished(self, recording: Recording) -> dict[str, Any]:
+        """A result that differs is never replaced."""
+        try:
+            check_images(self.folder, record := read_record(self.folder))
+        except ValueError as error:
+            raise ValueError(f"{error}; remove {self.folder} to have it made again") from None
+        if name := difference(record, self.request, recording):
+            raise ValueError(
+                f"{self.folder} was made from other frames or settings ({name}); "
+                "choose a new folder"
+            )
+        return record
 
 
 def batch(
@@ -94,20 +105,17 @@ def batch(
         outcomes.append(outcome)
         tell(outcome)
 
+    batch_id = uuid.uuid4().hex
     for run in runs:
         try:
-            planned = _tasks(run, _absolute(request), out)
+            planned = list(_planned(run, _absolute(request), out, batch_id))
         except (ValueError, OSError) as error:
-            planned = []
-            note(Outcome(run, None, "failed", explain(error)))
-        for task in planned:
-            try:
-                if task.is_done():
-                    note(task.outcome("skipped"))
-                else:
-                    tasks.append(task)
-            except (ValueError, OSError) as error:
-                note(task.outcome("failed", explain(error)))
+            planned = [Outcome(run, None, "failed", explain(error))]
+        for each in planned:
+            if isinstance(each, Outcome):
+                note(each)
+            else:
+                tasks.append(each)
     settled = len(outcomes)
 
     def share(step: Step) -> None:
@@ -119,33 +127,30 @@ def batch(
     return outcomes
 
 
-def _tasks(run: Path, request: Request, out: Path) -> list[_Task]:
-    recording = Recording(run)
+def _planned(run: Path, request: Request, out: Path, batch_id: str) -> Iterator[_Task | Outcome]:
+    recording = _opened(run, batch_id)
     if not (manifest := recording.manifest):
         raise ValueError(f"{run} is not a run folder")
-    recipe, stacks = request.recipe(recording), manifest.stacks()
-    method = request.chosen(recording)
-    settings = method.settings(**recipe.settings)
-    files = *request.dark, *request.background, *request.psf, method.weights(settings)
-    how = [
-        request.model_dump(mode="json", exclude={"method", "settings", "device"}),
-        method.name,
-        settings.model_dump(mode="json"),
-        [identity(path)["sha256"] for path in files if path and path.is_file()],
-    ]
-    lone, tasks = manifest.plan.frame_count == manifest.plan.stack_size and len(stacks) == 1, []
-    any_whole = bool(manifest.whole_stacks())
-    version = str(manifest.id), len(manifest.frames)
-    for number, stack in enumerate(stacks, 1):
-        if any_whole and recording.cut_short(number - 1):
-            continue  # it would not match the others
-        geometry = request.geometry.model_copy(update={"time_point": number})
-        # A stack that was cut short would otherwise get the default method of a single frame.
-        own = request.model_copy(update={"geometry": geometry, "method": recipe.method})
-        folder = out / run.name / ("" if lone else f"t{number:05d}")
-        fingerprint = _digest([how, version[0], [frame.file for frame in stack]])
-        tasks.append(_Task(run, own, folder, fingerprint, version))
-    return tasks
+    usable, lacking = set(recording.usable), manifest.stacks_lacking
+    if manifest.status == "recording" and not manifest.whole_stacks():
+        usable.clear()  # its first stack is still growing
+    lone = manifest.plan.frame_count == manifest.plan.stack_size and recording.time_points == 1
+    request = _at(request, None)
+    request.recipe(recording)  # bad settings are told once, rather than for each time point
+    for index in range(recording.time_points):
+        if index in usable:
+            folder = out / run.name / ("" if lone else f"t{index + 1:05d}")
+            was_there = (folder / RECORD).exists()
+            yield _Task(run, _at(request, index + 1), folder, was_there, batch_id)
+        else:
+            lost = lacking and recording.has_lost_frames(index)
+            why = str(recording.cut_short(index))
+            yield Outcome(run, index + 1, "failed" if lost else "left out", why, short=True)
+
+
+def _at(request: Request, time_point: int | None) -> Request:
+    geometry = request.geometry.model_copy(update={"time_point": time_point})
+    return request.model_copy(update={"geometry": geometry})
 
 
 def _absolute(request: Request) -> Request:
@@ -158,14 +163,10 @@ def _absolute(request: Request) -> Request:
     return request.model_copy(update=paths)
 
 
-def _digest(data: object) -> str:
-    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
-
-
 @lru_cache(maxsize=2)
-def _opened(run: Path, version: object) -> Recording:
-    """Kept, or a long run's list of frames would be read again for each time point."""
-    return Recording(run)
+def _opened(run: Path, batch_id: str) -> Recording:
+    """Kept for one batch, or a long run's list of frames would be read for each time point."""
+    return Recording(run, thorough=True)
 
 
 def _on_cluster(tasks: list[_Task], scheduler: str) -> Iterator[Outcome]:
@@ -173,13 +174,11 @@ def _on_cluster(tasks: list[_Task], scheduler: str) -> Iterator[Outcome]:
     distributed = import_extra("distributed", "cluster")
     with distributed.Client(scheduler, timeout="10s") as client:
         futures = {
-            client.submit(
-                task, key=f"unlensed-{_digest([str(task.folder), task.fingerprint])}"
-            ): task
-            for task in tasks
+            client.submit(on_worker, task, key=f"unlensed-{task.batch_id}-{number}"): task
+            for number, task in enumerate(tasks)
         }
         for future in distributed.as_completed(futures):
             try:
                 yield future.result()
             except Exception as error:  # such as a task that has killed several workers
-                yield futures[future].outcome("failed", explain(error))
+                yield futures[future].failed(error)

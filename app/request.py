@@ -12,7 +12,7 @@ from unlensed.app.loading.loaded import Loaded, refuse
 from unlensed.app.loading.locating import locate_holograms
 from unlensed.app.loading.shadows import load_shadows, locate_shadows
 from unlensed.app.recipe import Extras, Recipe
-from unlensed.app.storage.files import checked_new
+from unlensed.app.storage.files import checked_writable
 from unlensed.app.storage.recording import Recording, Stack
 from unlensed.app.storage.results import reconstruct_into
 from unlensed.drivers.device import Settings
@@ -45,7 +45,7 @@ class Request(Settings):
         self, folder: Path, recording: Recording, monitor: Monitor, **noted: Any
     ) -> dict[str, Any]:
         """Returns the result's record, which also holds `noted`."""
-        checked_new(folder)
+        checked_writable(folder)
         recipe = self.recipe(recording)
         frames, origin = self.located(recording, monitor)
         return reconstruct_into(folder, frames, recipe, origin | noted, monitor)
@@ -58,7 +58,7 @@ class Request(Settings):
         return "fza" if self.fza or self.psf else "holography"
 
     def chosen(self, recording: Recording) -> Method:
-        count = len(recording.stack(self.geometry.time_point - 1).images)
+        count = len(recording.stack(recording.time_point(self.geometry.time_point)).images)
         return method_named(self.method, count, self.mode(recording))
 
     def recipe(self, recording: Recording) -> Recipe:
@@ -78,11 +78,11 @@ class Request(Settings):
         """The frames at their distance, by autofocus if need be, and where they came from."""
         if self.geometry.distance_um and self.range_um:
             raise ValueError("give --distance or --range, not both")
-        loaded: Loaded[Holograms] | Loaded[Shadows]
-        if self.mode(recording) == "fza":
-            loaded = locate_shadows(self.shadows(recording), self.range_um, self.device, monitor)
+        loaded: Loaded[Any] = self.loaded(recording)
+        search = self.search(loaded)
+        if isinstance(loaded.frames, Shadows):
+            loaded = locate_shadows(loaded, self.range_um, self.device, monitor)
         else:
-            loaded = self.holograms(recording, whole_stack=self.chosen(recording).uses_stack)
             loaded = locate_holograms(loaded, self.range_um, self.metric, self.device, monitor)
         unapplied = [
             f"The run's {kind} frame was taken with other camera settings, so it was not applied."
@@ -90,14 +90,30 @@ class Request(Settings):
             if not getattr(self, kind)
         ]
         found = {"distance_source": loaded.located, "advice": [*loaded.advice, *unapplied]}
-        return loaded.frames, self.origin(recording) | found
+        return loaded.frames, self.origin(recording) | found | {"search": search}
+
+    def loaded(self, recording: Recording) -> Loaded[Holograms] | Loaded[Shadows]:
+        """What the method needs, before any autofocus."""
+        if self.mode(recording) == "fza":
+            return self.shadows(recording)
+        return self.holograms(recording, whole_stack=self.chosen(recording).uses_stack)
+
+    def search(self, loaded: Loaded[Any]) -> dict[str, Any]:
+        """What autofocus starts from, for a result's record."""
+        frames = loaded.frames
+        if isinstance(frames, Shadows):
+            from_um = [frames.plate.distance_um] if frames.plate else []
+        else:
+            from_um = list(frames.distances_um)
+        range_um = self.range_um and list(self.range_um)
+        return {"from_um": from_um, "range_um": range_um, "metric": self.metric}
 
     def origin(self, recording: Recording) -> dict[str, Any]:
         """The files that the frames come from, for a result's record."""
         files = {
             kind: [str(path.absolute()) for path in getattr(self, kind)] for kind in FILE_KINDS
         }
-        return recording.origin(self.geometry.time_point - 1) | files
+        return recording.origin(recording.time_point(self.geometry.time_point)) | files
 
     def holograms(
         self, recording: Recording, *, whole_stack: bool, stack: Stack | None = None

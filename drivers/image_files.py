@@ -3,8 +3,8 @@
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ import tifffile
 from PIL import Image, UnidentifiedImageError
 
 SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg", ".npy")
-MAX_PIXELS = 160_000_000
+MAX_PIXELS, MAX_FRAMES = 160_000_000, 100_000
 
 
 class UnreadableImage(ValueError):
@@ -40,12 +40,20 @@ class StoredImage:
             raise UnreadableImage(f"{self.name} holds {pixels.dtype} values, not intensities")
         if pixels.ndim == 3:
             pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
-        if pixels.dtype not in (np.uint8, np.uint16):
-            with np.errstate(over="ignore"):
-                pixels = pixels.astype(np.float32, copy=False)
-            if bad := pixels.size - np.count_nonzero(np.isfinite(pixels)):
-                raise UnreadableImage(f"{self.name} holds {bad} NaN or infinite values")
+        pixels = in_working_type(pixels)
+        if pixels.dtype.kind == "f" and (
+            bad := pixels.size - np.count_nonzero(np.isfinite(pixels))
+        ):
+            raise UnreadableImage(f"{self.name} holds {bad} NaN or infinite values")
         return pixels
+
+
+def in_working_type(pixels: np.ndarray) -> np.ndarray:
+    """uint8, uint16, or else float32."""
+    if pixels.dtype in (np.uint8, np.uint16):
+        return pixels
+    with np.errstate(over="ignore"):
+        return pixels.astype(np.float32, copy=False)
 
 
 def list_images(path: Path) -> list[StoredImage]:
@@ -74,6 +82,21 @@ def list_images(path: Path) -> list[StoredImage]:
     ]
 
 
+def list_all_images(paths: Iterable[Path]) -> list[StoredImage]:
+    images: list[StoredImage] = []
+    for path in paths:
+        images += list_images(path)
+        if len(images) > MAX_FRAMES:
+            raise UnreadableImage(f"the files hold over {MAX_FRAMES:,} frames, which is the limit")
+    return images
+
+
+def _check_count(frames: int) -> None:
+    """Before they are listed, as each takes memory, however small it is."""
+    if frames > MAX_FRAMES:
+        raise ValueError(f"it holds over {MAX_FRAMES:,} frames, which is the limit")
+
+
 _Found = tuple[tuple[int, int], Callable[[], np.ndarray]]
 
 
@@ -92,6 +115,9 @@ def _reading(name: str) -> Iterator[None]:
 
 def _tiff_frames(path: Path, tiff: tifffile.TiffFile) -> list[_Found]:
     found: list[_Found] = []
+    with suppress(IndexError):
+        tiff.pages[MAX_FRAMES]  # follows the chain of pages no further than this
+        _check_count(MAX_FRAMES + 1)
     for series in tiff.series:
         key = series.keyframe
         if key.is_reduced:
@@ -99,6 +125,7 @@ def _tiff_frames(path: Path, tiff: tifffile.TiffFile) -> list[_Found]:
         shape = key.imagelength, key.imagewidth
         if series.is_truncated:  # ImageJ keeps one directory for all frames past 4 GB
             stack = tifffile.memmap(path, mode="r").reshape(-1, *key.shape)
+            _check_count(len(found) + len(stack))
             found += [(shape, partial(np.array, frame)) for frame in stack]
             continue
         pages = [page for page in series if page is not None]
@@ -135,6 +162,7 @@ def _npy_frames(path: Path) -> list[_Found]:
         raise ValueError(f"its shape is {array.shape}, not that of an image")
     frame_shape = array.shape[-3:] if array.ndim > 2 and array.shape[-1] <= 4 else array.shape[-2:]
     leading = array.shape[: -len(frame_shape)]
+    _check_count(math.prod(leading))
 
     def read(number: int) -> np.ndarray:
         return np.array(array[np.unravel_index(number, leading) if leading else ()], order="C")

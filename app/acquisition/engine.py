@@ -7,19 +7,22 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, pairwise
 from pathlib import Path
 from typing import Literal, Self
 
+from unlensed.app.acquisition.awake import kept_awake
 from unlensed.app.acquisition.checks import check_mode, check_space
-from unlensed.app.acquisition.plan import Plan
+from unlensed.app.acquisition.clock import RunClock
+from unlensed.app.acquisition.plan import Plan, check_frame_count
 from unlensed.app.acquisition.writer_thread import WriterThread
 from unlensed.app.bench import Bench
 from unlensed.app.errors import explain
 from unlensed.app.storage.files import checked_new
 from unlensed.app.storage.run import Manifest, Place, Status, exposures_of, read_manifest
 from unlensed.app.storage.run_writer import RunWriter
+from unlensed.app.storage.write_faults import writing
 from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.device import Cancelled, DeviceError
 from unlensed.reconstruction.version import software_version
@@ -43,7 +46,8 @@ class Acquisition:
     """`run` blocks, and `cancel` may be called from any thread.
 
     Whatever ends it, the stage halts, the light is as it was, every exposed frame is written, and
-    `run.json` tells how it ended. A plan that is refused leaves nothing on disk.
+    `run.json` tells how it ended. A plan that is refused leaves nothing on disk. After a
+    complete run the stage goes back to the first height, so that the next run repeats this one.
     """
 
     def __init__(
@@ -70,11 +74,14 @@ class Acquisition:
         on_progress: Callable[[Progress], None] = lambda progress: None,
     ) -> Self:
         """The stacks that an interrupted run still lacks, at its heights and camera settings."""
-        earlier = read_manifest(Path(folder))
+        earlier = read_manifest(Path(folder), thorough=True)
         if earlier.status in ("complete", "recording") or earlier.plan.burst:
             what = "a burst" if earlier.plan.burst else earlier.status
             raise ValueError(f"{folder} is {what}, so it cannot be resumed")
-        now = bench.profile.optics, bench.profile.fza, bench.camera.info.name
+        optics = bench.profile.optics.model_copy(
+            update={"black_level": earlier.bench.optics.black_level}
+        )
+        now = optics, bench.profile.fza, bench.camera.info.name
         if (earlier.bench.optics, earlier.bench.fza, earlier.camera) != now:
             raise ValueError(
                 f"{folder} was recorded with another camera or other optics, on the bench "
@@ -97,9 +104,12 @@ class Acquisition:
             held.enter_context(bench.camera.reserved())
             if bench.stage:
                 held.enter_context(bench.stage.reserved())
+            held.enter_context(kept_awake(bench.profile, self.plan))
             writer = self._begin()
             self._queue = WriterThread(writer)
             try:
+                earlier = writer.manifest.frames
+                self._clock = RunClock(earlier[-1].time.timestamp() if earlier else None)
                 with bench.lit(True):
                     (self._burst if self.plan.burst else self._stacks)(writer.manifest)
                 self._report("writing")
@@ -108,7 +118,9 @@ class Acquisition:
             except BaseException as error:
                 self._end_early(writer, error)
                 raise
-            writer.close("complete")
+            with writing(writer.folder, writer.folder):
+                writer.close("complete")
+            self._go_back(writer.manifest.heights_um)
             return writer.manifest
 
     def _begin(self) -> RunWriter:
@@ -116,6 +128,7 @@ class Acquisition:
         self._enter("checking")
         folder = self.folder.absolute() if earlier else checked_new(self.folder)
         check_mode(bench, plan)
+        check_frame_count(self._total)
         heights_um: tuple[float, ...] = ()
         if plan.moves:
             if not bench.stage:
@@ -145,11 +158,9 @@ class Acquisition:
 
     def _stacks(self, manifest: Manifest) -> None:
         plan = self.plan
-        first = manifest.frames[-1].time_point + 1 if manifest.frames else 0
+        first = max(manifest.by_time_point(), default=-1) + 1
         due = time.monotonic()
-        for time_point in range(
-            first, first + plan.time_points - self._done // manifest.stack_size
-        ):
+        for time_point in range(first, first + manifest.stacks_lacking):
             if due > time.monotonic():
                 self._wait_in_the_dark(due)
             # A late stack shifts the later ones; catching up would crowd them together.
@@ -161,6 +172,7 @@ class Acquisition:
                         self._bench.change_mask(phase, self._cancel)
                     with self._bench.showing(colour, self._cancel):
                         self._enter("exposing")
+                        self._clock.awaiting()
                         frame = self._bench.camera.snap(self._cancel, plan.average)
                     if z_um is not None:
                         self._check_stage_stayed(measured_um)
@@ -171,6 +183,7 @@ class Acquisition:
         measured_um = self._go(z_um, manifest.heights_um)
         time_points = count()
         self._enter("exposing")
+        self._clock.awaiting()
         self._bench.camera.burst(
             self.plan.burst,
             lambda frame: self._keep(frame, Place(next(time_points), z_um, measured_um), 0),
@@ -189,6 +202,19 @@ class Acquisition:
         finest_um = min((abs(b - a) for a, b in pairwise(heights_um)), default=math.inf)
         return stage.approach(z_um, within_um=finest_um / 2)
 
+    def _go_back(self, heights_um: tuple[float, ...]) -> None:
+        if len(heights_um) < 2 or not (stage := self._bench.stage) or self._cancel.is_set():
+            return
+        self._report("moving")
+        try:
+            stage.approach(heights_um[0])
+        except Cancelled:
+            pass  # every frame is stored
+        except DeviceError as error:
+            raise DeviceError(
+                f"the run is complete, but the stage did not go back to its first height: {error}"
+            ) from error
+
     def _check_stage_stayed(self, measured_um: float | None) -> None:
         stage = self._bench.stage
         assert stage and measured_um is not None
@@ -196,6 +222,8 @@ class Acquisition:
             raise DeviceError("the stage moved during the exposure")
 
     def _keep(self, frame: Frame, place: Place, index: int) -> None:
+        if (time_s := self._clock.time_of(frame.time_s)) != frame.time_s:
+            frame = replace(frame, time_s=time_s)
         self._queue.put(frame, place, wait=not self.plan.burst)
         self._done += 1
         self._on_progress(Progress("exposed", self._done, self._total, frame, place, index))

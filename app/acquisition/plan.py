@@ -9,6 +9,11 @@ from unlensed.drivers.device import Settings
 MAX_FRAMES = 1_000_000
 
 
+def check_frame_count(count: int) -> None:
+    if count > MAX_FRAMES:
+        raise ValueError(f"a run holds at most {MAX_FRAMES:,} frames, not {count:,}")
+
+
 class Plan(Settings):
     """Stacks of heights, once or as a time-lapse; or a burst at one height."""
 
@@ -47,8 +52,7 @@ class Plan(Settings):
             raise ValueError("an interval needs two or more time points")
         if len(set(self.z_um)) < len(self.z_um):
             raise ValueError("a height is listed twice")
-        if self.frame_count > MAX_FRAMES:
-            raise ValueError(f"a run holds at most {MAX_FRAMES:,} frames, not {self.frame_count:,}")
+        check_frame_count(self.frame_count)
         return self
 
     @property

@@ -3,10 +3,10 @@
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from unlensed.app.errors import explain
 from unlensed.app.storage.run import Place
 from unlensed.app.storage.run_writer import RunWriter
 from unlensed.drivers.camera.protocol import Frame
+from unlensed.drivers.waiting import result_of
 
 QUEUE_BYTES = 2**30
 _QUEUE_FRAMES = 20_000
@@ -24,7 +24,7 @@ class WriterThread:
     def put(self, frame: Frame, place: Place, *, wait: bool) -> None:
         room = min(max(QUEUE_BYTES // frame.pixels.nbytes, 2), _QUEUE_FRAMES)
         while self._queued and (self._queued[0].done() or (wait and len(self._queued) >= room)):
-            self._queued.popleft().result()
+            result_of(self._queued.popleft())
         self.check()
         if len(self._queued) >= room:
             raise OSError("the disk cannot keep up with the camera; lower the rate or the region")
@@ -32,16 +32,16 @@ class WriterThread:
         self._queued.append(self._thread.submit(self._write, frame, place))
 
     def check(self) -> None:
-        if isinstance(self._failure, OSError):
-            raise OSError(
-                f"cannot write to {self._writer.folder}; is the disk full? "
-                f"({explain(self._failure)})"
-            ) from self._failure
         if self._failure:
             raise self._failure
+        self._writer.check()
 
     def drain(self) -> None:
+        """Until every frame is on the disk. `check` then tells if one is not."""
+        if self._queued:
+            result_of(self._queued[-1])
         self._thread.shutdown()
+        self._writer.settle()
 
     def _write(self, frame: Frame, place: Place) -> None:
         if not self._failure:  # going on after a failure would leave a hole in the run

@@ -23,8 +23,10 @@ def command(inputs: tuple[Path, ...], out: Path, scheduler: str | None, **values
         where = outcome.run.name + (f", time point {at}" if (at := outcome.time_point) else "")
         if outcome.state == "failed":
             click.echo(f"{where}: {outcome.reason}", err=True)
-        elif outcome.reliable is False:
-            click.echo(" ".join([f"{where}:", verdict(reliable=False), *outcome.advice]))
+        elif outcome.state == "left out":
+            click.echo(f"{outcome.run.name}: {outcome.reason} It was left out.")
+        elif outcome.reliable is not None and (outcome.short or not outcome.reliable):
+            click.echo(" ".join([f"{where}:", verdict(outcome.reliable), *outcome.advice]))
 
     with monitored("batch") as monitor:
         outcomes = batch(inputs, request_of(values), out, scheduler, monitor, tell)
@@ -32,7 +34,7 @@ def command(inputs: tuple[Path, ...], out: Path, scheduler: str | None, **values
     click.echo(
         f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed: {out}"
     )
-    verdicts = Counter(outcome.reliable for outcome in outcomes if outcome.state != "failed")
+    verdicts = Counter(each.reliable for each in outcomes if each.state in ("done", "skipped"))
     if verdicts:
         words = {True: "reliable", False: "NOT reliable", None: "from a release that did not judge"}
         told = (f"{verdicts[each]} {words[each]}" for each in words if verdicts[each])

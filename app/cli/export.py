@@ -17,5 +17,7 @@ from unlensed.app.export.settings import FORMATS, ExportSettings
 def command(source: Path, out: Path, **values: Any) -> None:
     """Export a result, a run, or a run's folder from batch. The name of --out picks the format."""
     with monitored("exporting") as monitor:
-        export(source, out, parsed(ExportSettings, values), monitor)
+        notes = export(source, out, parsed(ExportSettings, values), monitor)
     click.echo(f"Exported {out}")
+    for note in notes:
+        click.echo(note)

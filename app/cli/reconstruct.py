@@ -32,11 +32,12 @@ def command(inputs: tuple[Path, ...], out: Path, **values: Any) -> None:
             record = recompute(result, out, request.device, monitor, inputs=inputs[1:])
         else:
             record = request.into(out, Recording(*inputs), monitor)
+    source = record.get("distance_source", "given")
     where = " with a measured PSF"
     if "distances_um" in record:
-        where = f" at {record['distances_um'][0]:.6g} µm ({record['distance_source']})"
+        where = f" at {record['distances_um'][0]:.6g} µm ({source})"
     elif plate := record["plate"]:
-        where = f" at {LENGTH.format(plate['distance_um'], 4)} ({record['distance_source']})"
+        where = f" at {LENGTH.format(plate['distance_um'], 4)} ({source})"
     click.echo(f"{record['method']}{where}: {out}")
     for line in [*summary(record["report"]), verdict(record["reliable"]), *record["advice"]]:
         click.echo(line)

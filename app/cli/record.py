@@ -77,9 +77,14 @@ def command(out: Path, resume: bool, **values: Any) -> None:
             )
             manifest = acquisition.run()
         last = bench.camera.latest
+        moved = bench.stage.state if bench.stage and manifest.heights_um else None
     click.echo(
         f"{'Simulated frames' if profile.simulated else 'Frames'} in {out}: {len(manifest.frames)}"
     )
+    if manifest.message:
+        click.echo(f"{manifest.message}.")
+    if moved:
+        click.echo(f"The stage is at z = {moved.z_um:g} µm.")
     if last and (share := saturated_share(last.pixels, last.full_scale)):
         click.echo(f"{share:.1%} of the last frame is saturated; lower the exposure.")
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from unlensed.app.storage.series import Series
 from unlensed.reconstruction.result import Monitor
 
 _CHUNK_PX = 1024
-_MOST_BYTES = 2**31 - 2**20  # what a variable of MATLAB's version 5 format holds
+_MOST_BYTES = 2_000_000_000  # MATLAB's version 5 format ends at 2 GiB, and all is held in memory
 
 
 def write_zarr(path: Path, series: Series, monitor: Monitor) -> None:
@@ -31,22 +32,24 @@ def write_zarr(path: Path, series: Series, monitor: Monitor) -> None:
     )
     for index, frame in enumerate(series.frames(monitor)):
         array[index // depths, :, index % depths] = frame
-    space = [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
+    # An axis has one step here, so it gets a unit only where one step is true.
+    pitch_um = series.pitch_um if series.has_scale else None
+    z_step_um = series.z_step_um if depths > 1 else 1.0 if series.z_um else None
+    steps = {
+        "t": ("time", "second", _time_step_s(series.times_s)),
+        "c": ("channel", "", None),
+        "z": ("space", "micrometer", z_step_um),
+        "y": ("space", "micrometer", pitch_um),
+        "x": ("space", "micrometer", pitch_um),
+    }
     axes = [
-        {"name": "t", "type": "time", "unit": "second"},
-        {"name": "c", "type": "channel"},
-        *space,
+        {"name": name, "type": kind} | ({"unit": unit} if step else {})
+        for name, (kind, unit, step) in steps.items()
     ]
-    steps = [
-        float(np.mean(np.abs(np.diff(each)))) if len(each) > 1 else 1.0
-        for each in (series.times_s, series.z_um)
-    ]
+    first_z_um = min(series.z_um) if z_step_um else 0.0
     placing = [
-        {
-            "type": "scale",
-            "scale": [steps[0] or 1.0, 1.0, steps[1] or 1.0, series.pitch_um, series.pitch_um],
-        },
-        {"type": "translation", "translation": [0.0, 0.0, min(series.z_um, default=0.0), 0.0, 0.0]},
+        {"type": "scale", "scale": [step or 1.0 for *_, step in steps.values()]},
+        {"type": "translation", "translation": [0.0, 0.0, first_z_um, 0.0, 0.0]},
     ]
     attributes: dict[str, Any] = {
         "multiscales": [
@@ -77,19 +80,34 @@ def _even_chunk(length: int) -> int:
     return math.ceil(length / math.ceil(length / _CHUNK_PX))
 
 
+def _time_step_s(times_s: Sequence[float]) -> float | None:
+    """If even steps put each time point nearer to its own time than to another's."""
+    if len(times_s) < 2:
+        return 1.0
+    even, step_s = np.linspace(times_s[0], times_s[-1], len(times_s), retstep=True)
+    return float(step_s) if np.abs(even - times_s).max() < step_s / 2 else None
+
+
 def _axes(series: Series) -> dict[str, Any]:
-    return {"pitch_um": series.pitch_um, "z_um": list(series.z_um), "time_s": list(series.times_s)}
+    """What is unknown is empty."""
+    return {
+        "pitch_um": series.pitch_um if series.has_scale else [],
+        "z_um": list(series.z_um),
+        "z_by_time_um": [list(each) for each in series.z_by_time_um],
+        "time_s": list(series.times_s),
+    }
 
 
 def _variables(series: Series, monitor: Monitor, order: Literal["C", "F"]) -> dict[str, Any]:
     """Each is (time, z, y, x), less the axes of length one, in the format's own memory order."""
     has_field = list(series.channels[:2]) == ["amplitude", "phase"]
-    if (size := math.prod(series.shape) * series.dtype.itemsize) > _MOST_BYTES:
+    times, depths, channels, *size_px = series.shape
+    pixel_bytes = channels * series.dtype.itemsize + has_field * np.dtype(np.complex64).itemsize
+    if (size := times * depths * math.prod(size_px) * pixel_bytes) > _MOST_BYTES:
         raise ValueError(
-            f"this format holds 2 GB, and the images are {size / 1e9:.1f} GB; use .ome.tif or "
+            f"this format holds 2 GB, and the images are {size / 1e9:.2f} GB; use .ome.tif or "
             ".ome.zarr"
         )
-    times, depths, _, *size_px = series.shape
     arrays = [np.empty((times, depths, *size_px), series.dtype, order) for _ in series.channels]
     for index, frame in enumerate(series.frames(monitor)):
         for array, image in zip(arrays, frame, strict=True):

@@ -45,8 +45,11 @@ def export(
     path: str | Path,
     settings: ExportSettings | None = None,
     monitor: Monitor = unwatched,
-) -> None:
-    """A result, a run or a time-lapse of results, into a new file that appears only whole."""
+) -> list[str]:
+    """A result, a run or a time-lapse of results, into a new file that appears only whole.
+
+    Returns what the user should know of time points that are short or were left out.
+    """
     kind = format_of(path := Path(path))
     settings = settings or ExportSettings()
     for key in settings.model_fields_set:
@@ -64,6 +67,7 @@ def export(
             _write_profile(part, series, settings.line)
         else:
             write_figure(part, series, settings, kind[1:], monitor)
+    return list(series.left_out)
 
 
 def _write_profile(path: Path, series: Series, line: str | None) -> None:

@@ -60,7 +60,8 @@ def _annotate(rgb: np.ndarray, series: Series, time: int, depth: int) -> None:
     if len(series.times_s) > 1:
         words.append(f"t = {DURATION.format(series.times_s[time], 4)}")
     if len(series.z_um) > 1:
-        words.append(f"z = {LENGTH.format(series.z_um[depth], 5)}")
+        z_um = series.z_by_time_um[time] if series.z_by_time_um else series.z_um
+        words.append(f"z = {LENGTH.format(z_um[depth], 5)}")
     style = cv2.FONT_HERSHEY_SIMPLEX, line / 36, _WHITE, max(line // 16, 1), cv2.LINE_AA
     for text, x in ((label, line), ("   ".join(words), width // 2)):
         cv2.putText(rgb, text.replace("µ", "u"), (x, height - line + line // 6), *style)

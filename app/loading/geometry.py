@@ -21,7 +21,11 @@ class Geometry(Settings):
     )
     step_um: float | None = Field(None, description="How much further each frame is than the last")
     black_level: float | None = Field(None, description="What a pixel reads in the dark, in counts")
-    time_point: int = Field(1, ge=1, description="Which stack of a time-lapse, from 1")
+    time_point: int | None = Field(
+        None,
+        ge=1,
+        description="Which stack of a time-lapse, from 1; by default the first whole one",
+    )
 
     def optics(self, stored: Optics | None, file_pitch_um: float | None) -> Optics:
         given = self.model_dump(include=set(Optics.model_fields), exclude_none=True)

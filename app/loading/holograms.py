@@ -21,7 +21,8 @@ def load_holograms(
     background: tuple[Path, ...] = (),
 ) -> Loaded[Holograms]:
     """Without `whole_stack`, later frames are read only if they can help to find the focus."""
-    stack = stack or recording.stack(geometry.time_point - 1)
+    advice = [] if stack else recording.notes(geometry.time_point)
+    stack = stack or recording.stack(recording.time_point(geometry.time_point))
     optics = geometry.optics(recording.optics, file_pitch_um := stack.images[0].pitch_um)
     count = len(stack.images)
     given = list(geometry.distance_um)
@@ -60,7 +61,6 @@ def load_holograms(
             f"{stack.images[0].name} is one colour frame, so it has no --step; if its planes are "
             "heights, save them as grey pages"
         )
-    advice = []
     if geometry.black_level and holograms.dark is not None:
         advice.append("The dark frame holds the black level, so it was used in its place.")
     if file_pitch_um and not math.isclose(file_pitch_um, optics.pitch_um, rel_tol=0.01):

@@ -31,7 +31,7 @@ def load_shadows(
     refuse("FZA frames", medium_index=geometry.medium_index, step=geometry.step_um)
     if len(geometry.distance_um) > 1:
         raise ValueError("an FZA picture has one distance, from the object to the plate")
-    typed, time_point = dict(typed), geometry.time_point - 1
+    typed, time_point = dict(typed), recording.time_point(geometry.time_point)
     if geometry.distance_um:
         typed["distance"] = f"{geometry.distance_um[0]!r}um"
     if geometry.wavelength_um:
@@ -52,7 +52,7 @@ def load_shadows(
         shadows = Shadows(frames, pitch_um, plate, binning.bin, black_level, psfs=psfs)
     known = recording.fza or psfs
     located = "given" if geometry.distance_um else "stored" if known else "unknown"
-    return Loaded(shadows, located, tuple(filter(None, [recording.cut_short(time_point)])))
+    return Loaded(shadows, located, tuple(recording.notes(geometry.time_point)))
 
 
 def locate_shadows(
@@ -63,7 +63,7 @@ def locate_shadows(
     if shadows.psfs is not None or not (range_um or loaded.located == "unknown"):
         return loaded
     focus = reconstruction.autofocus(shadows, range_um, device=device, monitor=monitor)
-    return Loaded(shadows.focused_at(found_um(focus)), "autofocus", loaded.advice)
+    return Loaded(shadows.focused_at(found_um(focus)), "autofocus", loaded.advice + focus.advice)
 
 
 def _plate(typed: dict[str, Any], pitch_um: float | None) -> Plate:

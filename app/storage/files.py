@@ -1,15 +1,24 @@
 """Writing files so that none is ever half there, and nothing of the user's is overwritten."""
 
+import errno
 import os
 import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
+
+from unlensed.app.storage.disk_sync import force_file, force_names
+from unlensed.app.storage.write_faults import write_fault, writing
+
+BRIEFLY_S = 0.01, 0.1, 1.0
+_AT_LENGTH_S = *BRIEFLY_S, 1.0, 2.0, 2.0, 4.0  # a virus scanner reads a large file for seconds
+_SCRATCH = ".unlensed-*.part"
 
 
 def checked_new(folder: str | Path) -> Path:
@@ -17,8 +26,14 @@ def checked_new(folder: str | Path) -> Path:
     # Windows drops a trailing space from the last part of a path but not from the others.
     # `abspath` settles the name before any file goes below it.
     path = Path(os.path.abspath(folder))  # noqa: PTH100
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    if path.exists() and not (path.is_dir() and all(x.match(_SCRATCH) for x in path.iterdir())):
         raise FileExistsError(f"{path} already exists; choose a new folder")
+    return path
+
+
+def checked_writable(folder: str | Path) -> Path:
+    """As `checked_new`, and tried, so that no long work is done for a folder that cannot be."""
+    _scratch_for(path := checked_new(folder)).rmdir()
     return path
 
 
@@ -36,58 +51,104 @@ def unused_folder(parent: Path, label: str) -> Path:
 
 
 def nearest_existing(path: Path) -> Path:
-    return next(folder for folder in (path, *path.parents) if folder.exists())
+    for folder in (path, *path.parents):
+        if folder.exists():
+            return folder
+    raise FileNotFoundError(f"cannot write {path}: the drive or share {path.anchor} is not there")
 
 
 @contextmanager
 def new_folder(folder: str | Path) -> Iterator[Path]:
     """A scratch folder that becomes `folder` if the block succeeds, and otherwise vanishes."""
-    path = checked_new(folder)
-    scratch = nearest_existing(path.parent) / f".unlensed-{uuid.uuid4().hex[:8]}.part"
-    scratch.mkdir()
+    scratch = _scratch_for(path := checked_new(folder))
     try:
-        yield scratch
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.exists():
-            path.rmdir()  # fails if anything has appeared in it
-        scratch.rename(path)
+        with writing(path, scratch):
+            yield scratch
     except BaseException:
         shutil.rmtree(scratch, ignore_errors=True)
         raise
+    with _keeping(scratch, path):
+        if not checked_new(path).exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _patiently(partial(scratch.rename, path), _AT_LENGTH_S)
+            return
+        # It may be the working folder, a link or a mount, so it is filled rather than replaced.
+        # The record goes last, as it is what makes a folder count.
+        for entry in sorted(scratch.iterdir(), key=lambda each: each.suffix == ".json"):
+            _patiently(partial(entry.rename, path / entry.name), _AT_LENGTH_S)
+    with suppress(OSError):
+        scratch.rmdir()
 
 
 @contextmanager
-def appearing_whole(path: Path) -> Iterator[Path]:
+def appearing_whole(path: Path, waits_s: Sequence[float] = BRIEFLY_S) -> Iterator[Path]:
     """A `.part` file that is renamed to `path` if the block succeeds."""
-    part = path.with_name(f"{path.name}.part")
-    try:
+    with _part_of(path) as part:
         yield part
-        for delay_s in (0.01, 0.1, 1.0):
-            try:
-                part.replace(path)
-                return
-            except PermissionError:  # on Windows, while a reader or virus scanner has it open
-                time.sleep(delay_s)
-        part.replace(path)
-    finally:
-        part.unlink(missing_ok=True)
+        _patiently(partial(part.replace, path), waits_s)
 
 
 @contextmanager
 def new_file(path: Path) -> Iterator[Path]:
     """As `appearing_whole`, but never in place of another."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with appearing_whole(path) as part:
+    with writing(path, nearest_existing(path.parent)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with _part_of(path) as part:
         yield part
+    with _keeping(part, path):
         if path.exists():
-            raise FileExistsError(f"{path} already exists; choose a new name")
+            raise FileExistsError(errno.EEXIST, "it has appeared in the meantime")
+        _patiently(partial(part.replace, path), _AT_LENGTH_S)
 
 
-def replace_text(path: Path, text: str) -> None:
-    with appearing_whole(path) as part:
+def replace_text(path: Path, text: str, waits_s: Sequence[float] = BRIEFLY_S) -> None:
+    """A power cut leaves the old text or the new."""
+    with appearing_whole(path, waits_s) as part:
         part.write_text(text, "utf-8")
+        force_file(part)
+    force_names(path.parent)
 
 
 def in_number_order(paths: Sequence[Path]) -> list[Path]:
     """z2 before z10."""
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+
+
+def _scratch_for(path: Path) -> Path:
+    parent = nearest_existing(path)
+    with writing(path, parent):
+        (scratch := parent / _SCRATCH.replace("*", uuid.uuid4().hex[:8])).mkdir()
+    return scratch
+
+
+@contextmanager
+def _part_of(path: Path) -> Iterator[Path]:
+    part = path.with_name(f"{path.name}.part")
+    try:
+        with writing(path, path.parent, part):
+            yield part
+    except BaseException:
+        with suppress(OSError):
+            part.unlink()
+        raise
+
+
+@contextmanager
+def _keeping(finished: Path, path: Path) -> Iterator[None]:
+    """Finished work is never deleted because it could not be given its name."""
+    try:
+        yield
+    except OSError as error:
+        fault = write_fault(error, path, finished)
+        kept = f". What was made is kept in {finished}" if finished.exists() else ""
+        raise OSError(error.errno, f"{fault.strerror}{kept}") from error
+
+
+def _patiently(rename: Callable[[], object], waits_s: Sequence[float]) -> None:
+    """Windows refuses while a viewer, an indexer or a virus scanner has a file open."""
+    for wait_s in waits_s:
+        with suppress(PermissionError):
+            rename()
+            return
+        time.sleep(wait_s)
+    rename()

@@ -16,6 +16,7 @@ import tifffile
 
 from unlensed.app.storage.run import COMPANION, FrameRecord, Manifest
 from unlensed.app.storage.series import Series
+from unlensed.app.storage.whole_files import END_MARK
 from unlensed.reconstruction.result import Monitor, unwatched
 
 _NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
@@ -26,7 +27,7 @@ _TYPES = {"float32": "float", "float64": "double"}
 
 def companion_xml(manifest: Manifest) -> str:
     """The frames as one image. Readers show a missing frame as black, so only whole stacks."""
-    return _xml(manifest, manifest.whole_stacks() or manifest.stacks()[:1], COMPANION)
+    return _xml(manifest, manifest.usable_stacks(), COMPANION)
 
 
 def write_frame(path: Path, pixels: np.ndarray, manifest: Manifest, record: FrameRecord) -> None:
@@ -37,6 +38,7 @@ def write_frame(path: Path, pixels: np.ndarray, manifest: Manifest, record: Fram
     with path.open("wb") as file:
         file.write(header)
         pixels.tofile(file)  # reserves the space first, which is faster for large frames
+        file.write(END_MARK)
 
 
 @lru_cache(maxsize=4)
@@ -67,14 +69,13 @@ def write_series(path: Path, series: Series, monitor: Monitor = unwatched) -> No
     times, depths, channels, *_ = series.shape
     plane: dict[str, list[Any]] = {}
     if series.z_um:
-        z_um = np.tile(np.repeat(series.z_um, channels), times).tolist()
+        z_um = np.repeat(series.z_by_time_um or [series.z_um] * times, channels).tolist()
         plane |= {"PositionZ": z_um, "PositionZUnit": ["µm"] * len(z_um)}
     if times > 1:
         plane["DeltaT"] = np.repeat(series.times_s, depths * channels).tolist()
     metadata = {
         "axes": "TZCYX",
-        "PhysicalSizeX": series.pitch_um,
-        "PhysicalSizeY": series.pitch_um,
+        **{f"PhysicalSize{axis}": series.pitch_um for axis in "XY" if series.has_scale},
         "Channel": {"Name": list(series.channels)},
         **({"PhysicalSizeZ": series.z_step_um} if series.z_step_um else {}),
         **({"Plane": plane} if plane else {}),
@@ -103,7 +104,7 @@ def _xml(manifest: Manifest, stacks: Sequence[Sequence[FrameRecord]], file: str)
     _add(image, "AcquisitionDate").text = first.time.isoformat(timespec="milliseconds")
     if plan.notes and file == COMPANION:
         _add(image, "Description").text = _NOT_IN_XML.sub(" ", plan.notes)
-    steps_um = np.abs(np.diff(manifest.heights_um))
+    steps_um = np.abs(np.diff([frame.z_commanded_um or 0 for frame in stacks[0]]))
     channels = len(stacks[0]) if manifest.bench.fza else 1  # its masks and colours
     even = len(stacks[0]) > channels and np.allclose(steps_um, steps_um[0])
     pixels = _add(

@@ -9,12 +9,18 @@ import numpy as np
 
 from unlensed.app.pictures import png, side_by_side
 from unlensed.app.recipe import Extras, Recipe, line_ends
-from unlensed.app.storage import hologram_results, picture_results
-from unlensed.app.storage.files import checked_new, new_folder
+from unlensed.app.storage import hologram_results, picture_results, provenance
+from unlensed.app.storage.disk_sync import force_file
+from unlensed.app.storage.files import checked_writable, new_folder
+from unlensed.app.storage.records import read_json, reading_record
+from unlensed.app.storage.result_record import check_record
+from unlensed.app.storage.run import MISSING
+from unlensed.app.storage.whole_files import is_whole_tiff
+from unlensed.drivers.image_files import in_working_type
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.methods import method_named, mode_of
-from unlensed.reconstruction.pixels import checksums, demosaiced
+from unlensed.reconstruction.pixels import demosaiced
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction
 from unlensed.reconstruction.version import software_version
 
@@ -35,8 +41,10 @@ def reconstruct_into(
     `origin` says where the frames came from; if it names no inputs, they are kept in the folder.
     Returns what `result.json` holds.
     """
-    checked_new(folder)
+    checked_writable(folder)
     method = method_named(recipe.method, mode=mode_of(frames))
+    settings = method.settings(**recipe.settings)
+    weights_sha256 = provenance.weights_sha256(method, settings)  # training may replace them
     result: Reconstruction | Image
     if isinstance(frames, Shadows):
         if recipe.extras != Extras():
@@ -49,7 +57,6 @@ def reconstruct_into(
         result = recipe.apply(frames, monitor)
         assert isinstance(result, Reconstruction)
         facts = hologram_results.facts(frames, result, recipe.extras)
-    settings = method.settings(**recipe.settings)
     paths = {
         name: value.absolute()
         for name, value in settings
@@ -61,6 +68,7 @@ def reconstruct_into(
         **origin,
         "method": method.name,
         "settings": settings.model_copy(update=paths).model_dump(mode="json"),
+        "weights_sha256": weights_sha256,
         **facts,
         "device": str(result.planes.device),
         "report": result.report,
@@ -76,7 +84,7 @@ def reconstruct_into(
             shown = hologram_results.write(scratch, frames, result, recipe.extras, monitor)
         (scratch / "preview.png").write_bytes(png(side_by_side(shown, _PREVIEW_SIDE_PX)))
         if origin.get("inputs"):
-            record["frames_crc32"] = checksums(frames.frames)
+            record |= provenance.identities(frames)
         else:
             record |= _keep_inputs(scratch, frames)
         (scratch / RECORD).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
@@ -90,33 +98,32 @@ def verdict(reliable: bool) -> str:
 
 def read_record(folder: Path) -> dict[str, Any]:
     try:
-        record = json.loads((folder / RECORD).read_text("utf-8-sig"))
+        with reading_record(folder / RECORD):
+            record = read_json(folder / RECORD, FORMAT_VERSION)
+            check_record(json.dumps(record), of_holograms="optics" in record or "bin" not in record)
     except FileNotFoundError:
         raise ValueError(f"{folder} is not a result: it has no {RECORD}") from None
-    except ValueError as error:
-        raise ValueError(f"cannot read {folder / RECORD}: {error}") from None
-    if not (
-        isinstance(record, dict)
-        and {"format_version", "method", "settings", "report"} <= record.keys()
-    ):
-        raise ValueError(f"{folder / RECORD} is not the record of a result")
-    if record["format_version"] != FORMAT_VERSION:
-        raise ValueError(f"format_version {record['format_version']} needs a newer Unlensed")
     return record
 
 
-def _keep_inputs(folder: Path, frames: Holograms | Shadows) -> dict[str, list[str]]:
+def check_images(folder: Path, record: dict[str, Any]) -> None:
+    """A power cut soon after a result was made can leave its files empty."""
+    of_holograms = map(hologram_results.file_of, ("amplitude", "phase"))
+    needed = of_holograms if "optics" in record else [picture_results.FILE]
+    for path in sorted({*(folder / name for name in needed), *folder.glob("*.ome.tif")}):
+        if not is_whole_tiff(path):
+            raise ValueError(f"{path} is {MISSING}")
+
+
+def _keep_inputs(folder: Path, frames: Holograms | Shadows) -> dict[str, Any]:
     """Live frames exist nowhere else. Mosaics are kept as the methods see them."""
-    arrays: dict[str, Any]
     if isinstance(frames, Holograms):
         frames = frames.cut(slice(None), slice(None))
-        references = {"dark": frames.dark, "background": frames.background}
-        arrays = {kind: [each] for kind, each in references.items() if each is not None}
-    else:
-        if frames.bayers:
-            frames = replace(frames, frames=list(map(demosaiced, frames.frames, frames.bayers)))
-        arrays = {"psf": frames.psfs} if frames.psfs else {}
-    arrays["inputs"] = frames.frames
+    elif frames.bayers:
+        frames = replace(frames, frames=list(map(demosaiced, frames.frames, frames.bayers)))
+    arrays = provenance.references_of(frames) | {"inputs": list(frames.frames)}
     for name, images in arrays.items():
         np.save(folder / f"{name}.npy", images)
-    return {name: [f"{name}.npy"] for name in arrays}
+        force_file(folder / f"{name}.npy")
+    as_read = replace(frames, frames=[in_working_type(frame) for frame in frames.frames])
+    return {name: [f"{name}.npy"] for name in arrays} | provenance.identities(as_read)

@@ -24,10 +24,16 @@ class Series:
     times_s: Sequence[float] = (0.0,)
     record: dict[str, Any] = field(default_factory=dict)
     """Where it came from."""
+    z_by_time_um: Sequence[Sequence[float]] = ()
+    """Each time point's own. `z_um` is the first one's, and empty if any is unknown."""
+    depths: int = 1
+    """How many heights there are, if their z is unknown."""
+    left_out: Sequence[str] = ()
+    """What the user should know of the time points that it lacks."""
 
     @property
     def shape(self) -> tuple[int, int, int, int, int]:
-        return len(self.times_s), len(self.z_um) or 1, len(self.channels), *self.size
+        return len(self.times_s), len(self.z_um) or self.depths, len(self.channels), *self.size
 
     @property
     def z_step_um(self) -> float | None:

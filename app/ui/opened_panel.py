@@ -94,6 +94,7 @@ class OpenedPanel(QGroupBox):
                 for scrubber, most in ((self.time_point, recording.time_points), (self.frame, 1)):
                     scrubber.setMaximum(most)
                     scrubber.setValue(1)
+                self.time_point.setValue(recording.usable[0] + 1)
             self._fill_forms(recording, fallback)
             self.about.setText(_describe(recording))
             self._layout.setRowVisible(self.kind, not recording.manifest)
@@ -190,14 +191,16 @@ class OpenedPanel(QGroupBox):
             )
 
     def _advance(self) -> None:
-        if not self.replay.isChecked():
+        if not (self.replay.isChecked() and (recording := self.recording)):
             return
         if self.frame.value() < self.frame.maximum():
             self.frame.setValue(self.frame.value() + 1)
             return
         with QSignalBlocker(self.frame), QSignalBlocker(self.time_point):
             self.frame.setValue(1)
-            self.time_point.setValue(self.time_point.value() % self.time_point.maximum() + 1)
+            now, count = self.time_point.value(), recording.time_points
+            later = ((now + step) % count for step in range(count))
+            self.time_point.setValue(next(filter(recording.has_frames, later)) + 1)
         self._read(anew=False)
 
 

@@ -47,17 +47,17 @@ def read_scene(
 ) -> tuple[Scene, int, bool]:
     """Also how many frames this time point has, and whether their distance is known."""
     geometry, manifest = request.geometry, recording.manifest
-    stack = recording.stack(geometry.time_point - 1)
+    stack = recording.stack(time_point := recording.time_point(geometry.time_point))
     count, layout = len(stack.images), manifest.layout if manifest else None
     index = min(index, count - 1)
+    name = recording.paths[0].name if manifest else Path(stack.images[index].name).name
     common: dict[str, Any] = {
-        "origin": request.origin(recording),
+        "origin": request.origin(recording) | {"advice": recording.notes(geometry.time_point)},
         "full_scale": (layout.full_scale if layout else None) or math.inf,
-        "title": recording.paths[0].name if manifest else Path(stack.images[index].name).name,
+        "title": recording.cut_short(time_point) or name,
     }
     if mode == "fza":
         shadows = request.shadows(recording).frames
-        common["title"] = recording.cut_short(geometry.time_point - 1) or common["title"]
         scene: Scene = FzaScene(
             shadows=lambda: shadows,
             pixels=stack.images[index].read(),

@@ -78,8 +78,8 @@ def test_no_frame_is_exposed_during_a_move_or_left_over_from_before_it(run):
     with Bench(profile(stage={"speed": "0.2mm/s"}, limits={"settle": "50ms"})) as bench:
         camera, exposed = driver(bench), {}
         expose = camera._expose
-        camera._expose = lambda z_um, light: (
-            exposed.update({camera._number: z_um}) or expose(z_um, light)
+        camera._expose = lambda z_um, *rest: (
+            exposed.update({camera._number: z_um}) or expose(z_um, *rest)
         )
         bench.camera.set_live(True)
         wait_until(lambda: bench.camera.frame_count > 2)
@@ -146,7 +146,7 @@ def test_two_runs_cannot_have_one_name(bench, run):
     with pytest.raises(FileExistsError, match="already exists"):
         Acquisition(bench, Plan(heights=3), run).run()
     assert {path: path.read_bytes() for path in run.iterdir()} == before
-    assert bench.stage.state.z_um == 10
+    assert bench.stage.state.z_um == 0
 
 
 def test_references_are_stored_and_applied_only_where_they_match(bench, tmp_path):
@@ -218,7 +218,7 @@ def test_a_disk_that_fills_up(bench, run, monkeypatch):
         write(path, *arguments)
 
     monkeypatch.setattr(ome, "write_frame", fill_up)
-    with pytest.raises(OSError, match="is the disk full"):
+    with pytest.raises(OSError, match="the disk is full"):
         Acquisition(bench, Plan(), run).run()
     assert (read_manifest(run).status, len(frames_of(run))) == ("failed", 3)
     assert not list(run.glob("*.part"))

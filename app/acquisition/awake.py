@@ -1,0 +1,26 @@
+"""Keeping the computer from sleeping in the middle of a run."""
+
+import logging
+from contextlib import AbstractContextManager
+
+from wakepy import keep
+
+from unlensed.app.acquisition.plan import Plan
+from unlensed.app.profile import Profile
+
+_LONG_S = 300  # the shortest time to sleep in Windows' own power plans
+_log = logging.getLogger(__name__)
+
+
+def kept_awake(profile: Profile, plan: Plan) -> AbstractContextManager[object]:
+    """The screen may go dark, unless it is the bench's light."""
+
+    def refused(_: object) -> None:
+        is_long = plan.interval_s * (plan.time_points - 1) >= _LONG_S
+        _log.log(
+            logging.WARNING if is_long else logging.INFO,
+            "This system cannot be kept awake; see that it does not sleep during the run.",
+        )
+
+    mode = keep.presenting if profile.light and profile.light.driver == "display" else keep.running
+    return mode(on_fail=refused)
