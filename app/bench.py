@@ -48,8 +48,9 @@ class Bench:
                 self.light = Owner("light", opener("light", profile.light))
                 opened.callback(_close_quietly, self.light.close)
             if profile.stage and profile.limits:  # last, so that closing halts it first
-                self.stage = GuardedStage(opener("stage", profile.stage), profile.limits)
-                opened.callback(_close_quietly, self.stage.close)
+                self.stage = stage = GuardedStage(opener("stage", profile.stage), profile.limits)
+                opened.callback(_close_quietly, stage.close)
+                surroundings.stage_z_um = lambda: stage.state.z_um
             self._opened = opened.pop_all()
 
     def __enter__(self) -> Self:
@@ -129,8 +130,12 @@ class Bench:
         with self.camera.reserved():
             if requests:
                 self._request(requests[0], cancel)
-            with self.lit(kind == "background"):
-                self.references[kind] = self.camera.snap(cancel, REFERENCE_EXPOSURES)
+            self._surroundings.sample_in = kind != "background"
+            try:
+                with self.lit(kind == "background"):
+                    self.references[kind] = self.camera.snap(cancel, REFERENCE_EXPOSURES)
+            finally:
+                self._surroundings.sample_in = True
             if requests:
                 self._request(requests[1], cancel)
         return self.references[kind]

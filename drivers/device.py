@@ -49,6 +49,10 @@ class Surroundings:
     """A light sets these three, and a simulated camera reads them."""
     mask_phase_deg: float = 0.0
     """Of the plate that the operator was last asked to put in."""
+    sample_in: bool = True
+    """False while the operator is taken to hold it out of the light."""
+    stage_z_um: Callable[[], float | None] = lambda: None
+    """The stage's last reading, if there is a stage."""
 
 
 @contextmanager

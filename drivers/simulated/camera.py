@@ -21,7 +21,7 @@ ELECTRONS_PER_S = 400_000
 ELECTRONS_PER_COUNT = 2.5
 READ_NOISE_ELECTRONS = 3.0
 _READOUT_S = 0.05
-_LIGHT_UNIT = 2**15
+_LIGHT_UNIT = 2**14
 _NOISE_SLACK = 1 << 18
 
 
@@ -58,7 +58,7 @@ class SimulatedCamera:
             # An off-centre Gaussian beam.
             down = np.exp(-0.12 * (y[rows] - 0.1) ** 2)
             across = np.exp(-0.2 * (x[columns] + 0.15) ** 2)
-            self._light = np.outer(down * _LIGHT_UNIT, across).astype(np.uint16)
+            self._light = np.outer(down * _LIGHT_UNIT, across).astype(np.int16)
         changes = {name: value for name, value in capture if value is not None}
         self._capture = self._capture.model_copy(update=changes | {"region": region})
         return self._capture
@@ -71,10 +71,11 @@ class SimulatedCamera:
         time.sleep(min(max(wait_s, 0), timeout_s))
         if wait_s > timeout_s:
             return None
-        z_um, brightness = self._exposed
+        exposed = self._exposed
         self._begin_exposure(max(self._due, time.monotonic() - self._period_s))
         self._number += 1
-        return Frame(self._expose(z_um, brightness), self._number, self._capture, FULL_SCALE)
+        pixels = self._expose(*exposed)
+        return Frame(pixels, self._number, self._capture, FULL_SCALE, black_level=BLACK_LEVEL)
 
     def stop(self) -> None:
         """Frames are made only when they are read."""
@@ -88,7 +89,8 @@ class SimulatedCamera:
         return max(self._capture.exposure_s or 0, readout_s, 1 / self._settings.max_rate_hz)
 
     def _begin_exposure(self, when: float) -> None:
-        self._exposed = self._surroundings.true_z_um(), self._surroundings.brightness
+        around = self._surroundings
+        self._exposed = around.true_z_um(), around.brightness, around.sample_in
         self._due = when + self._period_s
 
     @cached_property
@@ -111,8 +113,10 @@ class SimulatedCamera:
         corner = (info.height - side) // 2 - region.y, (info.width - side) // 2 - region.x
         return np.roll(patch, corner, (0, 1))[: region.height, : region.width].copy()
 
-    def _expose(self, z_um: float, brightness: float) -> np.ndarray:
+    def _expose(self, z_um: float, brightness: float, sample_in: bool) -> np.ndarray:
         patch, capture = self._patch_at(round(z_um, 2)), self._capture
+        if not sample_in:
+            patch = np.ones_like(patch)
         if len(self._noise) < patch.size + _NOISE_SLACK:
             self._noise = self._rng.standard_normal(patch.size + _NOISE_SLACK, np.float32)
         noise = self._noise[self._rng.integers(_NOISE_SLACK) :][: patch.size].reshape(patch.shape)
@@ -120,8 +124,8 @@ class SimulatedCamera:
         spread = electrons + READ_NOISE_ELECTRONS**2
         cv2.accumulateProduct(cv2.sqrt(spread, spread), noise, electrons)
         gain = 10 ** ((capture.gain_db or 0) / 20) / ELECTRONS_PER_COUNT
-        counts = cv2.addWeighted(electrons, gain, electrons, 0, BLACK_LEVEL, dtype=cv2.CV_16U)
-        saturates = counts.max() > FULL_SCALE
+        counts = cv2.addWeighted(electrons, gain, electrons, 0, 0, dtype=cv2.CV_16S)
+        clips = counts.min() < -BLACK_LEVEL or counts.max() > FULL_SCALE - BLACK_LEVEL
 
         pixels = np.empty_like(self._light)
         for y in range(0, pixels.shape[0], counts.shape[0]):
@@ -130,9 +134,10 @@ class SimulatedCamera:
                 tile = pixels[place]
                 part = counts[: tile.shape[0], : tile.shape[1]]
                 cv2.multiply(part, self._light[place], tile, 1 / _LIGHT_UNIT)
-                if saturates:
-                    cv2.threshold(tile, FULL_SCALE, 0, cv2.THRESH_TRUNC, tile)
-        return pixels
+                tile += BLACK_LEVEL  # the sensor's own, so the beam does not shade it
+                if clips:
+                    tile.clip(0, FULL_SCALE, out=tile)
+        return pixels.view(np.uint16)
 
 
 def _info(binning: int) -> CameraInfo:

@@ -61,7 +61,9 @@ class SimulatedFzaCamera:
         self.start(once=False)
         self._number += 1
         bayer = "RGGB" if self._settings.bayer else None
-        return Frame(self._expose(), self._number, self._capture, FULL_SCALE, bayer)
+        return Frame(
+            self._expose(), self._number, self._capture, FULL_SCALE, bayer, black_level=BLACK_LEVEL
+        )
 
     def stop(self) -> None:
         """Frames are made only when they are read."""

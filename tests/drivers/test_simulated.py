@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from tests.helpers import profile
+from tests.helpers import fza_profile, profile
 from tests.optics_reference import propagate
 from unlensed.app.acquisition.exposure import auto_expose, saturated_share
+from unlensed.app.api import Geometry, Plan, Request, reconstruct, record
 from unlensed.app.bench import Bench
 from unlensed.app.storage.profiles import load_profile
 from unlensed.drivers.device import DeviceError
@@ -85,3 +86,27 @@ def test_auto_exposure_in_the_dark_says_so_and_changes_nothing():
         with pytest.raises(DeviceError, match="too dark"):
             auto_expose(bench.camera)
         assert bench.camera.capture.exposure_s == 0.01
+
+
+def test_the_black_level_is_the_sensors_own_and_is_told():
+    with Bench(profile(capture={"region": "256x256+4352+0"})) as bench:  # where the beam is weakest
+        dark = bench.take_reference("dark")
+    assert dark.black_level == 16
+    assert dark.pixels.mean() == pytest.approx(16, abs=0.1)
+    with Bench(fza_profile()) as bench:
+        bench.switch_light(False)
+        frame = bench.camera.snap()
+    assert frame.pixels.mean() == pytest.approx(frame.black_level, abs=0.1)
+
+
+def test_a_background_is_without_the_sample_and_keeps_the_picture(tmp_path):
+    with Bench(profile("simulated-cells", capture={"region": "256x256"})) as bench:
+        plain = record(bench, Plan(heights=1), tmp_path / "plain")
+        background = bench.take_reference("background").pixels
+        flattened = record(bench, Plan(heights=1), tmp_path / "flattened")
+    assert flattened.holograms().background is not None
+    assert background.std() < 0.015 * background.mean()
+    request = Request(method="asm", geometry=Geometry(distance_um=(800,)))
+    before, after = (reconstruct(run, request).phase for run in (plain, flattened))
+    assert np.corrcoef(before.ravel(), after.ravel())[0, 1] > 0.9
+    assert after[124:132, 124:132].mean() - np.median(after) > 0.5  # a cell of 1 rad
