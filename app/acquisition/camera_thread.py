@@ -1,5 +1,6 @@
 """The camera's own thread: live view, single exposures and bursts."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,10 +12,12 @@ import numpy as np
 from unlensed.drivers.camera.protocol import (
     Camera,
     Capture,
+    Explains,
     Feature,
     Frame,
     HasFeatures,
     IncompleteFrame,
+    Queues,
     Region,
 )
 from unlensed.drivers.device import Cancelled, DeviceError
@@ -22,6 +25,8 @@ from unlensed.drivers.owner import Owner
 
 _POLL_S = 0.02
 _ATTEMPTS = 3
+_EXPLAIN_AFTER_S = 2.0
+_log = logging.getLogger(__name__)
 
 
 class CameraThread:
@@ -32,6 +37,9 @@ class CameraThread:
         self.frame_count = 0
         self.failure: DeviceError | None = None
         """Why the live view ended, if it failed."""
+        self.waiting: str | None = None
+        """Why no frame has come for a while, if the camera can say. Each reason is logged once."""
+        self._told: set[str] = set()
         self.live = False
         self._turn, self._reservations = threading.RLock(), 0
         self._streaming = self._pumping = self._closing = False
@@ -80,10 +88,17 @@ class CameraThread:
             first = self._expose_once(camera, cancel)
             if average == 1:
                 return first
-            total = first.pixels.astype(np.float64)
+            total, levels = first.pixels.astype(np.float64), [first.black_level]
             for _ in range(average - 1):
-                total += self._expose_once(camera, cancel).pixels
-            return replace(first, pixels=(total / average).astype(np.float32))
+                frame = self._expose_once(camera, cancel)
+                total += frame.pixels
+                levels.append(frame.black_level)
+            known = [level for level in levels if level is not None]
+            return replace(
+                first,
+                pixels=(total / average).astype(np.float32),
+                black_level=sum(known) / average if len(known) == average else None,
+            )
 
         with self.reserved():
             return self._publish(self._owner.call(expose))
@@ -155,12 +170,13 @@ class CameraThread:
         try:
             yield
         finally:
+            self.waiting = None
             with suppress(DeviceError):  # would hide the first error, or cost a good frame
                 camera.stop()
 
     def _idle(self, camera: Camera) -> Camera:
         if self._streaming:
-            self._streaming = False
+            self._streaming, self.waiting = False, None
             camera.stop()
         return camera
 
@@ -172,11 +188,16 @@ class CameraThread:
 
     def _poll(self, camera: Camera) -> Frame | None:
         if frame := camera.read(_POLL_S):
-            self._heard = time.monotonic()
+            self._heard, self.waiting = time.monotonic(), None
         elif self._overdue():
             raise self._damage or DeviceError(
                 f"{self.info.name} sends no frames; check its cable and trigger"
             )
+        elif time.monotonic() - self._heard > _EXPLAIN_AFTER_S and isinstance(camera, Explains):
+            self.waiting = camera.why_waiting()
+            if self.waiting and self.waiting not in self._told:
+                self._told.add(self.waiting)
+                _log.warning("%s", self.waiting)
         return frame
 
     def _overdue(self) -> bool:
@@ -202,6 +223,8 @@ class CameraThread:
             if not self._streaming:
                 camera.start(once=False)
                 self._streaming, self._heard = True, time.monotonic()
+            if isinstance(camera, Queues):
+                camera.skip_to_newest()
             try:
                 if frame := self._poll(camera):
                     self._publish(frame)
@@ -214,7 +237,7 @@ class CameraThread:
             self._pumping = True
         except Exception as error:  # nobody waits for this call, so nobody else would see it
             self.failure = error if isinstance(error, DeviceError) else DeviceError(repr(error))
-            self.live = False
+            self.live, self.waiting = False, None
 
 
 def _with_features(camera: Camera) -> HasFeatures:

@@ -6,6 +6,7 @@ from threading import Event
 
 import numpy as np
 import pyqtgraph as pg
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QCheckBox, QComboBox, QGroupBox
 
 from unlensed.app.acquisition.exposure import auto_expose, saturated_share
@@ -28,6 +29,7 @@ from unlensed.app.ui.widgets import (
 from unlensed.drivers.camera.protocol import Region
 
 _HISTOGRAM_BINS, _HISTOGRAM_PERIOD_S = 64, 0.25
+_WAITING_POLL_MS = 250
 
 
 class CameraPanel(QGroupBox):
@@ -52,6 +54,9 @@ class CameraPanel(QGroupBox):
             "Background", "Average frames without the sample", lambda: self._take("background")
         )
         self.warning, self.references = plain_label(), plain_label(wrap=True)
+        self.waiting = plain_label(wrap=True)
+        self.waiting.setStyleSheet("color: #f0b35e")
+        self._told: set[str] = set()
         self.warning.setStyleSheet("color: #ff6b5e; font-weight: bold")
         plot = pg.PlotWidget(enableMenu=False)
         plot.setFixedHeight(44)
@@ -67,6 +72,8 @@ class CameraPanel(QGroupBox):
         self.level.setPlaceholderText("level")
         layout.addRow(plot)
         layout.addRow(self.warning)
+        layout.addRow(self.waiting)
+        layout.setRowVisible(self.waiting, False)
         layout.addRow("Exposure", row(self.exposure, self.auto))
         layout.addRow("Gain", row(self.gain, self.binning))
         layout.addRow("Region", self.region)
@@ -94,6 +101,9 @@ class CameraPanel(QGroupBox):
             entry.refused.connect(session.tasks.failed)
         session.changed.connect(self._show_state)
         viewer.scene_shown.connect(self._show_histogram)
+        timer = QTimer(self, interval=_WAITING_POLL_MS)
+        timer.timeout.connect(self._show_waiting)
+        timer.start()
         self._show_state()
 
     def _show_state(self) -> None:
@@ -134,6 +144,16 @@ class CameraPanel(QGroupBox):
             for kind, frame in dict(bench.references).items()
         )
         self.references.setText("\n".join(states))
+
+    def _show_waiting(self) -> None:
+        bench = self._session.bench
+        reason = (bench.camera.waiting if bench else None) or ""
+        if reason != self.waiting.text():
+            self.waiting.setText(reason)
+            self._layout.setRowVisible(self.waiting, bool(reason))
+            if reason and reason not in self._told:  # this panel may be behind another tab
+                self._told.add(reason)
+                self._session.told.emit(reason)
 
     def _show_histogram(self) -> None:
         if (

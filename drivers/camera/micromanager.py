@@ -21,6 +21,8 @@ from unlensed.drivers.micromanager import (
 )
 
 _EXPOSURE_RANGE_S = (1e-6, 3600.0)  # Micro-Manager has no common way to ask
+# Hamamatsu's, in counts. The common `Offset` has another unit in each adapter.
+_BLACK_LEVEL = "CONVERSION FACTOR OFFSET"
 
 
 class MicroManagerCamera:
@@ -54,6 +56,11 @@ class MicroManagerCamera:
             core.setROI(region.x, region.y, region.width, region.height)
         if capture.exposure_s is not None:
             core.setExposure(capture.exposure_s * 1e3)
+        self._black_level = (
+            float(core.getProperty(self._label, _BLACK_LEVEL))
+            if core.hasProperty(self._label, _BLACK_LEVEL)
+            else None
+        )
         x, y, width, height = core.getROI()
         self._capture = Capture(
             exposure_s=core.getExposure() / 1e3 or None,
@@ -84,7 +91,11 @@ class MicroManagerCamera:
         pixels, metadata = core.popNextImageAndMD()
         number = int(metadata["ImageNumber"])
         return Frame(
-            np.ascontiguousarray(pixels), number, self._capture, 2 ** core.getImageBitDepth() - 1
+            np.ascontiguousarray(pixels),
+            number,
+            self._capture,
+            2 ** core.getImageBitDepth() - 1,
+            black_level=self._black_level,
         )
 
     @micromanager_errors

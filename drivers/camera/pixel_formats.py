@@ -77,3 +77,17 @@ def format_named(name: str) -> PixelFormat:
     if not (found := PixelFormat.named(name)):
         raise DeviceError(f"the camera sends {name}; choose a Mono, Bayer or RGB pixel format")
     return found
+
+
+@dataclass(frozen=True)
+class RawImage:
+    """The bytes of a buffer, and how to read them."""
+
+    data: np.ndarray
+    form: PixelFormat
+    width: int
+    height: int
+    row_padding: int
+
+    def decode(self) -> np.ndarray:
+        return self.form.decode(self.data, self.width, self.height, self.row_padding)

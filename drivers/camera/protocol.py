@@ -135,6 +135,21 @@ class HasFeatures(Protocol):
         """While stopped. Returns the capture settings, which a feature may change."""
 
 
+@runtime_checkable
+class Explains(Protocol):
+    """A camera whose frames depend on something else, and may be long in coming."""
+
+    def why_waiting(self) -> str | None:
+        """After a `read` that gave nothing: a sentence for the user."""
+
+
+@runtime_checkable
+class Queues(Protocol):
+    """A camera that keeps every frame until it is read."""
+
+    def skip_to_newest(self) -> None: ...
+
+
 def checked_region(capture: Capture, info: CameraInfo) -> Region:
     """Refuse what the camera cannot do, and return the region to read."""
     for name, value, span, unit in (

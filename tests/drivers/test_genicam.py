@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -13,13 +14,13 @@ genicam = pytest.importorskip("genicam")
 from genicam import gentl  # noqa: E402
 from harvesters.util.pfnc import dict_by_names  # noqa: E402
 
+from tests.drivers.camera_makers import InThisProcess  # noqa: E402
 from tests.helpers import profile, run_command, surroundings, wait_until  # noqa: E402
 from unlensed.app.acquisition.engine import Acquisition  # noqa: E402
 from unlensed.app.acquisition.plan import Plan  # noqa: E402
 from unlensed.app.bench import Bench  # noqa: E402
 from unlensed.app.storage.recording import Recording  # noqa: E402
 from unlensed.drivers.camera.genicam import GenicamCamera  # noqa: E402
-from unlensed.drivers.camera.genicam_nodes import Nodes  # noqa: E402
 from unlensed.drivers.camera.gentl import find_cameras  # noqa: E402
 from unlensed.drivers.camera.protocol import Capture, Region  # noqa: E402
 from unlensed.drivers.device import DeviceError  # noqa: E402
@@ -34,6 +35,12 @@ def tlsimu():
     return {"producer": path, "serial_number": "SN_InterfaceA_0"}
 
 
+@pytest.fixture
+def within_reach(monkeypatch):
+    """The producer in this process, so that its buffers can be doctored."""
+    monkeypatch.setattr("unlensed.drivers.camera.genicam.Isolated", InThisProcess)
+
+
 def connect(options, **capture):
     return Bench(profile(camera={"driver": "genicam", **options}, capture=capture))
 
@@ -44,7 +51,7 @@ def open_camera(options):
 
 def doctor(bench, change):
     """Passes each real buffer through `change(buffer, acquirer)`."""
-    acquirer = bench.camera._owner.call(lambda camera: camera._acquirer)
+    acquirer = bench.camera._owner.call(lambda camera: camera._device.held._acquirer)
     fetch = acquirer.try_fetch
     acquirer.try_fetch = lambda **options: (buffer := fetch(**options)) and change(buffer, acquirer)
 
@@ -81,13 +88,13 @@ def test_frames_are_copies_and_read_only():
         assert not frame.pixels.flags.writeable
 
 
-def test_old_frames_are_dropped_by_a_restart():
+def test_old_frames_are_dropped_by_a_restart(within_reach):
     with open_camera(VIKY) as camera:
         camera.configure(Capture(pixel_format="Mono8"))
         camera.set_feature("AcquisitionFrameRate", "2")
         camera.start(once=False)
         time.sleep(1.2)
-        stream = camera._acquirer.data_streams[0]
+        stream = camera._device.held._acquirer.data_streams[0]
         assert stream.num_awaiting_delivery >= 2
         camera.start(once=True)
         assert stream.num_awaiting_delivery <= 1
@@ -124,7 +131,7 @@ def test_a_format_that_is_accepted_but_not_sent_is_never_misread(tlsimu):
             assert (frame.pixels.dtype, frame.full_scale) == (np.uint8, 255)
 
 
-def test_each_frames_own_format_and_padding_count():
+def test_each_frames_own_format_and_padding_count(within_reach):
     truth = np.random.default_rng(0).integers(0, 4096, (6, 10), dtype=np.uint16)
     data = b"head" + np.pad(truth, ((0, 0), (0, 3))).tobytes()
     changes = {"raw_buffer": data, "size_filled": len(data), "image_offset": 4, "padding_x": 6}
@@ -136,7 +143,7 @@ def test_each_frames_own_format_and_padding_count():
     assert (frame.bayer, frame.full_scale) == ("GRBG", 4095)
 
 
-def test_gige_frame_numbers_wrap_without_a_gap(tmp_path):
+def test_gige_frame_numbers_wrap_without_a_gap(within_reach, tmp_path):
     numbers = iter([65534, 65535, 1, 2])
     with connect(VIKY, pixel_format="Mono8") as bench:
         doctor(bench, lambda buffer, _: Doctored(buffer, frame_id=next(numbers)))
@@ -161,7 +168,7 @@ def incomplete(buffer, acquirer):
     ("fault", "message"),
     [(unplugged, "is gone"), (silent, "no frames"), (incomplete, "incomplete")],
 )
-def test_a_camera_fault_in_mid_run(fault, message, tmp_path):
+def test_a_camera_fault_in_mid_run(fault, message, within_reach, tmp_path):
     with connect(VIKY, pixel_format="Mono8") as bench:
 
         def break_it(progress):
@@ -179,7 +186,7 @@ def test_a_camera_fault_in_mid_run(fault, message, tmp_path):
         assert bench.camera.snap().pixels.size
 
 
-def test_one_incomplete_frame_is_taken_again():
+def test_one_incomplete_frame_is_taken_again(within_reach):
     faults = [incomplete]
     with connect(VIKY, pixel_format="Mono8") as bench:
         doctor(bench, lambda buffer, acquirer: faults.pop()(buffer, acquirer) if faults else buffer)
@@ -187,18 +194,20 @@ def test_one_incomplete_frame_is_taken_again():
     assert not faults
 
 
-def test_the_poll_is_short_and_ctrl_c_stays_ours():
+def test_ctrl_c_stays_ours_and_spares_the_producer():
     handler = signal.getsignal(signal.SIGINT)
     with open_camera(VIKY) as camera:
         assert signal.getsignal(signal.SIGINT) is handler
-        assert camera._acquirer.timeout_period_on_update_event_data_call == 1
+        if sys.platform != "win32":  # a terminal sends it to the whole group
+            assert os.getpgid(camera._device._process.pid) != os.getpgid(0)
 
 
-def test_no_rescan_while_connected_and_no_use_after_closing():
+def test_a_search_spares_the_open_camera_and_a_closed_one_says_so():
     with open_camera(VIKY) as camera:
-        with pytest.raises(DeviceError, match="disconnect it"):
-            find_cameras([Path(VIKY["producer"])])
-        assert camera.info.width == 800
+        assert find_cameras([Path(VIKY["producer"])])
+        camera.configure(Capture())
+        camera.start(once=True)
+        assert camera.read(10).pixels.shape[1] == 800
     with pytest.raises(DeviceError, match="closed"):
         camera.features()
 
@@ -240,38 +249,18 @@ def test_features_are_listed_and_set():
     assert features["FancyBallOperation"].kind == "command"
 
 
-def test_exposure_gain_binning_and_offsets_on_a_real_node_map():
-    """Neither producer has these, so GenApi itself runs a description of a camera that does."""
-    from genicam import genapi
+def test_a_description_of_the_producers_own_port_need_not_be_text(within_reach, monkeypatch):
+    """As with Hikrobot's producer, where it fails before the camera is even open."""
+    from harvesters import core
 
-    def integer(name, value, low, high, step=1):
-        bounds = f"<Min>{low}</Min><Max>{high}</Max><Inc>{step}</Inc>"
-        return f'<Integer Name="{name}"><Value>{value}</Value>{bounds}</Integer>'
+    find = core.Module._retrieve_file_path
 
-    def real(name, value, low, high):
-        return (
-            f'<Float Name="{name}"><Value>{value}</Value><Min>{low}</Min><Max>{high}</Max></Float>'
-        )
+    def garbled(*, port, **options):
+        asker = sys._getframe(1).f_locals["self"]
+        if isinstance(asker, core.Device):
+            b"\xc0".decode()
+        return find(port=port, **options)
 
-    nodes = [integer(side, 64, 16, 2048, 16) for side in ("Width", "Height")]
-    nodes += [integer(name, 2048, 0, 2048) for name in ("WidthMax", "HeightMax")]
-    nodes += [integer(name, 0, 0, 2032, 4) for name in ("OffsetX", "OffsetY")]
-    nodes += [integer(name, 1, 1, 4) for name in ("BinningHorizontal", "BinningVertical")]
-    nodes += [real("ExposureTime", 100, 20, 1e6), real("Gain", 0, 0, 24)]
-    node_map = genapi.NodeMap()
-    node_map.load_xml_from_string(
-        '<RegisterDescription ModelName="M" VendorName="V" StandardNameSpace="None" '
-        'SchemaMajorVersion="1" SchemaMinorVersion="1" SchemaSubMinorVersion="0" MajorVersion="1" '
-        'MinorVersion="0" SubMinorVersion="0" ProductGuid="11111111-1111-1111-1111-111111111111" '
-        'VersionGuid="11111111-1111-1111-1111-111111111112" '
-        f'xmlns="http://www.genicam.org/GenApi/Version_1_1">{"".join(nodes)}</RegisterDescription>'
-    )
-    with open_camera(VIKY) as camera:
-        camera._open_nodes, camera._exposure, camera._gain = Nodes(node_map), "ExposureTime", "Gain"
-        taken = camera.configure(
-            Capture(exposure_s=0.0125, gain_db=6, binning=2, region="100x70+10+7")
-        )
-        assert taken == Capture(exposure_s=0.0125, gain_db=6, binning=2, region="96x64+8+4")
-        assert (node_map.ExposureTime.value, node_map.BinningVertical.value) == (12500, 2)
-        with pytest.raises(DeviceError, match="exposure from 2e-05 to 1 s"):
-            camera.configure(Capture(exposure_s=2))
+    monkeypatch.setattr(core.Module, "_retrieve_file_path", staticmethod(garbled))
+    with connect(VIKY) as bench:
+        assert bench.camera.snap().pixels.size
