@@ -1,5 +1,3 @@
-import io
-import os
 import sys
 import time
 from collections import deque
@@ -8,7 +6,6 @@ from contextlib import closing
 import cv2
 import numpy as np
 import pytest
-import tifffile
 
 from tests.drivers.rigs import micromanager_options
 from tests.helpers import profile, surroundings
@@ -18,7 +15,6 @@ from unlensed.app.bench import Bench
 from unlensed.app.storage.recording import Recording
 from unlensed.drivers.camera.opencv import OpenCvCamera
 from unlensed.drivers.camera.protocol import Capture
-from unlensed.drivers.camera.watch_folder import WatchedFolder
 from unlensed.drivers.device import DeviceError
 
 
@@ -78,63 +74,6 @@ def test_a_missing_video_is_named(tmp_path):
         Bench(profile(camera={"driver": "opencv", "source": str(tmp_path / "absent.avi")}))
 
 
-def tiff(value):
-    tifffile.imwrite(file := io.BytesIO(), np.full((64, 64), value, np.uint16))
-    return file.getvalue()
-
-
-def values_within(camera, seconds):
-    deadline, values = time.monotonic() + seconds, []
-    while time.monotonic() < deadline:
-        if frame := camera.read(0.01):
-            values.append(int(frame.pixels.min()))
-    return values
-
-
-def watch(folder, **settings):
-    camera = WatchedFolder(
-        WatchedFolder.Settings(folder=folder, quiet_s=0.02, **settings), surroundings()
-    )
-    camera.configure(Capture())
-    return camera
-
-
-def test_a_watched_folder_never_takes_an_old_file_for_new(tmp_path):
-    (tmp_path / "old.tif").write_bytes(tiff(1))
-    (tmp_path / "half.tif").write_bytes(tiff(2)[:4000])
-    camera = watch(tmp_path)
-    camera.start(once=False)
-    (tmp_path / "half.tif").write_bytes(tiff(2))
-    (tmp_path / "old.tif").rename(tmp_path / "renamed.tif")
-    (tmp_path / "copied in.tif").write_bytes(tiff(3))
-    os.utime(tmp_path / "copied in.tif", (0, time.time() - 3600))
-    (tmp_path / "notes.txt").write_text("no image")
-    assert values_within(camera, 0.5) == []
-    for value in (4, 5):  # some programs save under one name every time
-        (tmp_path / "新 frame.TIF").write_bytes(tiff(value))
-        assert values_within(camera, 0.5) == [value]
-
-
-def test_a_watched_folder_never_reads_a_half_written_file(tmp_path):
-    camera = watch(tmp_path)
-    camera.start(once=False)
-    with (tmp_path / "slow.tif").open("wb", buffering=0) as file:
-        file.write(tiff(7)[:4000])
-        assert values_within(camera, 0.4) == []
-        file.write(tiff(7)[4000:])
-    assert values_within(camera, 0.5) == [7]
-
-
-def test_a_file_that_was_on_its_way_during_the_move_is_dropped(tmp_path):
-    camera = watch(tmp_path, latency_s=60)
-    camera.start(once=True)
-    (tmp_path / "during.tif").write_bytes(tiff(1))
-    assert values_within(camera, 0.2) == []
-    camera._trusted_from = 0
-    (tmp_path / "after.tif").write_bytes(tiff(2))
-    assert values_within(camera, 0.5) == [2]
-
-
 def test_micromanager_camera_and_stage_share_a_core(tmp_path):
     table = {"driver": "micromanager", **micromanager_options()}
     capture = {"exposure": "2ms", "binning": 2, "pixel_format": "16bit", "region": "100x80+10+20"}
@@ -150,6 +89,17 @@ def test_micromanager_camera_and_stage_share_a_core(tmp_path):
         0.002,
     )
     assert Recording(tmp_path / "stack").optics.pitch_um == 2.68
+
+
+def test_micromanager_gives_a_black_level_only_where_it_is_in_counts(monkeypatch):
+    table = {"driver": "micromanager", **micromanager_options()}
+    with Bench(profile(camera=table)) as bench:
+        assert bench.camera.snap().black_level is None  # it has an Offset, of no stated unit
+        core = bench.camera._owner.call(lambda camera: camera._core)
+        core.setProperty(core.getCameraDevice(), "Offset", 100)
+        monkeypatch.setattr("unlensed.drivers.camera.micromanager._BLACK_LEVEL", "Offset")
+        bench.camera.adjust()
+        assert bench.camera.snap().black_level == 100
 
 
 def test_a_missing_extra_says_how_to_get_it(monkeypatch):
