@@ -18,6 +18,7 @@ class ScpiLight:
     class Settings(device.Settings):
         resource: str = Field(description="VISA address, such as ASRL3::INSTR")
         visa_library: str = Field("", description="For pyvisa; @py is the built-in one")
+        baud: int | None = Field(None, gt=0, description="Of a serial line; VISA's default is 9600")
         channel: int | None = Field(None, ge=0, description="For sources with several")
         colour_channels: tuple[int, ...] = Field(
             (), max_length=3, description="Those of red, green and blue, for colour in FZA"
@@ -45,6 +46,10 @@ class ScpiLight:
             settings.resource, read_termination="\n", write_termination="\n", timeout=2000
         )
         try:
+            if settings.baud:
+                if not isinstance(self._instrument, pyvisa.resources.SerialInstrument):
+                    raise DeviceError(f"{settings.resource} is no serial line, so it has no baud")
+                self._instrument.baud_rate = settings.baud
             self._instrument.write("*CLS")
             if settings.channel is not None:
                 self._send(settings.channel_command)

@@ -17,7 +17,9 @@ class SimulatedStage:
         speed_mm_per_s: float = Field(0.5, gt=0, description="Speed of moves")
         height_error_um: float = Field(0, ge=0, description="Largest error of the true height")
 
-    info = StageInfo("Simulated stage", _STEP_UM, simulated=True)
+    info = StageInfo(
+        "Simulated stage", _STEP_UM, simulated=True, reports_resets=True, homing_proof="driver"
+    )
 
     def __init__(self, settings: Settings, surroundings: Surroundings) -> None:
         self._settings = settings

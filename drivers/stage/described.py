@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from unlensed.drivers.device import DeviceError, Surroundings
+from unlensed.drivers.stage.limits import MoveRefused
 from unlensed.drivers.stage.link import NUMBER, Link, LinkedStage, LinkSettings, decimal
 from unlensed.drivers.stage.protocol import StageInfo, StageStatus, ZeroLost
 
@@ -59,7 +60,9 @@ class DescribedStage(LinkedStage):
         self._settings = settings
         self._target_um: float | None = None
         step_um = settings.unit_um / 10**settings.decimals
-        self.info = StageInfo(f"Controller on {settings.port}", step_um)
+        self.info = StageInfo(
+            f"Controller on {settings.port}", step_um, reports_resets=bool(settings.reset_message)
+        )
         super().__init__(Link(settings, _ENDINGS[settings.line_ending]))
 
     def _greet(self) -> None:
@@ -87,7 +90,7 @@ class DescribedStage(LinkedStage):
 
     def start_home(self) -> None:
         if not self._settings.home:
-            raise DeviceError("the profile gives no home command; confirm the position instead")
+            raise MoveRefused("the profile gives no home command; confirm the position instead")
         self._command(self._settings.home)
 
     def halt(self) -> None:

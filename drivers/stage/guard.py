@@ -12,10 +12,14 @@ from dataclasses import dataclass
 from unlensed.drivers.device import Cancelled, DeviceError
 from unlensed.drivers.owner import Owner
 from unlensed.drivers.stage.limits import Limits, MoveRefused, check_step
-from unlensed.drivers.stage.protocol import Redefinable, Stage, StageStatus, ZeroLost
+from unlensed.drivers.stage.protocol import Redefinable, Stage, ZeroLost
+from unlensed.drivers.stage.travel import check_limits_suit_homing, check_target
+from unlensed.drivers.stage.zero_watch import ZeroWatch
+from unlensed.drivers.waiting import is_set_within, result_of
 
 _POLL_S = 0.002
-_HOMING_S = 300.0
+_HOMING_S, _HOMING_BEGINS_S = 300.0, 1.0
+_BLOCKED_S = 0.5  # some drivers return from the command to home only once it is done
 _BRAKING_S = 5.0
 _CONFIRM_WITHIN_UM = 10.0
 _log = logging.getLogger(__name__)
@@ -37,10 +41,11 @@ class GuardedStage:
         self._owner = Owner("stage", open_stage)
         self._turn, self._depth = threading.RLock(), 0
         self._stopped = threading.Event()
-        self._last = StageStatus(0.0, moving=False)
         self._offset_um, self._commanded, self._slack_taken_up = 0.0, False, False
+        self._homed, self._home_um = False, 0.0
         try:
             self.info = self._owner.call(lambda stage: stage.info)
+            self._watch = ZeroWatch(self.info, limits)
             self._doubt = None if self.info.simulated else "the stage has just been connected"
             with suppress(ZeroLost):
                 self.refresh()
@@ -51,13 +56,13 @@ class GuardedStage:
     @property
     def state(self) -> StageState:
         """As last read, without asking the controller."""
-        last = self._last
+        last = self._watch.last
         return StageState(round(last.position_um + self._offset_um, 6), last.moving, self._doubt)
 
     @property
     def under_way(self) -> bool:
         """From the moment that a move is commanded, before any reading shows it."""
-        return self._commanded or self._last.moving
+        return self._commanded or self._watch.last.moving
 
     def refresh(self) -> StageState:
         self._owner.call(self._read)
@@ -71,6 +76,8 @@ class GuardedStage:
         """Refuse a whole stack before its first move."""
         self.limits.check_stack(heights_um, self.info.step_um)
         self.trusted_z_um()
+        for z_um in (self.limits.run_up_um(heights_um[0]), *heights_um):
+            self._check_controller_allows(z_um)
 
     def trusted_z_um(self) -> float:
         state = self.refresh()
@@ -82,20 +89,13 @@ class GuardedStage:
         """Returns the measured z once the stage has settled."""
         with self.reserved():
             self.limits.check(z_um)
-            start_um = self.trusted_z_um()
+            self.trusted_z_um()
+            self._check_controller_allows(z_um)
             self._slack_taken_up = False
-            with self._motion(lambda stage: stage.start_move(z_um - self._offset_um)):
-                self._follow(self.info.stall_s, from_um=start_um)
-                self.wait(self.limits.settle_s)
-                if doubt := self.refresh().doubt:
-                    raise ZeroLost(doubt)
-                measured_um = self.state.z_um
-                if abs(measured_um - z_um) > min(self.tolerance_um, within_um):
-                    raise DeviceError(
-                        f"the stage stopped at {measured_um:g} µm instead of {z_um:g} µm; it is "
-                        "blocked, at a limit switch, or cannot make so fine a step"
-                    )
-            return measured_um
+            *pauses_um, target_um = self._watch.legs_um(z_um - self._offset_um)
+            for pause_um in pauses_um:
+                self._run_to(pause_um, math.inf)
+            return self._run_to(target_um, within_um)
 
     def jog(self, step_um: float) -> float:
         with self.reserved():
@@ -107,7 +107,9 @@ class GuardedStage:
         with self.reserved():
             self.limits.check(z_um)
             ahead_um = self.limits.sign * (z_um - self.trusted_z_um())
-            if ahead_um < (-self.tolerance_um if self._slack_taken_up else self.limits.backlash_um):
+            self._check_controller_allows(z_um)
+            least_um = -self.tolerance_um if self._slack_taken_up else self.limits.backlash_um
+            if self.limits.backlash_um and ahead_um < least_um:
                 self.move_to(self.limits.run_up_um(z_um))
             measured_um = self.move_to(z_um, within_um=within_um)
             self._slack_taken_up = True
@@ -117,13 +119,18 @@ class GuardedStage:
         """The one move that no limit guards, so the caller must vouch for its direction."""
         if not goes_away_from_sensor:
             raise MoveRefused("homing needs the user's word that it goes away from the sensor")
+        check_limits_suit_homing(self.limits, self.info)
         with self.reserved():
             with suppress(ZeroLost):
                 self.refresh()
-            self._doubt, self._slack_taken_up = "homing did not finish", False
-            with self._motion(lambda stage: stage.start_home()):
-                self._follow(_HOMING_S)
-            self._offset_um, self._doubt = 0.0, None
+            self._run_home(is_there=self._homed and not self._doubt)
+            info = self.info
+            if info.homing_proof == "motion" and not (
+                info.reports_resets or self._watch.last.homed
+            ):
+                # A restart on the way reads just like arrival. A second run makes up for it.
+                self._run_home(is_there=True)
+            self._owner.call(self._trust_home)
 
     def confirm_position(self, z_um: float) -> None:
         """Take the user's word that the stage is at `z_um`, as the limits count it."""
@@ -134,7 +141,8 @@ class GuardedStage:
             stage.unlock()
             if isinstance(stage, Redefinable):
                 stage.redefine(z_um)
-            self._last = status = stage.status()
+            self._watch.read(stage)
+            status = self._watch.last
             if status.moving:
                 raise MoveRefused("the stage is moving")
             if status.homed and abs(status.position_um - z_um) > _CONFIRM_WITHIN_UM:
@@ -142,7 +150,7 @@ class GuardedStage:
                     f"the controller is homed and reads {status.position_um:g} µm, not {z_um:g} µm"
                 )
             self._offset_um = 0.0 if status.homed else z_um - status.position_um
-            self._doubt = None
+            self._doubt, self._homed = None, False
 
         if not math.isfinite(z_um):
             raise MoveRefused(f"{z_um} is not a position")
@@ -155,7 +163,7 @@ class GuardedStage:
         return self._owner.submit(self._halt)
 
     def wait(self, seconds: float) -> None:
-        if self._stopped.wait(seconds):
+        if is_set_within(self._stopped, seconds):
             raise Cancelled("the stage was stopped")
 
     @contextmanager
@@ -174,12 +182,78 @@ class GuardedStage:
 
     def close(self) -> None:
         with suppress(DeviceError):
-            self.stop().result()
+            result_of(self.stop())
         self._owner.close()
 
     @property
     def tolerance_um(self) -> float:
         return self.limits.tolerance_um + self.info.step_um / 2
+
+    def _check_controller_allows(self, z_um: float) -> None:
+        check_target(z_um, self.limits, self.info, offset_um=self._offset_um, homed=self._homed)
+
+    def _run_to(self, reading_um: float, within_um: float) -> float:
+        def start(stage: Stage) -> None:
+            if self._doubt:  # a display's reading may have found it since ours
+                raise ZeroLost(self._doubt)
+            self._watch.begin_move(reading_um)
+            stage.start_move(reading_um)
+
+        start_um, z_um = self.state.z_um, reading_um + self._offset_um
+        with self._motion(start):
+            self._follow(self.info.stall_s, from_um=start_um)
+            self.wait(self.limits.settle_s)
+            if doubt := self.refresh().doubt:
+                raise ZeroLost(doubt)
+            measured_um = self.state.z_um
+            if abs(measured_um - z_um) > min(self.tolerance_um, within_um):
+                raise DeviceError(
+                    f"the stage stopped at {measured_um:g} µm instead of {z_um:g} µm; it is "
+                    "blocked, at a limit switch, or cannot make so fine a step"
+                )
+        return measured_um
+
+    def _run_home(self, *, is_there: bool) -> None:
+        """Once. Unless it `is_there` already, the stage must be seen to do it."""
+        start_um, proof = self.state.z_um, self.info.homing_proof
+
+        def start(stage: Stage) -> None:
+            nonlocal is_there
+            called = time.monotonic()
+            doubt, self._doubt, self._slack_taken_up = self._doubt, "homing did not finish", False
+            try:
+                stage.start_home()
+            except MoveRefused:
+                self._doubt = doubt
+                raise
+            is_there |= time.monotonic() - called > _BLOCKED_S
+
+        def has_begun() -> bool:
+            state = self.refresh()
+            moved = state.moving or abs(state.z_um - start_um) > self.tolerance_um
+            return moved or proof == "driver" or self._watch.last.homed
+
+        with self._motion(start):
+            deadline = time.monotonic() + _HOMING_BEGINS_S
+            while not (begun := has_begun()) and time.monotonic() < deadline:
+                self.wait(_POLL_S)
+            self._follow(_HOMING_S)
+            self._home_um = self._watch.last.position_um
+            if not (self._watch.last.homed if proof == "homed" else begun or is_there):
+                raise DeviceError(
+                    "the controller did not home the stage; check that its motor is on and that "
+                    "it can home, or confirm the position instead"
+                )
+
+    def _trust_home(self, stage: Stage) -> None:
+        """On the stage's thread, so that no reading's doubt is overwritten unseen."""
+        self._read(stage)
+        last, home_z_um = self._watch.last, self.info.home_z_um
+        moved = last.moving or abs(last.position_um - self._home_um) > _CONFIRM_WITHIN_UM
+        if moved or (self.info.homing_proof == "homed" and not last.homed):
+            raise ZeroLost("the controller lost its zero just after homing")
+        self._offset_um = 0.0 if home_z_um is None else home_z_um - last.position_um
+        self._doubt, self._homed = None, True
 
     @contextmanager
     def _motion(self, command: Callable[[Stage], None]) -> Iterator[None]:
@@ -195,17 +269,21 @@ class GuardedStage:
             self.wait(self.info.lag_s)
             yield
         except BaseException as error:
+            if isinstance(error, MoveRefused):
+                raise
             if isinstance(error, DeviceError):
                 self._doubt = self._doubt or "the last move failed"
             elif isinstance(error, Cancelled) and math.isinf(self.info.stall_s):
                 self._doubt = "the stage was left between two heights"
             try:
-                self.stop().result()
+                result_of(self.stop())
             except DeviceError as halt_error:
                 _log.warning("Could not halt the stage: %s", halt_error)
             raise
         finally:
             self._commanded = False
+            with suppress(DeviceError):  # on the thread that reads, unless it is closed
+                self._owner.submit(lambda stage: self._watch.end_move())
 
     def _follow(self, stall_s: float, from_um: float | None = None) -> None:
         """Until the move ends. With `from_um`, it must keep its zero and stay within the limits."""
@@ -228,31 +306,41 @@ class GuardedStage:
             self.wait(_POLL_S)
 
     def _read(self, stage: Stage) -> None:
+        before_um = self._watch.last.position_um
         try:
-            status = stage.status()
+            lost = self._watch.read(stage)
         except DeviceError as error:
             self._doubt = str(error) if isinstance(error, ZeroLost) else "contact was lost"
             raise
-        last, self._last = self._last, status
-        # A controller that cannot report a reset still restarts its count from zero.
-        jumped = abs(status.position_um - last.position_um) > self.tolerance_um
-        at_rest = not (self._commanded or last.moving or status.homed)
-        if (last.homed and not status.homed) or (at_rest and jumped and status.position_um == 0):
-            self._doubt = self._doubt or "the controller was reset"
-        if jumped and not self._commanded:
+        self._doubt = self._doubt or lost
+        if (
+            abs(self._watch.last.position_um - before_um) > self.tolerance_um
+            and not self._commanded
+        ):
             self._slack_taken_up = False
 
     def _halt(self, stage: Stage) -> None:
+        self._send_halt(stage)
+        deadline = time.monotonic() + _BRAKING_S
+        while True:
+            trusted = not self._doubt
+            self._read(stage)
+            if not self._watch.last.moving:
+                return
+            if trusted and self._doubt:  # a stop that names a position meant the old zero
+                self._send_halt(stage)
+            if time.monotonic() > deadline:
+                self._doubt = self._doubt or "the stage did not stop"
+                raise DeviceError("the stage does not stop; switch it off")
+            time.sleep(_POLL_S)
+
+    def _send_halt(self, stage: Stage) -> None:
         try:
             stage.halt()
+        except ZeroLost as error:
+            self._doubt = self._doubt or str(error)
         except DeviceError:
             self._doubt = self._doubt or "the stage did not stop cleanly"
             raise
+        self._watch.note_halt()
         time.sleep(self.info.lag_s)
-        deadline = time.monotonic() + _BRAKING_S
-        self._read(stage)
-        while self._last.moving:
-            if time.monotonic() > deadline:
-                raise DeviceError("the stage does not stop; switch it off")
-            time.sleep(_POLL_S)
-            self._read(stage)

@@ -24,6 +24,9 @@ class Limits(Settings):
     )
     tolerance_um: float = Field(1, gt=0, description="How far off its target a move may end")
     settle_s: float = Field(0.05, ge=0, le=600, description="The wait after a move")
+    top_speed_mm_per_s: float | None = Field(
+        None, gt=0, description="The stage's top speed, if its controller does not say"
+    )
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from unlensed.drivers import device
 from unlensed.drivers.device import Cancelled, DeviceError, Surroundings
+from unlensed.drivers.stage.limits import MoveRefused
 from unlensed.drivers.stage.protocol import StageInfo, StageStatus
 
 
@@ -20,7 +21,9 @@ class ManualStage:
         if surroundings.ask is None:
             raise DeviceError("a manual stage needs an operator to ask")
         self._ask = surroundings.ask
-        self.info = StageInfo("Manual stage", settings.step_um, stall_s=math.inf)
+        self.info = StageInfo(
+            "Manual stage", settings.step_um, stall_s=math.inf, reports_resets=True
+        )
         self._position_um = self._target_um = 0.0
         self._answer: Future[bool] | None = None
 
@@ -37,7 +40,7 @@ class ManualStage:
         self._answer = self._ask(f"Set the stage to {z_um:g} µm.")
 
     def start_home(self) -> None:
-        raise DeviceError("a manual stage cannot be homed; confirm its position instead")
+        raise MoveRefused("a manual stage cannot be homed; confirm its position instead")
 
     def halt(self) -> None:
         if self._answer:

@@ -1,5 +1,7 @@
 """Any focus stage that Micro-Manager drives."""
 
+import re
+
 from unlensed.drivers.device import DeviceError, Surroundings
 from unlensed.drivers.micromanager import (
     CoreSettings,
@@ -8,6 +10,10 @@ from unlensed.drivers.micromanager import (
     release_core,
 )
 from unlensed.drivers.stage.protocol import StageInfo, StageStatus
+
+_ARRIVED_UM = 0.5
+# The properties in which adapters, such as ASI's two, give a controller's own moves past a target.
+_OVERSHOOTS_UM = {r"Backlash-B": 1000, r"(?i)(backlash|overshoot).*\(um\)": 1}
 
 
 class MicroManagerStage:
@@ -20,15 +26,30 @@ class MicroManagerStage:
         if not self._label:
             self.close()
             raise DeviceError(f"{settings.config} names no focus stage")
-        self.info = StageInfo(f"Micro-Manager {self._label}")
+        self._target_um: float | None = None
+        try:
+            overshoot_um = sum(
+                abs(float(self._core.getProperty(self._label, name))) * unit_um
+                for name in self._core.getDevicePropertyNames(self._label)
+                for pattern, unit_um in _OVERSHOOTS_UM.items()
+                if re.fullmatch(pattern, name)
+            )
+        except BaseException:
+            self.close()
+            raise
+        self.info = StageInfo(f"Micro-Manager {self._label}", overshoot_um=overshoot_um)
 
     @micromanager_errors
     def status(self) -> StageStatus:
         moving = self._core.deviceBusy(self._label)
-        return StageStatus(self._core.getPosition(self._label), moving)
+        position_um = self._core.getPosition(self._label)
+        if self._target_um is not None and abs(position_um - self._target_um) < _ARRIVED_UM:
+            self._target_um = None
+        return StageStatus(position_um, moving)
 
     @micromanager_errors
     def start_move(self, z_um: float) -> None:
+        self._target_um = z_um
         self._core.setPosition(self._label, z_um)
 
     @micromanager_errors
@@ -37,9 +58,13 @@ class MicroManagerStage:
 
     @micromanager_errors
     def halt(self) -> None:
-        # Many adapters have no stop; the core then sends the stage to where it is.
-        if self._core.deviceBusy(self._label):
-            self._core.stop(self._label)
+        # Some adapters never say that they are busy, and others not if a reply is lost.
+        unfinished, self._target_um = self._target_um is not None, None
+        if unfinished or self._core.deviceBusy(self._label):
+            try:
+                self._core.stop(self._label)
+            except RuntimeError:  # many adapters have no stop
+                self._core.setPosition(self._label, self._core.getPosition(self._label))
 
     def unlock(self) -> None:
         """Micro-Manager has no such state."""

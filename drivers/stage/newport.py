@@ -35,8 +35,18 @@ class NewportStage(LinkedStage):
         super().__init__(Link(settings, "\r\n", xonxoff=True))
 
     def _greet(self) -> None:
-        self.info = StageInfo(f"Newport {self._ask('VE', '.+').strip()}")
-        self._ask("TE", ".")
+        name = f"Newport {self._ask('VE', '.+').strip()}"
+        self.info = StageInfo(name, overshoot_um=self._hysteresis_um(), homing_proof="homed")
+
+    def _hysteresis_um(self) -> float:
+        """It runs this far past a target and back. Only rewriting its flash would end that."""
+        prefix = f"0?{self._address}"
+        self._link.send(f"{self._address}BH?")  # no reply if it is unknown
+        value = self._link.ask(f"{self._address}TE", f"{prefix}(?:BH({NUMBER})|TE.)")[1]
+        if value is None:
+            return 0.0
+        self._link.expect(f"{prefix}TE.", "TE")
+        return abs(float(value)) * 1000
 
     def status(self) -> StageStatus:
         if self._home_due is not None:

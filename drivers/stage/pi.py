@@ -1,15 +1,19 @@
 """PI controllers that speak GCS 2."""
 
+import time
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import Field
 
 from unlensed.drivers.device import DeviceError, Surroundings
+from unlensed.drivers.stage.limits import MoveRefused
 from unlensed.drivers.stage.link import NUMBER, Link, LinkedStage, LinkSettings, decimal
 from unlensed.drivers.stage.protocol import StageInfo, StageStatus
 
 _UNITS_UM = {"mm": 1000.0, "um": 1.0, "µm": 1.0}
 _UNKNOWN_COMMAND, _STOPPED = 2, 10
+_ENABLING_S = 10.0
 _ERRORS = {
     5: "it is not homed, or its servo is off",
     7: "the position is beyond the controller's own limits",
@@ -29,11 +33,17 @@ class PiStage(LinkedStage):
 
     def __init__(self, settings: Settings, surroundings: Surroundings) -> None:
         self._settings, self._axis = settings, settings.axis
-        self._busy = False
+        self._busy = self._homing = False
         super().__init__(Link(settings, "\n"))
 
     def _greet(self) -> None:
-        self.info = StageInfo(self._link.ask("*IDN?", r".*,.*")[0])
+        self.info = StageInfo(self._link.ask("*IDN?", r".*,.*")[0], homing_proof="homed")
+        self._says_ready = False
+        with suppress(DeviceError):  # not every controller knows the question
+            self._is_ready()
+            self._says_ready = True
+        if not self._says_ready:
+            self._link.send("")  # it may have taken the byte for the start of a line
         self._error()
         unit = self._settings.unit or (self._ask_if_known("PUN?") or "").lower()
         if unit not in _UNITS_UM:
@@ -45,12 +55,15 @@ class PiStage(LinkedStage):
         self._needs_homing = self._ask_if_known("FRF?") is not None
 
     def status(self) -> StageStatus:
-        self._link.send_bytes(b"\x07")
-        homing = self._link.expect("[\xb0\xb1]", "ready?")[0] == "\xb0"
+        working = self._says_ready and not self._is_ready()
         servo = self._ask("SVO?", "[01]") == "1"
-        moving = homing or (self._busy and servo and self._ask("ONT?", "[01]") == "0")
-        referenced = not self._needs_homing or self._ask("FRF?", "[01]") == "1"
+        moving = working or (self._busy and servo and self._ask("ONT?", "[01]") == "0")
         position_um = float(self._ask("POS?", NUMBER)) * self._unit_um
+        # Asked after the position, so that it vouches for it.
+        referenced = not self._needs_homing or self._ask("FRF?", "[01]") == "1"
+        if self._homing and not self._says_ready:
+            moving = servo  # for one more reading once referenced, as this one is from before
+            self._homing = servo and not referenced
         self._busy = moving
         self._check("the move")
         return StageStatus(position_um, moving, servo and referenced)
@@ -61,18 +74,35 @@ class PiStage(LinkedStage):
 
     def start_home(self) -> None:
         if not self._needs_homing:
-            raise DeviceError("this stage cannot be homed; confirm its position instead")
-        self._command("SVO", "1")
+            raise MoveRefused("this stage cannot be homed; confirm its position instead")
+        self._switch_on()
         self._command(self._settings.home_command)
+        self._busy = self._homing = True
 
     def halt(self) -> None:
+        self._homing = False
         self._link.send_bytes(b"\x18")
         self._check("the stop")
 
     def unlock(self) -> None:
         if self._needs_homing and self._ask("FRF?", "[01]") == "0":
             raise DeviceError("this PI stage does not move until it is homed")
+        self._switch_on()
+
+    def _switch_on(self) -> None:
+        self._link.send(f"EAX {self._axis} 1")  # only some controllers have, and need, this
+        if (code := self._error()) not in (0, _STOPPED, _UNKNOWN_COMMAND):
+            raise _refusal("EAX", code)
+        deadline = time.monotonic() + _ENABLING_S
+        while self._says_ready and not self._is_ready():
+            if time.monotonic() > deadline:
+                raise DeviceError("the PI controller stays busy after enabling its axis")
+            time.sleep(0.02)
         self._command("SVO", "1")
+
+    def _is_ready(self) -> bool:
+        self._link.send_bytes(b"\x07")
+        return self._link.expect("[\xb0\xb1]", "ready?")[0] == "\xb1"
 
     def _ask(self, query: str, value: str) -> str:
         return self._link.ask(f"{query} {self._axis}", rf"{self._axis}=\s*({value})")[1]

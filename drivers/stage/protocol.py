@@ -1,7 +1,7 @@
 """What a stage driver provides. Callers use it through `guard.GuardedStage`."""
 
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 from unlensed.drivers.device import DeviceError
 
@@ -16,6 +16,20 @@ class StageInfo:
     stall_s: float = 3.0
     """How long a move may go on with no change of position."""
     simulated: bool = False
+    top_speed_um_per_s: float | None = None
+    """That of a move, if the controller says."""
+    reports_resets: bool = False
+    """`status` raises `ZeroLost` after every restart. If not, the readings must show it."""
+    overshoot_um: float = 0.0
+    """How far the controller may run past a target, in a backlash move of its own."""
+    homing_proof: Literal["homed", "driver", "motion"] = "motion"
+    """What shows that homing worked: `homed` in the status, no error from it, or only motion."""
+    travel_um: tuple[float, float] | None = None
+    """The readings that exist once it is homed."""
+    soft_limits: bool = False
+    """The controller holds to `travel_um` even before it is homed."""
+    home_z_um: float | None = None
+    """The z at which homing ends, if that is not the reading there."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ class ZaberStage:
         library = import_extra("zaber_motion", "zaber")
         self._errors = failing_as(f"the Zaber stage on {settings.port}", library.MotionLibException)
         self._settings = settings
-        self.info = StageInfo(f"Zaber on {settings.port}", settings.step_um)
+        self.info = StageInfo(f"Zaber on {settings.port}", settings.step_um, homing_proof="homed")
         opener = import_extra("zaber_motion.ascii", "zaber").Connection.open_serial_port
         self._connection = self._errors(opener)(settings.port, settings.baud, direct=True)
         self._connection.default_request_timeout = round(settings.timeout_s * 1000)

@@ -3,10 +3,11 @@
 from concurrent.futures import Future
 from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
-from tests.drivers import emulators
+from tests.drivers import emulators, library_models
 from tests.helpers import profile, wait_until
 from unlensed.app.bench import Bench
 from unlensed.app.fields import from_user
@@ -89,6 +90,33 @@ class Emulated(Rig):
         self.controller.unplug()
 
 
+class Modelled(Emulated):
+    """A driver on a stand-in for its library. `patches` maps a name in its module to a function."""
+
+    def __init__(self, table, model, **patches):
+        Rig.__init__(self)
+        self.controller, self._table = model, table
+        self._patch = patch.multiple(f"unlensed.drivers.stage.{table['driver']}", **patches)
+        self._patch.start()
+
+    def close(self):
+        super().close()
+        self._patch.stop()
+
+
+def _modelled_micromanager():
+    core = library_models.Core()
+    table = {"driver": "micromanager", "config": "model.cfg"}
+    return Modelled(table, core, acquire_core=lambda _: core, release_core=lambda _: None)
+
+
+def _modelled_thorlabs():
+    pytest.importorskip("thorlabs_xa")
+    cube = library_models.Cube()
+    table = {"driver": "thorlabs", "serial_number": "27000000"}
+    return Modelled(table, cube, system_manager=lambda: cube)
+
+
 class Simulated(Rig):
     def table(self):
         return {"driver": "simulated", "speed": "20mm/s"}
@@ -168,11 +196,23 @@ def _emulated(name, *arguments, **options):
 
 
 EMULATED = {
-    **_emulated("grbl", emulators.Grbl),
+    **_emulated("grbl", emulators.Grbl, home_z="0um"),
     **_emulated("newport", emulators.Newport, must_home=True),
     **_emulated("pi", emulators.Pi, must_home=True),
     **_emulated("asi", emulators.Asi),
     **_emulated("described", emulators.HomeMade, **emulators.HomeMade.DESCRIPTION),
     "zaber": lambda: Emulated("zaber", emulators.Zaber, must_home=True, step="0.125um"),
 }
-RIGS = {**EMULATED, "simulated": Simulated, "manual": Manual, "micromanager": MicroManager}
+MODELLED = {"micromanager model": _modelled_micromanager, "thorlabs model": _modelled_thorlabs}
+VARIANTS = {
+    "described mute": lambda: Emulated("described", emulators.Mute, **emulators.Mute.DESCRIPTION),
+    "pi older": lambda: Emulated("pi", emulators.OlderPi, must_home=True),
+}
+SILENT = ["asi", "described mute", *MODELLED]  # of a reset
+RIGS = {
+    **EMULATED,
+    **MODELLED,
+    "simulated": Simulated,
+    "manual": Manual,
+    "micromanager": MicroManager,
+}

@@ -1,9 +1,12 @@
+import ctypes
 import shutil
+import tomllib
 from pathlib import Path
 
+import libusb_package
 import pytest
 
-from tests.helpers import profile
+from tests.helpers import ROOT, profile
 from unlensed.app.acquisition.engine import Acquisition
 from unlensed.app.acquisition.plan import Plan
 from unlensed.app.bench import Bench
@@ -61,3 +64,17 @@ def test_it_is_off_for_darks_and_between_time_points(connect, tmp_path):
         ).run()
         assert query(bench, "OUTP?") == "OFF"
     assert (states["dark"], states["exposing"], states["waiting"]) == ("OFF", {"ON"}, {"OFF"})
+
+
+def test_a_serial_light_takes_a_baud_rate(connect):
+    for options, baud in (({}, 9600), ({"baud": 115200}, 115200)):
+        with connect(**options) as bench:
+            assert bench.light.call(lambda light: light._instrument.baud_rate) == baud
+
+
+def test_a_usb_light_needs_nothing_more_installed():
+    """pyvisa-py reaches USB through PyUSB, and looks for a libusb in this package."""
+    libusb = ctypes.CDLL(str(libusb_package.get_library_path()))
+    assert libusb.libusb_get_version
+    needs = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    assert {"pyusb", "libusb-package"} <= {need.partition(">")[0].lower() for need in needs}

@@ -68,7 +68,7 @@ def test_thorlabs_keeps_the_contract(tmp_path):
 
 
 def test_every_driver_is_covered():
-    assert {name.split()[0] for name in RIGS} | {"thorlabs"} == set(driver_names("stage"))
+    assert {name.split()[0] for name in RIGS} == set(driver_names("stage"))
 
 
 def test_connecting_moves_nothing_and_leaves_the_limits_void(rig):
@@ -124,7 +124,7 @@ def test_stacks_step_away_from_the_sensor_from_one_side(rig, tmp_path, away, sig
     bench.stage.move_to(-200)
     rig.commands.clear()
     manifest = Acquisition(bench, Plan(heights=3, time_points=2), tmp_path / "run").run()
-    expected = -200 + sign * np.array([-20, 0, 10, 20] * 2)
+    expected = -200 + sign * np.array([-20, 0, 10, 20] * 2 + [-20, 0])  # and back to the first
     assert np.diff(rig.commands) == pytest.approx(np.diff(expected), abs=0.1)
     heights = [-200, -200 + sign * 10, -200 + sign * 20] * 2
     assert [frame.z_commanded_um for frame in manifest.frames] == pytest.approx(heights, abs=0.1)

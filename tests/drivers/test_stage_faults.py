@@ -177,7 +177,7 @@ def test_a_manual_stage_asks_for_each_height_as_its_scale_reads(tmp_path):
         bench = rig.connect(backlash="0um")
         bench.stage.confirm_position(1200)
         Acquisition(bench, Plan(heights=3), tmp_path / "run").run()
-    assert requests == [f"Set the stage to {z} µm." for z in (1200, 1210, 1220)]
+    assert requests == [f"Set the stage to {z} µm." for z in (1200, 1210, 1220, 1200)]
 
 
 @pytest.mark.parametrize("name", ["grbl", "grbl over VISA"])
