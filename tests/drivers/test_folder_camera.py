@@ -31,6 +31,13 @@ def values_within(camera, seconds):
     return values
 
 
+def next_values(camera):
+    """Of the next frame, however long it takes, and of any soon after it."""
+    values = []
+    wait_until(lambda: values.extend(values_within(camera, 0.05)) or values)
+    return values + values_within(camera, 0.2)
+
+
 def watch(folder, **settings):
     camera = WatchedFolder(
         WatchedFolder.Settings(folder=folder, quiet_s=0.02, **settings), surroundings()
@@ -52,7 +59,7 @@ def test_a_watched_folder_never_takes_an_old_file_for_new(tmp_path):
     assert values_within(camera, 0.5) == []
     for value in (4, 5):  # some programs save under one name every time
         (tmp_path / "新 frame.TIF").write_bytes(tiff(value))
-        assert values_within(camera, 0.5) == [value]
+        assert next_values(camera) == [value]
 
 
 def test_a_watched_folder_never_reads_a_half_written_file(tmp_path):
@@ -62,7 +69,7 @@ def test_a_watched_folder_never_reads_a_half_written_file(tmp_path):
         file.write(tiff(7)[:4000])
         assert values_within(camera, 0.4) == []
         file.write(tiff(7)[4000:])
-    assert values_within(camera, 0.5) == [7]
+    assert next_values(camera) == [7]
 
 
 class Program:

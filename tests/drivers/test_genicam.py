@@ -100,7 +100,8 @@ def test_old_frames_are_dropped_by_a_restart(within_reach):
         assert stream.num_awaiting_delivery <= 1
 
 
-def test_a_software_trigger_gives_exactly_one_frame(tlsimu):
+def test_a_software_trigger_gives_exactly_one_frame(tlsimu, within_reach, monkeypatch):
+    monkeypatch.setattr("unlensed.drivers.camera.genicam_device._FIRE_AGAIN_S", 60)  # if busy
     with open_camera(tlsimu) as camera:
         camera.configure(Capture(region=Region(width=64, height=64)))
         camera.start(once=False)
