@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from unlensed.app.quantities import split_name
 from unlensed.drivers.device import Cancelled, DeviceError
+from unlensed.reconstruction.cards import gpu_failure
 
 
 def explain(error: BaseException) -> str:
@@ -24,6 +25,8 @@ def explain(error: BaseException) -> str:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if is_out_of_memory(error):
         return "ran out of memory; use a smaller region or fewer frames"
+    if failure := gpu_failure(error):
+        return f"{failure}; use --device cpu, or free the GPU"
     return " ".join(str(error).split()) or type(error).__name__
 
 
@@ -41,9 +44,9 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def is_expected(error: BaseException) -> bool:
     """Whether it comes from the input or the hardware, rather than from a bug."""
-    return isinstance(error, ValueError | OSError | DeviceError | Cancelled) or is_out_of_memory(
-        error
-    )
+    if isinstance(error, ValueError | OSError | DeviceError | Cancelled):
+        return True
+    return is_out_of_memory(error) or bool(gpu_failure(error))
 
 
 @contextmanager

@@ -19,5 +19,6 @@ def _isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("UNLENSED_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.delenv("GENICAM_GENTL64_PATH", raising=False)
     monkeypatch.setenv("PYVISA_LIBRARY", "@py")
+    monkeypatch.setenv("WAKEPY_FAKE_SUCCESS", "1")  # leaves the desktop's power settings alone
     if find_spec("serial"):  # a machine that only reconstructs may lack it
         monkeypatch.setattr("serial.tools.list_ports.comports", list)

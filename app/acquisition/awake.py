@@ -8,7 +8,7 @@ from wakepy import keep
 from unlensed.app.acquisition.plan import Plan
 from unlensed.app.profile import Profile
 
-_LONG_S = 300  # the shortest time to sleep in Windows' own power plans
+_LONG_S = 300  # computers are seldom set to sleep sooner
 _log = logging.getLogger(__name__)
 
 

@@ -94,6 +94,7 @@ def new_file(path: Path) -> Iterator[Path]:
     with writing(path, nearest_existing(path.parent)):
         path.parent.mkdir(parents=True, exist_ok=True)
     with _part_of(path) as part:
+        part.touch()  # before the work, and as some writers hide why they could not open it
         yield part
     with _keeping(part, path):
         if path.exists():

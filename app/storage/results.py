@@ -118,7 +118,7 @@ def check_images(folder: Path, record: dict[str, Any]) -> None:
 def _keep_inputs(folder: Path, frames: Holograms | Shadows) -> dict[str, Any]:
     """Live frames exist nowhere else. Mosaics are kept as the methods see them."""
     if isinstance(frames, Holograms):
-        frames = frames.cut(slice(None), slice(None))
+        frames = frames.in_one_channel()
     elif frames.bayers:
         frames = replace(frames, frames=list(map(demosaiced, frames.frames, frames.bayers)))
     arrays = provenance.references_of(frames) | {"inputs": list(frames.frames)}
@@ -126,4 +126,5 @@ def _keep_inputs(folder: Path, frames: Holograms | Shadows) -> dict[str, Any]:
         np.save(folder / f"{name}.npy", images)
         force_file(folder / f"{name}.npy")
     as_read = replace(frames, frames=[in_working_type(frame) for frame in frames.frames])
-    return {name: [f"{name}.npy"] for name in arrays} | provenance.identities(as_read)
+    kept = {name: [f"{name}.npy"] for name in arrays}
+    return kept | {"first_frame": 1} | provenance.identities(as_read)

@@ -157,7 +157,8 @@ class Session(QObject):
                     self.acquisition.cancel()
                 manifest = self.acquisition.run()
                 self.last_run = folder
-                return f"Recorded {counted(len(manifest.frames), 'frame')} in {folder}"
+                news = f"Recorded {counted(len(manifest.frames), 'frame')} in {folder}"
+                return "; ".join(filter(None, [news, manifest.message]))
             except Cancelled:
                 raise ValueError(
                     f"the recording was cancelled. Any frames so far are in {folder}"

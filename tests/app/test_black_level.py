@@ -77,7 +77,8 @@ def test_the_option_then_the_profile_then_the_camera(profiles, expected, monkeyp
     assert run.holograms().black_level == live.holograms.black_level == expected
     given = api.Request(geometry=api.Geometry(black_level=7, distance_um=(800,)))
     assert api.save_result(run, given, "given")["black_level"] == 7
-    reconstruct_into("live", live.holograms, Recipe(method="asm"), live.origin, unwatched)
+    origin = live.origin | {"first_frame": 3}  # as the window saves a later frame of a stack
+    reconstruct_into("live", live.holograms, Recipe(method="asm"), origin, unwatched)
     assert api.recompute(Path("live"), Path("again"))["black_level"] == expected
     assert np.array_equal(amplitude("again"), amplitude("live"))
 

@@ -261,7 +261,8 @@ def test_a_real_stage_needs_its_position_confirmed(tmp_path, capsys):
         assert "--stage-at" in capsys.readouterr().err
         assert rig.controller.axis.targets_um == []
         assert run_command(*command, "--stage-at", "100um") == 0
-        assert rig.controller.axis.targets_um == pytest.approx([-20, 0, 10])
+        to_first = [-20, -1.1, 0]  # the run-up, and a pause short of the controller's own zero
+        assert rig.controller.axis.targets_um == pytest.approx([*to_first, 10, *to_first])
     assert [frame.z_measured_um for frame in read_manifest(tmp_path / "run").frames] == [100, 110]
 
 

@@ -20,7 +20,7 @@ from tests.helpers import OPTICS, ROOT, posix_only, run_command, wait_until
 from unlensed.app import api
 from unlensed.app.acquisition.engine import Acquisition
 from unlensed.app.acquisition.plan import Plan
-from unlensed.app.errors import is_expected
+from unlensed.app.errors import explain, is_expected
 from unlensed.app.recipe import Recipe
 from unlensed.app.storage import files, hologram_results, ome
 from unlensed.app.storage.run import read_manifest
@@ -158,6 +158,17 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_work(bench, monke
     assert "out: the disk is read-only" in capsys.readouterr().err
     with pytest.raises(OSError, match="run: the disk is read-only"):
         recorded(bench, heights=1)
+
+
+def test_an_export_into_a_read_only_folder(monkeypatch, capsys):
+    monkeypatch.setattr(Path, "touch", raising(OSError(errno.EACCES, "Permission denied")))
+    assert run_command("export", RUN, "-o", "a.mat") == 1
+    assert "a.mat: access is denied; the folder is read-only" in capsys.readouterr().err
+
+
+def test_a_failing_gpu_is_told_as_such():
+    error = RuntimeError("cuFFT error: CUFFT_INTERNAL_ERROR")
+    assert (is_expected(error), "use --device cpu" in explain(error)) == (True, True)
 
 
 def test_a_drive_that_is_not_there(monkeypatch):
