@@ -31,6 +31,8 @@ from unlensed.app.ui.widgets import scrolling
 from unlensed.app.worker.client import Worker
 from unlensed.reconstruction.cards import unused_card_advice
 
+_WORKING, _STARTING = "Working…", "Loading PyTorch, which can take a minute…"
+
 
 class Window(QMainWindow):
     def __init__(self, bench: str | Path | None = None) -> None:
@@ -190,5 +192,12 @@ class Window(QMainWindow):
             panel.offer_devices(list(devices))
             if advice := unused_card_advice():
                 self.messages.show_error(advice)
+        self._say_if_starting()
         absent = "No reconstruction process" if self.worker.failure else None
         self.status.show_rates(devices.get(panel.device.currentText(), absent))
+
+    def _say_if_starting(self) -> None:
+        """Loading torch can take a minute on a busy machine, which must not look like a hang."""
+        title, starting = self.panes.result.title, not (self.worker.devices or self.worker.failure)
+        if title.text() in (_WORKING, _STARTING):
+            title.setText(_STARTING if starting else _WORKING)

@@ -40,8 +40,6 @@ def serve(pipe: Connection) -> NoReturn:
     Then answer each job with updates, and with `done`, `cancelled`, `failed` or `exhausted`.
     """
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the window's to handle
-    if hasattr(os, "nice"):
-        os.nice(5)  # the camera and the window come first
     start_log(rotate=False)
     # The pipe closes when the window does, however that comes about.
     with (
@@ -49,7 +47,11 @@ def serve(pipe: Connection) -> NoReturn:
         closing(Sender()) as outbox,
         suppress(EOFError, ConnectionError),
     ):
-        pipe.send(greeting := _greeting(outbox))
+        greeting = _greeting(outbox)
+        # The camera and the window come first. Any earlier, a busy machine would delay the start.
+        if hasattr(os, "nice"):
+            os.nice(5)
+        pipe.send(greeting)
         while greeting[0] == "ready":
             if (packet := pipe.recv()) == CANCEL:  # for a job that had ended anyway
                 continue

@@ -37,9 +37,10 @@ class User:
 
     def wait(self, condition):
         try:
-            self.qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
+            self.qtbot.waitUntil(lambda: bool(condition()), timeout=120_000)
         except self.qtbot.TimeoutError:
             labels = self.window.messages.label, self.window.reconstruction_panel.notes
+            labels += self.window.panes.result.title, self.window.status.rates
             pytest.fail(f"timed out; the window says {[label.text() for label in labels]}")
 
     def wait_for_message(self, text):

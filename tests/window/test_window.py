@@ -1,7 +1,4 @@
 import json
-import signal
-import subprocess
-import sys
 import threading
 import weakref
 from contextlib import closing
@@ -16,7 +13,7 @@ from PySide6.QtWidgets import QMessageBox
 from tests.drivers.rigs import EMULATED, micromanager_options
 from tests.helpers import posix_only, wait_until
 from tests.optics_reference import record
-from tests.processes import break_torch, has_ended
+from tests.processes import break_torch, has_ended, with_ctrl_c
 from unlensed.app.storage.profiles import load_profile
 from unlensed.app.storage.run import read_manifest
 from unlensed.app.ui.feature_dialog import FeatureDialog
@@ -279,6 +276,12 @@ def test_a_worker_that_cannot_start_says_why_and_recording_works(user, tmp_path,
     user.wait_for_message("Recorded 6 frames")
 
 
+def test_a_slow_start_is_not_called_work(user, tmp_path, monkeypatch):
+    break_torch(monkeypatch, tmp_path, "import time; time.sleep(600)")
+    window = user.open()
+    user.wait(lambda: "Loading PyTorch" in window.panes.result.title.text())
+
+
 def test_image_files_are_opened_focused_and_measured(user, tmp_path):
     holograms, truth = record("cells", [350, 380])
     paths = [tmp_path / "全息 10.tif", tmp_path / "全息 9.tif"]
@@ -364,22 +367,19 @@ def test_setting_up_a_genicam_camera_and_a_stage(user, monkeypatch):
         window.close()
 
 
-@posix_only
-def test_the_program_never_loads_torch_and_closes_on_ctrl_c():
+def test_the_program_never_loads_torch_and_closes_on_ctrl_c(tmp_path):
     script = (
-        "import sys\n"
+        "os.environ['QT_QPA_PLATFORM'] = 'offscreen'\n"
         "from unlensed.app.ui import launch, viewer\n"
         "draw = viewer.Viewer._draw_picture\n"
         "tell = lambda: print('torch' in sys.modules, flush=True)\n"
         "viewer.Viewer._draw_picture = lambda *a, **k: (draw(*a, **k), tell())\n"
         "sys.exit(launch.launch(None))"
     )
-    with subprocess.Popen(
-        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as program:
+    with with_ctrl_c(script, key := tmp_path / "key") as program:
         assert program.stdout.readline() == "False\n"
         children = psutil.Process(program.pid).children()
-        program.send_signal(signal.SIGINT)
-        _, errors = program.communicate(timeout=30)
+        key.touch()
+        _, errors = program.communicate(timeout=90)
     assert (program.returncode, "Traceback" in errors, "leaked" in errors) == (0, False, False)
     wait_until(lambda: all(map(has_ended, children)), 120)
