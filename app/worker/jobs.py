@@ -50,8 +50,10 @@ class ExportJob:
     path: Path
     settings: ExportSettings
 
-    def run(self, monitor: Monitor) -> None:
+    def run(self, monitor: Monitor) -> list[str]:
+        """Returns what the user should know of time points that are short or were left out."""
         format_of(self.path)
+        notes = []
         with tempfile.TemporaryDirectory(
             ".part", ".unlensed-", nearest_existing(self.path.parent)
         ) as name:
@@ -65,9 +67,11 @@ class ExportJob:
                 )
             elif isinstance(source, tuple):
                 for outcome in batch([source[0]], source[1], Path(name), monitor=monitor):
-                    if outcome.state == "failed":
+                    if outcome.short and outcome.reason:  # it must not block the rest
+                        notes.append(outcome.reason)
+                    elif outcome.state == "failed":
                         raise ValueError(f"time point {outcome.time_point}: {outcome.reason}")
                 folder = Path(name, source[0].resolve().name)
             else:
                 folder = source
-            export(folder, self.path, self.settings, monitor)
+            return [*notes, *export(folder, self.path, self.settings, monitor)]
