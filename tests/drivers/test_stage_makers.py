@@ -85,6 +85,14 @@ def test_grbl_comes_back_from_a_limit_alarm(grbl):
     assert stage.move_to(-50) == grbl.controller.axis.true_um == -50
 
 
+def test_grbl_answers_again_after_a_switch_is_touched_at_rest(grbl):
+    stage = grbl.connect().stage
+    grbl.controller.alarm(1)
+    with pytest.raises(DeviceError, match="hit a limit switch"):
+        stage.refresh()
+    assert "limit switch" in stage.refresh().doubt
+
+
 def test_grbl_is_woken_from_an_alarm_that_came_before_connecting(grbl):
     grbl.controller.alarm(1)
     wait_until(lambda: not grbl.controller._after_alarm)
