@@ -6,6 +6,7 @@ from typing import Any
 from unlensed.app.acquisition.calibration import calibrate
 from unlensed.app.acquisition.engine import Acquisition
 from unlensed.app.acquisition.plan import Plan
+from unlensed.app.acquisition.spacing import spread_for
 from unlensed.app.batch import batch
 from unlensed.app.bench import Bench
 from unlensed.app.export.formats import export
@@ -33,6 +34,7 @@ __all__ = [
     "reconstruct",
     "record",
     "save_result",
+    "spread_for",
 ]
 
 

@@ -1,14 +1,17 @@
-"""Pixels that do not measure the light: dead, hot or saturated."""
+"""Pixels that do not measure the light: dead, hot, saturated, or of uneven gain."""
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from unlensed.reconstruction.compute import row_blocks, upload
 
 _DEAD_BELOW, _HOT_ABOVE = 0.1, 1.8  # times the darkest neighbour, and the brightest
 _LEAST_PILE_PIXELS, _NEAR_PEAK = 8, 0.98
 _SAMPLED_VALUES = 60_000
+_PATTERN_PIXELS, _PATTERN_PLACES = 250_000, 4  # how many are looked at; places along each side
+_LEAST_PATTERN, _PATTERN_SPREADS = 0.004, 6
 
 
 def stuck_pixels(darkest: Tensor, brightest: Tensor) -> Tensor:
@@ -45,6 +48,31 @@ def saturated_pixels(frame: Tensor) -> Tensor | None:
     if (count := int(at_peak.count_nonzero())) <= _LEAST_PILE_PIXELS or peak == least:
         return None
     return at_peak if count > (frame > _NEAR_PEAK * peak).count_nonzero() // 4 else None
+
+
+def saturated_colours(frame: np.ndarray, mosaic: bool, device: torch.device) -> Tensor | None:
+    """Where any colour is saturated that goes into a pixel's mean of red, green and blue."""
+    if not saturated_share(frame):
+        return None
+    saturated = saturated_pixels(upload(frame, device).float())
+    if saturated is None or not mosaic:
+        return None if saturated is None else saturated.any(2)
+    return functional.max_pool2d(saturated[None].float(), 3, 1, 1)[0].bool()
+
+
+def gain_pattern(image: Tensor) -> Tensor | None:
+    """The gains of the four pixels in each 2 × 2, if they differ alike all over the frame."""
+    height, width = (n // 2 for n in image.shape)
+    if min(height, width) < 2 * _PATTERN_PLACES:
+        return None
+    cells = image[: 2 * height, : 2 * width].unflatten(0, (height, 2))
+    cells = cells[:: max(image.numel() // _PATTERN_PIXELS, 1)].unflatten(2, (width, 2))
+    places = functional.adaptive_avg_pool2d(cells.permute(1, 3, 0, 2), _PATTERN_PLACES).flatten(2)
+    shares = places / places.mean((0, 1)).clamp(min=1e-6)
+    gains = places.mean(2) / places.mean()
+    error = shares.std(2) / _PATTERN_PLACES
+    differs = (gains - 1).abs() > (_PATTERN_SPREADS * error).clamp(min=_LEAST_PATTERN)
+    return gains if bool(differs.any() & (gains > _DEAD_BELOW).all()) else None
 
 
 def saturated_share(frame: np.ndarray) -> float:

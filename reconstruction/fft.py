@@ -1,8 +1,10 @@
 """The FFT: ducc0 on the CPU where it is installed, and torch everywhere else."""
 
 import math
+from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import product
 from typing import Any
 
 import cv2
@@ -13,6 +15,7 @@ ducc: Any = import_module("ducc0").fft if find_spec("ducc0") else None
 
 _CACHE_LINE = 64
 _TAPERED_SHARE = 0.05
+_FADED_BAND = 0.15  # cycles a pixel
 _HAS_IPP = cv2.ipp.useIPP()
 _CV_SERIAL = 65536  # OpenCV starts threads of its own for more values than this
 
@@ -27,6 +30,13 @@ def fast_size(least: int) -> int:
     while pow(30, eighths.bit_length(), eighths):
         eighths += 1
     return 8 * eighths
+
+
+def nearest_fast_size(length: float) -> int:
+    """Even, and with no prime factor above 7."""
+    near = range(max(int(0.4 * length), 2), int(0.6 * length) + 3)
+    fast = (2 * half for half in near if not pow(210, half.bit_length(), half))
+    return min(fast, key=lambda size: abs(size - length))
 
 
 def staggered_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
@@ -64,6 +74,90 @@ def _complex_in_place(data: torch.Tensor, axes: tuple[int, ...], *, forward: boo
         else torch.fft.ifftn(data, dim=axes, norm="forward")
     )
     return torch.mul(result, math.prod(data.shape[axis] for axis in axes) ** -0.5, out=data)
+
+
+def _plain(data: torch.Tensor) -> bool:
+    """Whether ducc0 may transform it, which no gradient can pass through."""
+    return uses_ducc(data.device) and not data.requires_grad
+
+
+def forward(field: torch.Tensor) -> torch.Tensor:
+    """The unitary transform of the last two axes. Gradients pass through it and the next three."""
+    if _plain(field):
+        return fft_(field.clone())
+    spectrum: torch.Tensor = torch.fft.fft2(field)
+    return spectrum * math.prod(field.shape[-2:]) ** -0.5
+
+
+def backward(spectrum: torch.Tensor) -> torch.Tensor:
+    """It may overwrite the spectrum."""
+    if _plain(spectrum):
+        return ifft_(spectrum)
+    field: torch.Tensor = torch.fft.ifft2(spectrum, norm="forward")
+    return field * math.prod(spectrum.shape[-2:]) ** -0.5
+
+
+def half_forward(image: torch.Tensor) -> torch.Tensor:
+    """The unitary half spectrum of real images."""
+    if _plain(image):
+        threads = torch.get_num_threads()
+        return torch.from_numpy(ducc.r2c(image.numpy(), (-2, -1), inorm=1, nthreads=threads))
+    spectrum: torch.Tensor = torch.fft.rfft2(image)
+    return spectrum * math.prod(image.shape[-2:]) ** -0.5
+
+
+def half_backward(spectrum: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
+    if _plain(spectrum):
+        threads = torch.get_num_threads()
+        return torch.from_numpy(
+            ducc.c2r(spectrum.numpy(), (-2, -1), shape[1], False, inorm=1, nthreads=threads)
+        )
+    image: torch.Tensor = torch.fft.irfft2(spectrum, shape, norm="forward")
+    return image * math.prod(shape) ** -0.5
+
+
+def phasor(angle: torch.Tensor, magnitude: torch.Tensor | None = None) -> torch.Tensor:
+    """As `torch.polar`, which is several times slower on a CPU."""
+    angle = angle.contiguous()
+    cosine, sine = angle.cos(), angle.sin()
+    if magnitude is None:
+        return torch.complex(cosine, sine)
+    return torch.complex(cosine * magnitude, sine * magnitude)
+
+
+def resized(
+    spectrum: torch.Tensor,
+    shape: Sequence[int],
+    *,
+    soft: bool = False,
+    out: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """The unitary spectrum of the same picture on `shape` pixels that cover the same area.
+
+    With `soft`, the highest frequencies of the new grid fade out, so that edges do not ring.
+    `out` must hold zeros.
+    """
+    before, device = spectrum.shape[-2:], spectrum.device
+    reaches = [(min(old, new) - 1) // 2 for old, new in zip(before, shape, strict=True)]
+    factors = []
+    for old, new, reach in zip(before, shape, reaches, strict=True):
+        cycles = torch.arange(-reach, reach + 1, device=device).float()
+        fade = ((0.5 - cycles.abs() / new) / _FADED_BAND).clamp(max=1) if soft else 1 + 0 * cycles
+        size = (fade * (math.pi / 2)).sin() ** 2 * math.sqrt(new / old)
+        factors.append(phasor(cycles * (math.pi * (1 / new - 1 / old)), size))
+    result = spectrum.new_zeros(*spectrum.shape[:-2], *shape) if out is None else out
+    halves = (
+        ((slice(reach + 1), factor[reach:]), (slice(-reach, None), factor[:reach]))
+        for reach, factor in zip(reaches, factors, strict=True)
+    )
+    for (rows, down), (columns, across) in product(*halves):
+        result[..., rows, columns] = spectrum[..., rows, columns] * (down[:, None] * across)
+    return result
+
+
+def resampled(field: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+    """A complex picture that repeats, on `shape` pixels that cover the same area."""
+    return backward(resized(forward(field), shape))
 
 
 def complex_zeros(shape: tuple[int, int], device: torch.device) -> torch.Tensor:

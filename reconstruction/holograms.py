@@ -1,7 +1,7 @@
 """What a holographic method is given."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,16 +58,23 @@ class Holograms:
         return replace(self, distances_um=[each + shift_um for each in self.distances_um])
 
     def cut(self, rows: slice, columns: slice, binning: int = 1) -> "Holograms":
-        """A part, in one channel. It must start on even pixels if this is a mosaic."""
+        """A part. It must start on even pixels if this is a mosaic.
 
-        def part(image: np.ndarray) -> np.ndarray:
-            return binned(one_channel(image[rows, columns], self.bayer), binning)
+        Colours are merged only for binning, as their mean hides that one of them is saturated.
+        """
+        part = self._changed(lambda image: image[rows, columns])
+        if binning == 1:
+            return part
+        part = part.in_one_channel()._changed(lambda image: binned(image, binning))
+        return replace(part, optics=self.optics.binned(binning))
 
-        dark, background = (None if x is None else part(x) for x in (self.dark, self.background))
-        frames = [part(frame) for frame in self.frames]
-        optics = self.optics.binned(binning)
+    def in_one_channel(self) -> "Holograms":
+        return replace(self._changed(lambda image: one_channel(image, self.bayer)), bayer=None)
+
+    def _changed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Holograms":
+        dark, background = (None if x is None else change(x) for x in (self.dark, self.background))
         return replace(
-            self, frames=frames, optics=optics, dark=dark, background=background, bayer=None
+            self, frames=list(map(change, self.frames)), dark=dark, background=background
         )
 
 

@@ -47,6 +47,10 @@ class Optics(BaseModel):
         """
         return math.sqrt(math.pi * self.medium_wavelength_um * span_um / 0.15) / 2
 
+    def span_for_um(self, feature_um: float) -> float:
+        """The span of heights that measures the phase of a feature this wide."""
+        return (feature_um / self.phase_feature_um(1)) ** 2
+
     def binned(self, factor: int) -> "Optics":
         return self.model_copy(update={"pitch_um": self.pitch_um * factor})
 

@@ -1,8 +1,10 @@
 """From wrapped phase to something that can be measured."""
 
+import cv2
 import numpy as np
 
-_FIT_SAMPLES = 100_000
+_FIT_SAMPLES, _FLAT_SHARE = 100_000, 0.25
+_TOLERANCES = 0.15, 0.15, 0.15, 0.1, 0.1, 0.1, 0.05, 0.05  # radians
 
 
 def unwrap(phase: np.ndarray) -> np.ndarray:
@@ -17,18 +19,54 @@ def unwrap(phase: np.ndarray) -> np.ndarray:
 
 
 def remove_tilt(phase: np.ndarray) -> np.ndarray:
-    """Less the plane that fits the background, which must be over half the unwrapped image."""
+    """Unwrapped phase, less the plane of its background.
+
+    That is the plane on which the most flat places lie, so it need not be most of the image.
+    """
     y, x = (np.linspace(-1, 1, n, dtype=np.float32) for n in phase.shape)
     stride = max(int((phase.size / _FIT_SAMPLES) ** 0.5), 1)
     terms = np.stack(np.broadcast_arrays(1.0, y[::stride, None], x[::stride]), -1).reshape(-1, 3)
-    values = phase[::stride, ::stride].ravel()
-    background = np.ones(len(values), bool)
-    for _ in range(12):  # least trimmed squares: refit to the half that fits best
-        plane = np.linalg.lstsq(terms[background], values[background])[0]
-        misfit = np.abs(values - terms @ plane)
-        background = misfit <= np.median(misfit)
-    level, down, across = plane.astype(np.float32)
+    smooth = cv2.blur(np.asarray(phase, np.float32), (3, 3))
+    values, slopes = smooth[::stride, ::stride].ravel(), _slopes(smooth, stride)
+    typical = np.median(slopes, 1)
+    steepness = np.hypot(*(slopes - typical[:, None]))
+    flat = steepness <= np.quantile(steepness, _FLAT_SHARE)
+    terms, values = terms[flat], values[flat]
+    halves = (np.array(phase.shape) - 1) / 2
+    tilts = np.zeros(2), typical * halves, np.linalg.lstsq(terms, values)[0][1:]
+    fits = [_most_shared_plane(terms, values, tilt) for tilt in tilts]
+    level, down, across = max(fits, key=lambda fit: fit[0])[1].astype(np.float32)
     return np.asarray(phase - (level + down * y[:, None]) - across * x)
+
+
+def _slopes(image: np.ndarray, stride: int) -> np.ndarray:
+    """Down and across, for each pixel in `stride`."""
+    rows, columns = (np.arange(0, n, stride) for n in image.shape)
+    (up, down), (left, right) = (
+        ((at - 1).clip(0), (at + 1).clip(max=n - 1))
+        for at, n in zip((rows, columns), image.shape, strict=True)
+    )
+    slopes = (
+        image[np.ix_(down, columns)] - image[np.ix_(up, columns)],
+        image[np.ix_(rows, right)] - image[np.ix_(rows, left)],
+    )
+    return np.reshape(slopes, (2, -1)) / 2
+
+
+def _most_shared_plane(
+    terms: np.ndarray, values: np.ndarray, tilt: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """From this tilt and the commonest level, with ever less tolerance. Also its support."""
+    levels = np.sort(values - terms[:, 1:] @ tilt)
+    counts = np.searchsorted(levels, levels + 2 * _TOLERANCES[0]) - np.arange(len(levels))
+    first = int(counts.argmax())
+    plane = np.array([levels[first + counts[first] // 2], *tilt])
+    for tolerance in _TOLERANCES:
+        misfit = values - terms @ plane
+        weights = np.exp(-0.5 * (misfit / tolerance) ** 2)
+        weighted = terms.T * weights
+        plane += np.linalg.lstsq(weighted @ terms, weighted @ misfit)[0]
+    return float(weights.sum()), plane
 
 
 def optical_path_nm(phase: np.ndarray, wavelength_um: float) -> np.ndarray:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,8 +26,6 @@ class Reconstruction:
     """Whether it scales with the light's intensity, as ASM's does, rather than its amplitude."""
     reliable: bool = True
     """Whether its phase and amplitude can be measured on. If not, `advice` says why."""
-    unwrapped: Tensor | None = None
-    """The phase with its whole turns, over the background's, if the method knows them. (y, x)."""
 
     @classmethod
     def of(cls, amplitude: np.ndarray, phase: np.ndarray) -> Reconstruction:
@@ -72,6 +72,8 @@ class Focus:
     """The frames fit their distances only in the opposite order."""
     advice: tuple[str, ...] = ()
     """What the user should know about the search, such as that a GPU could not do it."""
+    plausible_um: tuple[float, float] | None = None
+    """The distances that the frames do not rule out, if the search can tell."""
 
 
 @dataclass(frozen=True)
@@ -94,3 +96,14 @@ def unwatched(step: Step) -> None:
 def portion(monitor: Monitor, done: int, count: int) -> Monitor:
     """For the next of `count` equal parts of the work. A part's picture is not the whole's."""
     return lambda step: monitor(Step((done + step.fraction) / count, step.residual))
+
+
+def within(monitor: Monitor, start: float, end: float) -> Monitor:
+    """For one stage of the work on a picture, which takes its progress from `start` to `end`."""
+    return lambda step: monitor(replace(step, fraction=start + (end - start) * step.fraction))
+
+
+def pauses(monitor: Monitor, expected: float) -> Callable[[], None]:
+    """For work that only counts its chances to be cancelled, of which about so many are due."""
+    counts = count()
+    return lambda: monitor(Step(-math.expm1(-2 * next(counts) / expected)))

@@ -8,6 +8,7 @@ import click
 from unlensed.app.acquisition.engine import Acquisition, Progress
 from unlensed.app.acquisition.exposure import auto_expose, saturated_share
 from unlensed.app.acquisition.plan import Plan
+from unlensed.app.acquisition.spacing import Features, spread_for
 from unlensed.app.bench import Bench
 from unlensed.app.cli.operator import ask
 from unlensed.app.cli.options import given, options_of, parsed
@@ -19,7 +20,7 @@ from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.stage.guard import GuardedStage
 
 
-@click.command("record", params=options_of(Plan, Capture, without=["region"]))
+@click.command("record", params=options_of(Plan, Features, Capture, without=["region"]))
 @click.option("--roi", "region", metavar="WxH[+X+Y]", help="Centred, unless X and Y are given")
 @click.option("--auto-exposure", is_flag=True, help="Choose the exposure first")
 @click.option("--take-dark", is_flag=True, help="Store a dark frame with the run")
@@ -37,9 +38,9 @@ def command(out: Path, resume: bool, **values: Any) -> None:
     """Record a stack, a time-lapse or a burst. Ctrl-C halts the stage and keeps the frames."""
     profile = load_profile(values["bench"])
     plan = parsed(Plan, values)
-    capture = parsed(Capture, values)
+    capture, feature_size_um = parsed(Capture, values), parsed(Features, values).feature_size_um
     extra = any(values[name] for name in ("auto_exposure", "take_dark", "take_background"))
-    if resume and (given(values, Plan, Capture) or extra):
+    if resume and (given(values, Plan, Features, Capture) or extra):
         raise ValueError("--resume takes the plan and the camera's settings from the run")
     if values["home"] and values["stage_at"] is not None:
         raise ValueError("give --stage-at or --home-away-from-sensor, not both")
@@ -58,6 +59,10 @@ def command(out: Path, resume: bool, **values: Any) -> None:
                 values["home"],
                 needed=resume or (plan.moves and not profile.fza),
             )
+        if feature_size_um:
+            plan = spread_for(plan, bench, feature_size_um)
+            listed = ", ".join(f"{z_um:g}" for z_um in plan.z_um)
+            click.echo(f"For features of {feature_size_um:g} µm: z = {listed} µm.")
         if values["auto_exposure"]:
             with bench.lit(True):
                 auto_expose(bench.camera)

@@ -91,6 +91,7 @@ class TrainJob:
         return _Order(data=data, settings=self.settings.model_copy(update=moved))
 
     def _lessons(self) -> Lessons:
+        from unlensed.reconstruction.training.broad_simulations import BroadSimulations
         from unlensed.reconstruction.training.photographs import Photographs
         from unlensed.reconstruction.training.start import architecture_for
         from unlensed.reconstruction.training.stored import StoredSet
@@ -102,13 +103,22 @@ class TrainJob:
             return Photographs(
                 _pictures(Path(self.data)), architecture.channels, self.settings.seed
             )
+        if architecture.network == "broad":
+            if str(self.data) != SIMULATED or not self.settings.labels:
+                raise ValueError(f"broad learns only from `{SIMULATED}`, with labels")
+            return BroadSimulations(self.settings.seed)
         if str(self.data) == SIMULATED:
             if not (uses_optics and self.settings.labels):
                 raise ValueError(
                     f"`{SIMULATED}` spans many geometries, and trains only istaholo, with labels"
                 )
             return VariedSimulations()
-        lessons = StoredSet(Path(self.data), labels=self.settings.labels, uses_optics=uses_optics)
+        lessons = StoredSet(
+            Path(self.data),
+            labels=self.settings.labels,
+            uses_optics=uses_optics,
+            tuning=bool(self.settings.start),
+        )
         if not (lessons.labelled or self.settings.start):
             raise ValueError("without labels a network can only be fine-tuned; give a start")
         return lessons

@@ -1,5 +1,6 @@
 """The method, its settings, and what to show beside it."""
 
+import html
 from pathlib import Path
 from typing import Any, get_args
 
@@ -8,6 +9,7 @@ from PySide6.QtWidgets import QComboBox, QWidget
 
 from unlensed.app.fields import user_fields
 from unlensed.app.recipe import Extras, Recipe
+from unlensed.app.storage.results import verdict
 from unlensed.app.ui.file_dialogs import FILE, choose
 from unlensed.app.ui.focus_bar import FocusBar
 from unlensed.app.ui.form import Form
@@ -18,7 +20,7 @@ from unlensed.app.ui.viewer import Viewer
 from unlensed.app.ui.widgets import form_layout, group, plain_label, row, with_tip
 from unlensed.app.ui.work_bar import WorkBar
 from unlensed.app.worker.client import Worker
-from unlensed.app.worker.preview import Shown
+from unlensed.app.worker.preview import Picture, Shown
 from unlensed.reconstruction.methods import Mode, method_named, methods
 
 _FRAME, _FILE = "raw frame", "a file…"
@@ -80,9 +82,7 @@ class ReconstructionPanel(QWidget):
         self.beside.currentTextChanged.connect(self._choose_beside)
         self.work.paused.connect(lambda: self._note("Cancelled. Change any setting to go on."))
         viewer.mode_changed.connect(self._set_mode)
-        viewer.picture_shown.connect(
-            lambda: self._note(" ".join(viewer.picture.notes if viewer.picture else []))
-        )
+        viewer.picture_shown.connect(lambda: self._note_picture(viewer.picture))
         viewer.outdated.connect(self.notes.clear)
         viewer.refused.connect(lambda why: self._note(f"No reconstruction: {why}.", "#ff8a80"))
         self._set_mode(self._mode)
@@ -178,7 +178,15 @@ class ReconstructionPanel(QWidget):
             viewer.compare_with(beside)
         return True
 
+    def _note_picture(self, picture: Picture | None) -> None:
+        if not picture or picture.reliable is None:
+            self._note("")
+        else:
+            text = " ".join([verdict(picture.reliable), *picture.notes])
+            self._note(text, "" if picture.reliable else "#ffcc80")
+
     def _note(self, text: str, colour: str = "") -> None:
         if text != self.notes.text():
             self.notes.setText(text)
+            self.notes.setToolTip(text and f"<p>{html.escape(text)}</p>")  # it may be cut short
             self.notes.setStyleSheet(colour and f"color: {colour}")

@@ -9,12 +9,13 @@ from PySide6.QtWidgets import QGroupBox, QProgressBar
 
 from unlensed.app.acquisition.engine import Progress
 from unlensed.app.acquisition.plan import Plan
+from unlensed.app.acquisition.spacing import Features, proposed_offsets_um, spread_for
 from unlensed.app.fields import from_user, user_fields
 from unlensed.app.storage.files import unused_folder
 from unlensed.app.ui.file_dialogs import FOLDER, choose
 from unlensed.app.ui.form import Form
 from unlensed.app.ui.session import Session
-from unlensed.app.ui.widgets import Folded, button, form_layout, row
+from unlensed.app.ui.widgets import Folded, button, form_layout, plain_label, row
 
 _USUAL = ("heights", "step", "colour", "sample")
 
@@ -29,6 +30,8 @@ class RecordPanel(QGroupBox):
         self._session, self._remembered = session, remembered
         self.usual = Form(Plan, only=_USUAL)
         self.more = Form(Plan, only={field.key for field in user_fields(Plan)} - set(_USUAL))
+        self.features = Form(Features)
+        self.proposal = plain_label(wrap=True)
         default = platformdirs.user_documents_path() / "Unlensed"
         self.place = Form(_Place, {"folder": remembered.value("runs", str(default))})
         self.start = button("Record", "Record the plan into a new run (Ctrl+R)", self._record)
@@ -39,10 +42,14 @@ class RecordPanel(QGroupBox):
         self.progress = QProgressBar()
         self._layout = layout = form_layout(self)
         layout.addRow(self.usual)
+        layout.addRow(self.features)
+        layout.addRow(self.proposal)
         layout.addRow(self.place)
         layout.addRow(row(self.start, self.cancel))
         layout.addRow(self.progress)
         layout.addRow(Folded("Time-lapse, burst and more", self.more, self.resume))
+        for form in (self.usual, self.more, self.features):
+            form.changed.connect(self._propose)
         session.changed.connect(self._show_state)
         session.progressed.connect(self._show_progress)
         self._show_state()
@@ -60,6 +67,8 @@ class RecordPanel(QGroupBox):
         staged = bool(bench and bench.stage and not bench.profile.fza)
         self.usual.show_only_if(staged, "heights", "step")
         self.more.show_only_if(staged, "start", "z")
+        self.features.show_only_if(staged, "feature_size")
+        self._propose()
         self.usual.show_only_if(bool(bench and bench.profile.fza), "colour")
         for widget in (self.start, self.resume):
             widget.setEnabled(bool(self._session.bench) and not self._session.activity)
@@ -71,13 +80,34 @@ class RecordPanel(QGroupBox):
         self.progress.setValue(progress.done)
         self.progress.setFormat(f"%v of %m, {progress.state}")
 
-    def _record(self) -> None:
+    def _typed_plan(self) -> Plan:
         bench = self._session.bench
         typed = self.usual.typed() | self.more.typed()
         if not (bench and bench.stage) or bench.profile.fza:
             typed["heights"] = 1
+        return from_user(Plan, typed)
+
+    def _propose(self) -> None:
+        text = ""
         try:
-            plan = from_user(Plan, typed)
+            if (bench := self._session.bench) and (
+                size_um := self.features.value().feature_size_um
+            ):
+                offsets_um = proposed_offsets_um(self._typed_plan(), bench.profile.optics, size_um)
+                listed = ", ".join(f"{each:g}" for each in offsets_um)
+                text = f"Record will take heights of {listed} µm from the start."
+        except ValueError as error:
+            text = f"No heights: {error}."
+        self.proposal.setText(text)
+        self._layout.setRowVisible(self.proposal, bool(text))
+
+    def _record(self) -> None:
+        try:
+            plan = self._typed_plan()
+            if (bench := self._session.bench) and (
+                size_um := self.features.value().feature_size_um
+            ):
+                plan = spread_for(plan, bench, size_um)
             folder = unused_folder(self.runs_folder, plan.sample)
         except (ValueError, OSError) as error:
             self._session.tasks.failed.emit(str(error))

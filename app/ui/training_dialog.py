@@ -43,7 +43,7 @@ class _Data(Settings):
 
 
 class _Scored(Settings):
-    folder: Path = Field(description="A data set with labels")
+    folder: Path = Field(description="A data set")
     weights: Path | None = Field(None, description="To score beside the shipped ones")
 
 

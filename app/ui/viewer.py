@@ -149,7 +149,7 @@ class Viewer(QObject):
                 self.worked.emit(update)
                 if update.picture:
                     self._draw_picture(
-                        scene, replace(update.picture, notes=[]), names, working=True
+                        scene, replace(update.picture, notes=[], reliable=None), names, working=True
                     )
                 elif self._finished and recipe.method not in _LIVE_METHODS:
                     self._finished = False

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from unlensed.app.recipe import Recipe
 from unlensed.app.storage.files import unused_folder
+from unlensed.app.storage.results import verdict
 from unlensed.app.ui.file_dialogs import FOLDER, choose
 from unlensed.app.ui.focus_bar import FocusBar
 from unlensed.app.ui.scene import HologramScene
@@ -74,7 +76,9 @@ class WorkBar(QWidget):
 
         self.save.setEnabled(False)
         self._writing = self._worker.submit(make_job, self._tasks.posting(self._show_work))
-        self._tasks.watch(self._writing.future, lambda _: self.told.emit(news), ended)
+        self._tasks.watch(
+            self._writing.future, lambda told: self.told.emit(_news(news, told)), ended
+        )
 
     def _cancel(self) -> None:
         if self._writing and not self._writing.future.done():
@@ -98,3 +102,10 @@ class WorkBar(QWidget):
             self.progress.setFormat(f"%p %, residual {update.residual:.4f}")
         else:
             self.progress.setFormat("%p %" if update else "")
+
+
+def _news(news: str, told: dict[str, Any] | list[str]) -> str:
+    """With what a result's record, or an export's notes, warn of."""
+    if isinstance(told, dict):
+        told = [] if told["reliable"] else [verdict(False), *told["advice"][:1]]
+    return " ".join([f"{news}.", *told]) if told else news

@@ -35,6 +35,8 @@ class Picture:
     beside: "Picture | None" = None
     scores: tuple[float, float] | None = None
     """PSNR and SSIM against the one beside it, whose range is the peak."""
+    reliable: bool | None = None
+    """If not, the first note says why. None while the work goes on."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class PreviewJob:
         return replace(picture, beside=beside, scores=scores)
 
     def picture(self, result: Reconstruction | Image, monitor: Monitor = unwatched) -> Picture:
-        frames, notes = self.frames, [*summary(result.report), *result.advice]
+        frames, notes = self.frames, [*result.advice, *summary(result.report)]
         if isinstance(frames, Shadows):
             assert isinstance(result, Image)
             values, pitch_um = colours_last(result.pixels[:, *frames.lit]), frames.binned_pitch_um
@@ -77,8 +79,12 @@ class PreviewJob:
                 pitch_um,
                 notes,
                 frames.shape,
+                reliable=result.reliable,
             )
         assert isinstance(result, Reconstruction) and self.viewport
+        reliable = result.reliable and self.viewport.binning == 1
+        if result.reliable and not reliable:
+            notes.insert(0, "This overview is of binned pixels. Zoom in or save it to measure.")
         if self.shown == "all in focus":
             from unlensed.reconstruction.holography.depth import all_in_focus
 
@@ -93,7 +99,13 @@ class PreviewJob:
         elif self.shown == "optical path":
             values = optical_path_nm(values, frames.optics.wavelength_um)
         return Picture(
-            values, display_levels(values), self.shown, self.viewport, frames.optics.pitch_um, notes
+            values,
+            display_levels(values),
+            self.shown,
+            self.viewport,
+            frames.optics.pitch_um,
+            notes,
+            reliable=reliable,
         )
 
     @staticmethod

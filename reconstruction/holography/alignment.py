@@ -1,7 +1,6 @@
 """Putting a stack in order, and correcting its sideways drift and errors of height."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,10 +13,8 @@ _POSE_SIDE_PX, _ORDER_SIDE_PX = 512, 1024
 _SUSPECT_SHARE = 0.25  # of the stack's span
 
 
-def corrected(
-    given: Measurement, monitor: Monitor, *, align: bool = True
-) -> tuple[Measurement, dict[str, Any], list[str]]:
-    """In order and aligned, with what was changed and any advice."""
+def corrected(given: Measurement, monitor: Monitor, *, align: bool = True) -> Measurement:
+    """In order and aligned. Its report and advice say what was changed."""
     measurement, advice = given, []
     if align:
         if is_reversed(given.liveliest(_ORDER_SIDE_PX), monitor):
@@ -26,10 +23,7 @@ def corrected(
                 "The frames fit their distances only in reverse order, so they were reversed."
             )
         if not (better := aligned(given, monitor)):
-            advice.append(
-                "The frames have no fringes in common. Check their order and spacing, and that the "
-                "sample was at rest."
-            )
+            advice.append("The frames have no fringes in common, so they were not aligned.")
         measurement = better or given
     errors_um = np.subtract(measurement.distances_um, given.distances_um)
     if np.abs(errors_um).max() > _SUSPECT_SHARE * np.ptp(given.distances_um) > 0:
@@ -42,7 +36,7 @@ def corrected(
             for plane in measurement.planes
         ],
     }
-    return measurement, corrections, advice
+    return replace(measurement, report=given.report | corrections, advice=(*given.advice, *advice))
 
 
 def aligned(measurement: Measurement, monitor: Monitor) -> Measurement | None:

@@ -1,7 +1,6 @@
 """The light that no sample has touched."""
 
 import math
-from dataclasses import replace
 
 import torch
 from torch.nn import functional
@@ -10,7 +9,7 @@ from unlensed.reconstruction.compute import zeros
 from unlensed.reconstruction.holography.measurement import Measurement
 
 _DIMMEST = 0.3
-_LEAST_CELL_PX, _FRINGES_A_CELL = 128, 6
+_LEAST_CELL_PX, _FRINGES_A_CELL, _BLOCKS_A_CELL = 128, 14, 32
 
 
 def with_clear_background(planes: torch.Tensor) -> torch.Tensor:
@@ -27,17 +26,36 @@ def with_clear_background(planes: torch.Tensor) -> torch.Tensor:
 
 
 def evenly_lit(measurement: Measurement) -> tuple[Measurement, torch.Tensor]:
-    """With the light's amplitude divided out, and that amplitude.
+    """With the light's amplitude divided out of the frames, in place, and that amplitude.
 
-    It is taken over cells so much wider than the first fringe that it does not diffract.
+    It is a Gaussian beam, times what is left in cells so much wider than the first fringe that it
+    does not diffract.
     """
     optics, first = measurement.optics, measurement.planes[0].amplitude
-    fringe_um = math.sqrt(optics.medium_wavelength_um * max(measurement.distances_um))
+    fringe_um = math.sqrt(optics.medium_wavelength_um * max(map(abs, measurement.distances_um)))
     cell_px = max(_LEAST_CELL_PX, _FRINGES_A_CELL * fringe_um / optics.pitch_um)
-    down, across = (max(round(n / cell_px), 1) for n in first.shape)
-    level = functional.adaptive_avg_pool2d(first.square()[None, None], (down, across))
+    cells = [max(round(n / cell_px), 1) for n in first.shape]
+    blocks = [min(_BLOCKS_A_CELL * count, n) for count, n in zip(cells, first.shape, strict=True)]
+    level = functional.adaptive_avg_pool2d(first.square()[None, None], (blocks[0], blocks[1]))
+    beam = torch.ones_like(level)
+    if min(first.shape) >= cell_px:
+        beam = _gaussian_beam(level[0, 0])[None, None]
+    rest = functional.adaptive_avg_pool2d(level / beam, (cells[0], cells[1]))
     # Bicubic to a finer grid first, as the corners of a bilinear surface would show.
-    level = functional.interpolate(level.sqrt_().clamp_(min=_DIMMEST), None, 8, "bicubic")
+    level = beam * functional.interpolate(rest, blocks, mode="bicubic")
+    level = level.clamp_(min=_DIMMEST**2).sqrt_()
     light = functional.interpolate(level, first.shape, mode="bilinear")[0, 0]
-    planes = (replace(plane, amplitude=plane.amplitude / light) for plane in measurement.planes)
-    return replace(measurement, planes=tuple(planes)), light
+    for plane in measurement.planes:
+        plane.amplitude.div_(light)
+    return measurement, light
+
+
+def _gaussian_beam(intensity: torch.Tensor) -> torch.Tensor:
+    """The one whose logarithm fits best."""
+    y, x = (torch.linspace(-1, 1, n, device=intensity.device) for n in intensity.shape)
+    y, x = torch.broadcast_tensors(y[:, None], x)
+    terms = torch.stack([torch.ones_like(x), y, x, y * y, y * x, x * x]).flatten(1)
+    logarithm = intensity.clamp(min=_DIMMEST**2).log().flatten()
+    sizes = torch.linalg.solve_ex(terms @ terms.T, terms @ logarithm).result
+    beam: torch.Tensor = (sizes @ terms).exp().view_as(intensity)
+    return beam

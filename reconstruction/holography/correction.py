@@ -5,22 +5,29 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from unlensed.reconstruction.compute import upload, zeros
+from unlensed.reconstruction.defects import gain_pattern
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.pixels import one_channel
 
 _UNLIT = 0.02
+_DETAIL_BIN, _DETAIL_CELLS = 4, 8
+# Root-mean-square contrasts, set on simulated cells and dust, and on two real backgrounds.
+_FAINT_FRINGES, _STRONG_FRINGES, _PRINTED_SHARE, _NOISE_MARGIN = 0.015, 0.06, 0.4, 1.5
 
 
 class Correction:
-    """(I − dark) / (background − dark), scaled to a mean of 1."""
+    """(I − dark) / (background − dark), less any 2 × 2 pattern, scaled to a mean of 1."""
 
     def __init__(self, holograms: Holograms, device: torch.device) -> None:
         self._holograms, self._device = holograms, device
         self._dark = None if holograms.dark is None else self.counts(holograms.dark)
         level = holograms.black_level if self._dark is None else float(self._dark.mean())
         self._floor = _UNLIT * abs(level)
+        self.gains: Tensor | None = None
+        """Of each 2 × 2 pixels, as found in the first frame, which must be corrected first."""
         self._light: tuple[Tensor, Tensor] | None = None
         if (background := holograms.background) is not None:
             light = self.counts(background)
@@ -42,7 +49,27 @@ class Correction:
             # Where no light falls there is nothing to divide but noise.
             image.div_(light).masked_fill_(unlit, 1)
             image /= image.mean()
+        if not index:
+            self.gains = gain_pattern(image)
+        if self.gains is not None:
+            rows = self.gains.reciprocal().repeat(1, image.shape[1] // 2 + 1)[:, : image.shape[1]]
+            image[::2] *= rows[0]
+            image[1::2] *= rows[1]
         return mean
+
+    def background_holds_sample(self, image: Tensor) -> bool:
+        """Judged by a corrected frame, which a true background leaves with no trace of itself.
+
+        One with the sample in it either cancels the frame's fringes or prints their negative.
+        """
+        if not self._light or min(image.shape) < _DETAIL_BIN * _DETAIL_CELLS:
+            return False
+        frame, background = _detail(image), _detail(self._light[0])
+        own, left = (float(each.square().mean().sqrt()) for each in (background, frame))
+        printed = -float((frame * background).mean()) / max(own, 1e-9)
+        noise = float(image[:: max(len(image) // 64, 1)].diff().abs().median()) / _DETAIL_BIN
+        cancelled = own > _STRONG_FRINGES and left < max(_NOISE_MARGIN * noise, own / 30)
+        return cancelled or printed > max(_FAINT_FRINGES, _PRINTED_SHARE * own)
 
     def _above_dark_(self, image: Tensor, pixels: np.ndarray, name: str) -> float:
         has_dark, level = self._dark is not None, self._holograms.black_level
@@ -58,6 +85,13 @@ class Correction:
             raise ValueError(f"{name} is {fault}")
         image *= 1 / mean
         return mean
+
+
+def _detail(image: Tensor) -> Tensor:
+    """The relative changes that are wider than the pixels' noise and finer than uneven light."""
+    binned = functional.avg_pool2d(image[None], _DETAIL_BIN).clamp_(min=_UNLIT).log_()
+    around = functional.avg_pool2d(binned, _DETAIL_CELLS - 1, 1, 3, count_include_pad=False)
+    return binned - around
 
 
 def first_intensity(holograms: Holograms, device: torch.device) -> Tensor:

@@ -4,15 +4,19 @@ import math
 from collections.abc import Callable
 
 import torch
+from torch.nn import functional
 
 from unlensed.reconstruction import fft
-from unlensed.reconstruction.compute import row_blocks
+from unlensed.reconstruction.compute import row_blocks, zeros
 from unlensed.reconstruction.holography.measurement import Measurement, Plane
 from unlensed.reconstruction.holography.padding import pad
 from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
 
+Layout = tuple[tuple[int, int], tuple[int, int]]
 MOST_BINNING = 8
 _TINY = 1e-12
+_NOISE_ROWS = 64
+_NOISE_A_MEDIAN_STEP = 1 / (2 * 0.6745 * 2**0.5)  # of amplitude, for steps of intensity
 
 
 class ForwardModel:
@@ -30,38 +34,101 @@ class ForwardModel:
         corner: tuple[int, int],
         pause: Callable[[], None] = lambda: None,
     ) -> None:
-        self.planes, self._shape, self._corner = measurement.planes, measurement.shape, corner
-        self._grid = grid
+        self.planes, self._shape, self.corner = measurement.planes, measurement.shape, corner
+        self.measurement, self.grid = measurement, grid
         optics, device = measurement.optics, measurement.device
         propagator = Propagator(grid, optics, device, self._shape)
-        down_um, right_um = (pixels * optics.pitch_um for pixels in corner)
+        # Each wave is moved so that the sensor lies in the grid's corner.
+        self._shifts_px = [
+            (down_um / optics.pitch_um - corner[0], right_um / optics.pitch_um - corner[1])
+            for down_um, right_um in (plane.shift_um for plane in self.planes)
+        ]
         self.transfers = []
-        for plane in self.planes:
+        for plane, (down, right) in zip(self.planes, self._shifts_px, strict=True):
             pause()
-            shift_um = plane.shift_um[0] - down_um, plane.shift_um[1] - right_um
+            shift_um = down * optics.pitch_um, right * optics.pitch_um
             self.transfers.append(propagator.transfer(plane.distance_um, shift_um))
-        self._pause, self._tiny = pause, torch.full((), _TINY, device=device)
+        self.pause, self._tiny = pause, torch.full((), _TINY, device=device)
         self._spectrum, self._wave, self._sum = (fft.complex_zeros(grid, device) for _ in range(3))
 
+    @property
+    def sensor(self) -> tuple[slice, slice]:
+        (top, left), (height, width) = self.corner, self._shape
+        return slice(top, top + height), slice(left, left + width)
+
     def crop(self, x: torch.Tensor) -> torch.Tensor:
-        (top, left), (height, width) = self._corner, self._shape
-        return x[:, top : top + height, left : left + width]
+        return x[:, *self.sensor]
 
     def back_propagated(self) -> torch.Tensor:
         """The mean of the amplitudes, each taken back to the sample."""
         self._sum.zero_()
         for plane, transfer in zip(self.planes, self.transfers, strict=True):
-            self._pause()
-            fft.fft_(self._wave.copy_(pad(plane.amplitude, self._grid)))
+            self.pause()
+            fft.fft_(self._wave.copy_(pad(plane.amplitude, self.grid)))
             self._gather(transfer, self._sum)
         return _as_planes(fft.ifft_(self._sum)).contiguous() / len(self.planes)
+
+    def spectrum_of(self, x: torch.Tensor) -> torch.Tensor:
+        """It holds until the model is next given a field."""
+        return fft.fft_(torch.complex(*x, out=self._spectrum))
+
+    def lack(self, index: int, cells: tuple[int, int]) -> tuple[torch.Tensor, torch.Tensor]:
+        """The intensity that the last field given leaves unexplained in one frame.
+
+        It is averaged onto `cells` that cover the grid, where the sample lies. Also returns the
+        root mean square of the amplitude's misfit, and the part of that which is white noise.
+        """
+        self.pause()
+        plane, (height, width) = self.planes[index], self._shape
+        fft.ifft_(torch.mul(self._spectrum, self.transfers[index], out=self._wave), axes=(0,))
+        lack = zeros(self.grid, self._wave.device)
+        top, left = (
+            min(max(-round(shift), 0), whole - n)
+            for shift, whole, n in zip(self._shifts_px[index], self.grid, self._shape, strict=True)
+        )
+        seen = lack[top : top + height, left : left + width]
+        for rows in row_blocks(plane.amplitude):
+            lines = fft.ifft_(self._wave[rows], axes=(1,))[:, :width]
+            part = torch.mul(plane.amplitude[rows], plane.amplitude[rows], out=seen[rows])
+            part.addcmul_(lines.real, lines.real, value=-1).addcmul_(
+                lines.imag, lines.imag, value=-1
+            )
+            if plane.saturated is not None:
+                part.masked_fill_(plane.saturated[rows] & (part < 0), 0)
+        some = seen[:: max(height // _NOISE_ROWS, 1)]
+        sizes = some.std() / 2, some.diff().abs().median() * _NOISE_A_MEDIAN_STEP
+        return averaged(lack, cells), torch.stack(sizes)
+
+    def modulate_(self, x: torch.Tensor, index: int, exponent: torch.Tensor) -> None:
+        """Change the last field given, x, so that its wave at one height gains exp(exponent).
+
+        The exponent is complex, on any cells that cover the grid.
+        """
+        self.pause()
+        transfer, (down, across) = self.transfers[index], self._shifts_px[index]
+        fy, fx = (
+            torch.fft.fftfreq(n, whole / n, device=x.device)
+            for n, whole in zip(exponent.shape, self.grid, strict=True)
+        )
+        moved = fft.forward(exponent) * fft.phasor(
+            -2 * math.pi * (fy[:, None] * down + fx * across)
+        )
+        fft.ifft_(fft.resized(moved, self.grid, out=self._sum.zero_()))
+        self.pause()
+        fft.ifft_(torch.mul(self._spectrum, transfer, out=self._wave))
+        for rows in row_blocks(self._wave):
+            self._wave[rows] *= fft.phasor(self._sum[rows].imag, self._sum[rows].real.exp()).sub_(1)
+        self.pause()
+        fft.fft_(self._wave)
+        self._gather(transfer, self._spectrum)
+        x.copy_(_as_planes(fft.ifft_(self._spectrum)))
 
     def descend_(self, x: torch.Tensor, *, linear: bool = False) -> torch.Tensor:
         """x ← x − ∇f(x). Returns the root-mean-square misfit before the step.
 
         With `linear`, the intensity is modelled as 1 + 2 Re(P (x − 1)), as for a weak object.
         """
-        fft.fft_(torch.complex(*x, out=self._spectrum))
+        self.spectrum_of(x)
         self._sum.zero_()
         squares = x.new_zeros(())
         for plane, transfer in zip(self.planes, self.transfers, strict=True):
@@ -74,7 +141,7 @@ class ForwardModel:
 
     def project_(self, x: torch.Tensor) -> torch.Tensor:
         """One classic sweep: at each height, keep the phase and take the measured amplitude."""
-        fft.fft_(torch.complex(*x, out=self._spectrum))
+        self.spectrum_of(x)
         squares = x.new_zeros(())
         for plane, transfer in zip(self.planes, self.transfers, strict=True):
             squares += self._excess(plane, transfer, linear=False)
@@ -88,7 +155,7 @@ class ForwardModel:
         Returns its sum of squares. Rows are transformed, compared and transformed back while they
         are in the cache.
         """
-        self._pause()
+        self.pause()
         height, width = self._shape
         fft.ifft_(torch.mul(self._spectrum, transfer, out=self._wave), axes=(0,))
         squares = plane.amplitude.new_zeros(())
@@ -124,7 +191,7 @@ class ForwardModel:
         return (squares / (len(self.planes) * self._shape[0] * self._shape[1])).sqrt()
 
 
-def layout(measurement: Measurement) -> tuple[tuple[int, int], tuple[int, int]]:
+def layout(measurement: Measurement) -> Layout:
     """The grid, and the sensor's corner on it. Both stay whole numbers at every binning."""
     furthest_um = max(abs(plane.distance_um) for plane in measurement.planes)
     drift_um = max(abs(shift) for plane in measurement.planes for shift in plane.shift_um)
@@ -140,3 +207,12 @@ def layout(measurement: Measurement) -> tuple[tuple[int, int], tuple[int, int]]:
 
 def _as_planes(field: torch.Tensor) -> torch.Tensor:
     return torch.view_as_real(field).permute(2, 0, 1)
+
+
+def averaged(image: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
+    """On fewer pixels that cover the same area."""
+    return functional.interpolate(image[None, None], shape, mode="bilinear", antialias=True)[0, 0]
+
+
+def enlarged(x: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
+    return x if x.shape[1:] == shape else functional.interpolate(x[None], shape, mode="bicubic")[0]

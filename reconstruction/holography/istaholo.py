@@ -42,8 +42,8 @@ def run(
     measurement = Measurement.of(holograms, device, monitor)
     report = measurement.report | {"network": card.architecture.network, "weights": identity}
     if len(measurement.planes) > 1:
-        measurement, corrections, advice = corrected(measurement, monitor)
-        report |= corrections
+        measurement = corrected(measurement, monitor)
+        report, advice = report | measurement.report, list(measurement.advice)
     for _ in range(halvings):
         measurement = measurement.halved()
     measurement, light = evenly_lit(measurement)

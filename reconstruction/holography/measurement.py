@@ -9,7 +9,12 @@ import torch
 from torch.nn import functional
 
 from unlensed.reconstruction.compute import zeros
-from unlensed.reconstruction.defects import fill_from_neighbours_, saturated_pixels, stuck_pixels
+from unlensed.reconstruction.defects import (
+    fill_from_neighbours_,
+    saturated_colours,
+    saturated_pixels,
+    stuck_pixels,
+)
 from unlensed.reconstruction.holograms import Holograms, check_stack_size
 from unlensed.reconstruction.holography.correction import Correction
 from unlensed.reconstruction.optics import Optics
@@ -19,6 +24,10 @@ MIN_SIDE_PX = 16
 _MOST_SATURATED = 0.25
 _DARKEST_SHARE = 0.05
 _CONTRAST_TILE_PX = 128
+_SAMPLE_IN_BACKGROUND = (
+    "The background holds fringes that are not the light's own, so dividing by it changes the "
+    "sample. Take it again with the sample out, or leave it out."
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,9 @@ class Measurement:
     planes: tuple[Plane, ...]
     optics: Optics
     report: dict[str, object] = field(default_factory=dict)
+    doubts: tuple[str, ...] = ()
+    """Why no result from these frames can be relied on."""
+    advice: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -56,11 +68,15 @@ class Measurement:
             else:
                 darkest.clamp_(max=image)
                 brightest.clamp_(min=image)
-            planes.append(
-                Plane(image, holograms.distances_um[index], (0, 0), saturated_pixels(image))
-            )
+            if holograms.bayer or pixels.ndim == 3:
+                saturated = saturated_colours(pixels, pixels.ndim == 2, device)
+            else:
+                saturated = saturated_pixels(image)
+            planes.append(Plane(image, holograms.distances_um[index], (0, 0), saturated))
             means.append(correction.apply_(image, index))
         stuck, clipped = stuck_pixels(darkest, brightest), []
+        last = planes[-1].amplitude
+        doubts = (_SAMPLE_IN_BACKGROUND,) if correction.background_holds_sample(last) else ()
         for number, plane in enumerate(planes, 1):
             monitor(Step(0))
             fill_from_neighbours_(plane.amplitude, stuck)
@@ -68,8 +84,14 @@ class Measurement:
             clipped.append(_count_saturated(plane, stuck, number))
         _check_distinct(holograms, means)
         brightness = [round(mean / means[0], 4) for mean in means]
-        report = {"brightness": brightness, "stuck_pixels": len(stuck), "saturated_pixels": clipped}
-        return cls(tuple(planes), holograms.optics, report)
+        report: dict[str, object] = {
+            "brightness": brightness,
+            "stuck_pixels": len(stuck),
+            "saturated_pixels": clipped,
+        }
+        if correction.gains is not None:
+            report["pixel_gains"] = [round(gain, 4) for gain in correction.gains.flatten().tolist()]
+        return cls(tuple(planes), holograms.optics, report, doubts)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -23,6 +23,8 @@ _MOST_HEIGHT_ERROR, _MOST_TRIALS = 0.45, 12  # of the step from the plane before
 _LEAST_MATCH = 10.0  # in units of the match's spread on noise
 _LEAST_SIGNAL, _MODEL_ERROR = 0.1, 0.02  # as shares of the power at a frequency
 _LEAST_STRETCH = 0.3  # of a depth of field; a strong sample makes a stack seem so much shorter
+# Radians over a depth of field, and from the sample. Simulated lone, smooth cells reach 0.08 and 7.
+_FINE_FRINGES, _MANY_FRINGES = 0.15, 20
 _MOST_FREQUENCIES, _STEPS = 10_000, 6
 
 
@@ -54,7 +56,17 @@ def found_poses(part: Measurement, monitor: Monitor) -> np.ndarray | None:
     for _ in range(_STEPS):
         monitor(Step(0))
         poses += _step(poses, values, noise, radians_per_um)
-    return _restrained(rough[0] + poses.cpu().numpy(), rough, part)
+    found = _restrained(rough[0] + poses.cpu().numpy(), rough, part)
+    if not _tells_heights(signal, radians_per_um[0], part):
+        found[:, 0] = part.distances_um
+    return found
+
+
+def _tells_heights(signal: Tensor, radians_per_um: Tensor, part: Measurement) -> bool:
+    """A smooth sample's few, wide fringes mistake its own focusing for a change of height."""
+    typical = float(((signal * radians_per_um).square().sum() / signal.square().sum()).sqrt())
+    fine = typical * part.optics.depth_of_field_um > _FINE_FRINGES
+    return fine or typical * min(map(abs, part.distances_um)) > _MANY_FRINGES
 
 
 def _restrained(poses: np.ndarray, rough: np.ndarray, part: Measurement) -> np.ndarray:

@@ -92,6 +92,7 @@ class Refocuser:
     def _prepare(self) -> None:
         if (distance_um := self._distance_um) == self._prepared_um:
             return
+        self._prepared_um = None  # the work may fail halfway, as when a GPU fills up
         grid = padded_shape(self.shape, self.optics, distance_um) if self._pad else self.shape
         if grid != self._grid:
             # Transposed, as the CPU's filter reads the response column by column.

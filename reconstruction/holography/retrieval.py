@@ -21,9 +21,10 @@ _LEAST_PHASE = 0.05
 def multi_height(
     holograms: Holograms, settings: MultiHeightSettings, device: torch.device, monitor: Monitor
 ) -> Reconstruction:
-    measurement, corrections, advice = corrected(
+    measurement = corrected(
         Measurement.of(holograms, device, monitor), monitor, align=settings.align
     )
+    corrections, advice = {}, list(measurement.advice)
     weight = solver.default_weight(measurement) if settings.weight is None else settings.weight
     if settings.solver == "classic":
         weight, sweeps = 0, settings.iterations or _CLASSIC_SWEEPS

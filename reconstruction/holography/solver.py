@@ -4,10 +4,15 @@ import math
 from dataclasses import dataclass
 
 import torch
-from torch.nn import functional
 
 from unlensed.reconstruction.compute import iterations_between_looks, row_blocks, zeros
-from unlensed.reconstruction.holography.forward_model import MOST_BINNING, ForwardModel, layout
+from unlensed.reconstruction.holography.forward_model import (
+    MOST_BINNING,
+    ForwardModel,
+    Layout,
+    enlarged,
+    layout,
+)
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.result import Monitor, Reconstruction, Step
 from unlensed.reconstruction.total_variation import TotalVariation
@@ -30,14 +35,24 @@ def default_weight(measurement: Measurement) -> float:
 
 @dataclass(frozen=True)
 class Solution:
-    planes: torch.Tensor
+    model: ForwardModel
+    field: torch.Tensor
+    """On the model's whole grid."""
     residual: float
     iterations: int
     converged: bool
 
+    @property
+    def planes(self) -> torch.Tensor:
+        return self.model.crop(self.field)
+
 
 def accelerated(
-    measurement: Measurement, weight: float, iterations: int, monitor: Monitor
+    measurement: Measurement,
+    weight: float,
+    iterations: int,
+    monitor: Monitor,
+    place: Layout | None = None,
 ) -> Solution:
     """Minimise f(x) + τ TV(x) by FISTA with unit step, from coarse pixels to fine.
 
@@ -45,23 +60,39 @@ def accelerated(
     on binned pixels, where an iteration is cheap.
     """
     levels = _pyramid(measurement, monitor)
-    settled = _SETTLED * default_weight(measurement)
-    if len(measurement.planes) == 1:  # only the regulariser moves the twin, and it does so slowly
-        settled /= 2
-    grid, corner = layout(measurement)
+    grid, corner = place or layout(measurement)
     x = None
     for depth, level in reversed(list(enumerate(levels))):
         span = 0 if x is None else 0.5 ** (depth + 1), 0.5**depth
         watch = _Watch(monitor, span, measurement.shape)
         size = grid[0] >> depth, grid[1] >> depth
         model = ForwardModel(level, size, (corner[0] >> depth, corner[1] >> depth), watch.pause)
-        x = model.back_propagated() if x is None else _enlarged(x, size)
+        x = model.back_propagated() if x is None else enlarged(x, size)
         counts = _LEAST_ITERATIONS << depth, _COARSE_ITERATIONS if depth else iterations
-        # Iterations on few pixels cost next to nothing, so those may settle further.
-        threshold = settled * min(max(math.sqrt(math.prod(level.shape) / _COSTLY_PIXELS), 0.6), 1)
-        x, solution = _fista(model, x, weight * _COARSE_SCALE**depth, *counts, threshold, watch)
-        del model  # before the next level's is made
+        threshold = _settled(measurement, level.shape)
+        solution = _fista(model, x, weight * _COARSE_SCALE**depth, *counts, threshold, watch)
+        if depth:
+            x = solution.field
+            del model, solution  # before the next level's is made
     return solution
+
+
+def refined(
+    model: ForwardModel, x: torch.Tensor, weight: float, least: int, most: int, monitor: Monitor
+) -> Solution:
+    """The same minimisation on whole pixels, from this field, which it overwrites."""
+    shape = model.measurement.shape
+    watch = _Watch(monitor, (0, 1), shape)
+    model.pause = watch.pause
+    return _fista(model, x, weight, least, most, _settled(model.measurement, shape), watch)
+
+
+def _settled(measurement: Measurement, shape: tuple[int, int]) -> float:
+    """Iterations on few pixels cost next to nothing, so those may settle further."""
+    settled = _SETTLED * default_weight(measurement)
+    if len(measurement.planes) == 1:  # only the regulariser moves the twin, and it does so slowly
+        settled /= 2
+    return settled * min(max(math.sqrt(math.prod(shape) / _COSTLY_PIXELS), 0.6), 1)
 
 
 def alternating_projection(measurement: Measurement, sweeps: int, monitor: Monitor) -> Solution:
@@ -88,7 +119,7 @@ class _Watch:
 
     def iterated(self, seen: torch.Tensor, share: float, residual: float) -> None:
         def so_far() -> Reconstruction:
-            return Reconstruction(_enlarged(seen, self._shape))
+            return Reconstruction(enlarged(seen, self._shape))
 
         start, end = self._span
         self._fraction = max(self._fraction, start + (end - start) * min(share, 1))
@@ -103,7 +134,7 @@ def _fista(
     most: int,
     settled: float,
     watch: _Watch,
-) -> tuple[torch.Tensor, Solution]:
+) -> Solution:
     regulariser = TotalVariation(x, weight)
     ahead = zeros(x.shape, x.device).copy_(x)
     stride = iterations_between_looks(x.device)
@@ -121,7 +152,7 @@ def _fista(
             watch.iterated(model.crop(x), share, float(residual))
         if converged := count >= least and change < settled:
             break
-    return x, Solution(model.crop(x), float(residual), count, converged)
+    return Solution(model, x, float(residual), count, converged)
 
 
 def _plain(measurement: Measurement, weight: float | None, most: int, monitor: Monitor) -> Solution:
@@ -145,7 +176,7 @@ def _plain(measurement: Measurement, weight: float | None, most: int, monitor: M
         watch.iterated(model.crop(x), count / most, residual := float(misfit))
         if converged := _change(model.crop(x), model.crop(before)) < settled:
             break
-    return Solution(model.crop(x), residual, count, converged)
+    return Solution(model, x, residual, count, converged)
 
 
 def _change(x: torch.Tensor, before: torch.Tensor) -> float:
@@ -166,7 +197,3 @@ def _pyramid(measurement: Measurement, monitor: Monitor) -> list[Measurement]:
         monitor(Step(0))
         levels.append(levels[-1].spanning(_COARSE_PLANES).halved())
     return levels
-
-
-def _enlarged(x: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
-    return x if x.shape[1:] == shape else functional.interpolate(x[None], shape, mode="bicubic")[0]

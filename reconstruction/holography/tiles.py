@@ -42,8 +42,7 @@ def in_tiles(
     """About `count` tiles, each with the margin that light diffracts in from, joined on the CPU.
 
     A method scales its own tile and picks its phase, so each is matched to the whole frame's
-    brightness and to the phase of the tiles before it. Whole turns of phase are not kept, as a
-    tile need not hold any of the background that they count from.
+    brightness and to the phase of the tiles before it.
     """
     cpu, (height, width) = torch.device("cpu"), holograms.shape
     margin = 2 * holograms.optics.margin_px(

@@ -13,7 +13,10 @@ METADATA_KEY = "unlensed"
 WEIGHTS_FILE = "weights.safetensors"
 MAX_STAGES = 16
 
-NetworkName = Literal["istaholo", "istaholo-published", "hrnet", "y-net", "dh-gan", "prior"]
+NetworkName = Literal[
+    "istaholo", "istaholo-published", "hrnet", "y-net", "dh-gan", "broad", "prior"
+]
+Shipped = Literal["istaholo", "broad", "prior"]
 
 
 class Architecture(BaseModel):
@@ -36,11 +39,11 @@ class Card(BaseModel):
     provenance: dict[str, Any] = {}
 
 
-def shipped(name: Literal["istaholo", "prior"]) -> Path:
+def shipped(name: Shipped) -> Path:
     return Path(str(files("unlensed.resources.weights") / f"{name}.safetensors"))
 
 
-def named_weights(path: Path | None, kind: Literal["istaholo", "prior"]) -> Path:
+def named_weights(path: Path | None, kind: Shipped) -> Path:
     """None and `shipped` are the program's own."""
     return shipped(kind) if path is None or path == Path("shipped") else weights_file(path)
 

@@ -15,6 +15,11 @@ def geometry_of(optics: Optics, distance_um: float) -> dict[str, float]:
     }
 
 
+def covers(card: Card, optics: Optics, distances_um: Sequence[float]) -> bool:
+    here = geometry_of(optics, min(distances_um))
+    return all(card.coverage[key][0] <= here[key] <= card.coverage[key][1] for key in here)
+
+
 def check_coverage(card: Card, optics: Optics, distances_um: Sequence[float]) -> None:
     """Outside its training a network still gives a picture, and nothing shows that it is wrong."""
     nearest_um, remedy = min(distances_um), "use compressive, or train weights for this bench"

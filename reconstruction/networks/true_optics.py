@@ -5,19 +5,14 @@ propagator, one set of weights serves every wavelength, pitch, distance and coun
 """
 
 from functools import partial
-from itertools import pairwise
-from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 from unlensed.reconstruction.networks.card import Architecture
+from unlensed.reconstruction.networks.conditioned_unet import ConditionedUNet
 from unlensed.reconstruction.networks.layers import (
     by_tiles,
-    convolution,
-    soft_threshold,
-    up_and_add,
-    zeroed,
 )
 from unlensed.reconstruction.networks.problem import (
     CONDITIONS,
@@ -33,43 +28,16 @@ _REACH_CELLS, _STRIDE_CELLS = 32, 8
 _BORDER_PX = 8
 
 
-class _Proximal(nn.Module):
-    """A U-Net on 2 × 2 cells, as full resolution would cost four times as much."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        fine, steps = _WIDTHS[0], list(pairwise(_WIDTHS))
-        self.enter = convolution(2 * _CELL_VALUES + _MEMORY, fine)
-        self.biases = zeroed(nn.Linear(CONDITIONS, sum(_WIDTHS)))
-        self.down = nn.ModuleList(nn.Conv2d(a, b, 2, 2) for a, b in steps)
-        self.encode = nn.ModuleList(convolution(b, b) for _, b in steps)
-        self.threshold = nn.Parameter(torch.tensor(0.01))
-        self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, 2) for a, b in steps)
-        self.decode = nn.ModuleList(convolution(a, a) for a, _ in steps)
-        self.leave = zeroed(nn.Conv2d(fine, _CELL_VALUES + _MEMORY, 1))
-        self.filter = zeroed(nn.Conv2d(2 * _CELL_VALUES + _MEMORY, _CELL_VALUES + _MEMORY, 1))
-
-    def forward(self, cells: Tensor, conditions: Tensor) -> Tensor:
-        biases = self.biases(conditions).split(_WIDTHS, 1)
-        x, skips = _activated(self.enter, cells, biases[0]), []
-        for down, encode, bias in zip(self.down, self.encode, biases[1:], strict=True):
-            skips.append(x)
-            x = down(x)
-            x = _plus(_activated(cast(nn.Conv2d, encode), x, bias), x)
-        x = soft_threshold(x, self.threshold)
-        for up, decode in zip(reversed(self.up), reversed(self.decode), strict=True):
-            x = up_and_add(cast(nn.ConvTranspose2d, up), x, skips.pop())
-            x = _plus(decode(x).relu_(), x)
-        result: Tensor = self.leave(x).add_(self.filter(cells))
-        return result
-
-
 class TrueOpticsNet(HologramNetwork):
     uses_optics = True
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.proximal = nn.ModuleList(_Proximal() for _ in range(architecture.stages))
+        # They work on 2 × 2 cells, as full resolution would cost four times as much.
+        channels = 2 * _CELL_VALUES + _MEMORY, _CELL_VALUES + _MEMORY
+        self.proximal = nn.ModuleList(
+            ConditionedUNet(*channels, _WIDTHS, CONDITIONS) for _ in range(architecture.stages)
+        )
         self.step = nn.Parameter(torch.ones(architecture.stages))
         self.kept_outside = nn.Parameter(torch.full((architecture.stages,), 0.5))
 
@@ -129,15 +97,3 @@ def _cells(field: Tensor) -> Tensor:
 
 def _pixels(cells: Tensor) -> Tensor:
     return torch.view_as_real(cells.permute(0, 3, 1, 4, 2).contiguous()).flatten(4).flatten(2, 3)
-
-
-def _activated(layer: nn.Conv2d, x: Tensor, bias: Tensor) -> Tensor:
-    """ReLU(layer(x) + each sample's bias). A lone sample's joins the layer's own."""
-    if len(x) > 1 or layer.bias is None:
-        return torch.relu_(layer(x).add_(bias[..., None, None]))
-    return torch.conv2d(x, layer.weight, layer.bias + bias[0], padding=1).relu_()
-
-
-def _plus(fresh: Tensor, x: Tensor) -> Tensor:
-    """In place, unless a gradient needs what it would overwrite."""
-    return fresh + x if torch.is_grad_enabled() else fresh.add_(x)

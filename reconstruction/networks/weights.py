@@ -26,6 +26,7 @@ _CLASSES = {
     "hrnet": "comparison:HrNet",
     "y-net": "comparison:YNet",
     "dh-gan": "comparison:DhGan",
+    "broad": "broad:BroadNet",
     "prior": "denoiser:Denoiser",
 }
 

@@ -7,10 +7,8 @@ from numpy.random import Generator
 
 from unlensed.reconstruction.training.objects import log_uniform, texture
 
-_MOST_OBJECTS = 250
 
-
-def culture(side: int, radius_px: float, rng: Generator) -> np.ndarray:
+def culture(side: int, radius_px: float, rng: Generator, most: int = 250) -> np.ndarray:
     """The absorbance and the phase of objects of about this radius. It repeats at its edges."""
     exponent = np.zeros((2, side, side), np.float32)
     outline = rng.choice(("cell", "sphere", "plate"), p=(0.7, 0.15, 0.15))
@@ -24,7 +22,7 @@ def culture(side: int, radius_px: float, rng: Generator) -> np.ndarray:
     grain = 1 + texture(side, log_uniform(rng, 2.5, 10), rng) * (
         rng.uniform(0, 0.12) * (outline == "cell" and rng.random() < 0.75)
     )
-    for centre in _places(side, radius_px, rng):
+    for centre in _places(side, radius_px, most, rng):
         radius = min(radius_px * rng.lognormal(0, variety), side / 3.2)
         reach = math.ceil(1.5 * radius)
         rows, columns = (np.arange(int(at) - reach, int(at) + reach + 2) for at in centre)
@@ -60,12 +58,12 @@ def _cell(
     return np.asarray((1 - nucleus) * body + nucleus * bump * (4 * body).clip(max=1)).clip(0)
 
 
-def _places(side: int, radius_px: float, rng: Generator) -> list[np.ndarray]:
+def _places(side: int, radius_px: float, most: int, rng: Generator) -> list[np.ndarray]:
     """Scattered with a least gap, which may let them overlap."""
     crowded = rng.random() < 0.35
     cover = rng.uniform(0.4, 1.0) if crowded else log_uniform(rng, 0.01, 0.35)
     gap = radius_px * (rng.uniform(1.1, 2.0) if crowded else rng.uniform(1.2, 4))
-    count = min(math.ceil(cover * side**2 / (math.pi * radius_px**2)), _MOST_OBJECTS)
+    count = min(math.ceil(cover * side**2 / (math.pi * radius_px**2)), most)
     tries = rng.uniform(0, side, (4 * count, 2))
     free, places = np.ones(len(tries), bool), []
     while free.any() and len(places) < count:

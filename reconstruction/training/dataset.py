@@ -21,8 +21,14 @@ class Description(BaseModel):
     picture: Literal["amplitude", "phase"] | None = None
     """Which part of a simulated label holds the picture."""
     labels: str
+    judged: bool = False
+    """Whether the results that gave the labels were judged, and only the reliable ones kept."""
     counts: dict[Split, int]
     details: dict[str, Any] = {}
+
+    @property
+    def has_true_labels(self) -> bool:
+        return self.labels != "none" and (self.judged or self.picture is not None)
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,10 @@ class Samples:
     asm: np.ndarray
     """(real and imaginary, y, x), propagated before it was cropped."""
     label: np.ndarray | None
+    held_out: np.ndarray | None = None
+    """√I at another height, under the label. No network sees it."""
+    held_out_um: np.ndarray | None = None
+    """Its distance."""
 
     def __len__(self) -> int:
         return len(self.geometry)
@@ -49,7 +59,7 @@ def write_samples(folder: Path, split: Split, samples: Iterable[Samples]) -> int
     listed = list(samples)
     (folder / split).mkdir()
     for name in (field.name for field in fields(Samples)):
-        if listed and getattr(listed[0], name) is not None:
+        if listed and all(getattr(each, name) is not None for each in listed):
             np.save(folder / split / f"{name}.npy", [getattr(each, name) for each in listed])
     return len(listed)
 
@@ -81,6 +91,9 @@ def read_samples(folder: Path, split: Split) -> Samples:
             raise ValueError(f"{path} is damaged") from None
 
     labelled = read_description(folder).labels != "none"
+    held_out = (folder / split / "held_out.npy").exists()
     return Samples(
-        array("geometry"), array("amplitude"), array("asm"), array("label") if labelled else None
+        *map(array, ("geometry", "amplitude", "asm")),
+        array("label") if labelled else None,
+        *map(array, ("held_out", "held_out_um") if held_out else ()),
     )

@@ -9,10 +9,12 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from unlensed.reconstruction import fft
 from unlensed.reconstruction.holograms import Holograms
+from unlensed.reconstruction.holography.alignment import corrected
 from unlensed.reconstruction.holography.background import evenly_lit
-from unlensed.reconstruction.holography.istaholo import asm_field
-from unlensed.reconstruction.holography.measurement import Measurement
+from unlensed.reconstruction.holography.measurement import Measurement, Plane
+from unlensed.reconstruction.holography.network_field import asm_field
 from unlensed.reconstruction.methods import reconstruct
 from unlensed.reconstruction.result import Monitor, portion
 from unlensed.reconstruction.training.dataset import (
@@ -53,22 +55,34 @@ def write_patches(
     order = rng.permutation(len(sources))[: settings.patches].tolist()
     kept: dict[Split, list[Samples]] = {"train": [], "test": []}
     names: dict[Split, list[str]] = {"train": [], "test": []}
-    dropped, methods = {"blank": 0, "saturated": 0}, set()
+    dropped, methods, refused = {"blank": 0, "saturated": 0}, set(), {}
     for done, source in enumerate(sources[index] for index in order):
-        share = portion(monitor, done, len(order))
-        frame = _Frame(source, settings, device, share)
+        frame = _Frame(source, settings, device, portion(monitor, done, len(order)))
+        if frame.doubt:
+            refused[source.name] = frame.doubt
+            continue
         methods.add(frame.method)
+        if len(methods) > 1:
+            raise ValueError(
+                "single frames have no labels, and stacks do; give one kind, or --labels none"
+            )
         width = frame.amplitude.shape[1]
         parts: dict[Split, tuple[int, int]] = {
-            "train" if done % _TEST_EVERY else "test": (0, width)
+            "train" if (done - len(refused)) % _TEST_EVERY else "test": (0, width)
         }
-        if len(order) == 1:
+        if len(order) - len(refused) == 1:
             parts = {"train": (0, cut := width * 2 // 3), "test": (cut, width)}
         for split, (left, right) in parts.items():
             count = round(settings.patches / len(order) * (right - left) / width)
             kept[split] += frame.patches(max(count, 1), (left, right), rng, dropped)
             names[split].append(source.name)
     for split, samples in kept.items():
+        if not samples and refused:
+            name, doubt = next(iter(refused.items()))
+            raise ValueError(
+                f"too few sources give reliable labels to {split} on. In {name}: {doubt} "
+                "Or give --labels none"
+            )
         if not samples:
             raise ValueError(
                 f"no patch is left to {split} on: {dropped['blank']} were blank and "
@@ -76,9 +90,15 @@ def write_patches(
             )
     description = Description(
         name=Path(sources[0].name).name,
-        labels=" and ".join(sorted(methods)),
+        labels=methods.pop(),
+        judged=True,
         counts={split: write_samples(folder, split, samples) for split, samples in kept.items()},
-        details={"sources": names, "dropped": dropped, "settings": settings.model_dump()},
+        details={
+            "sources": names,
+            "dropped": dropped,
+            "unreliable": refused,
+            "settings": settings.model_dump(),
+        },
     )
     write_description(folder, description)
     return description
@@ -100,19 +120,27 @@ class _Frame:
         several = len(holograms.frames) > 1
         self.method = str(settings.labels)
         if self.method == "auto":
-            self.method = "multi-height" if several else "compressive"
+            self.method = "multi-height" if several else "none"
         if self.method == "multi-height" and not several:
             raise ValueError(f"{source.name} has one height, so it cannot have multi-height labels")
-        measurement, light = evenly_lit(Measurement.of(holograms.only(0), device, monitor))
-        (plane,) = measurement.planes
-        optics = holograms.optics
-        self.label = None
+        self.label, self.doubt = None, ""
+        result = None
+        if self.method != "none":
+            result = reconstruct(holograms, self.method, device=str(device), monitor=monitor)
+            self.doubt = "" if result.reliable else result.advice[0]
+        measurement = Measurement.of(holograms, device, monitor)
+        if several:
+            measurement = corrected(measurement, monitor)
+        measurement, light = evenly_lit(measurement)
+        plane, optics = measurement.planes[0], holograms.optics
+        other = max(measurement.planes, key=lambda each: abs(each.distance_um - plane.distance_um))
         self.geometry = np.array([optics.medium_wavelength_um, optics.pitch_um, plane.distance_um])
         self.amplitude = plane.amplitude
         self.saturated = plane.saturated
         self.asm = asm_field(measurement)
-        if self.method != "none":
-            result = reconstruct(holograms, self.method, device=str(device), monitor=monitor)
+        self.held_out = None if other is plane else _without_drift(other, optics.pitch_um)
+        self.held_out_um = None if other is plane else np.array(other.distance_um)
+        if result:
             self.label = result.planes / light
 
     def patches(
@@ -156,12 +184,24 @@ class _Frame:
                 def varied(part: torch.Tensor, turns: int = turns, step: int = step) -> np.ndarray:
                     return np.rot90(part.half().cpu().numpy(), turns, (-2, -1))[..., ::step]
 
-                label = None if self.label is None else varied(self.label[inner])
-                yield Samples(
-                    self.geometry, varied(self.amplitude[outer]), varied(self.asm[inner]), label
+                label, held_out = (
+                    None if each is None else varied(each[inner])
+                    for each in (self.label, self.held_out)
                 )
+                amplitude, asm = varied(self.amplitude[outer]), varied(self.asm[inner])
+                yield Samples(self.geometry, amplitude, asm, label, held_out, self.held_out_um)
                 if not (count := count - 1):
                     return
+
+
+def _without_drift(plane: Plane, pitch_um: float) -> torch.Tensor:
+    """Its amplitude, moved to where the first frame has the sample."""
+    image = plane.amplitude
+    down, across = (
+        torch.fft.fftfreq(n, pitch_um, device=image.device) * (2 * math.pi * shift_um)
+        for n, shift_um in zip(image.shape, plane.shift_um, strict=True)
+    )
+    return fft.backward(fft.forward(image + 0j) * fft.phasor(down[:, None] + across)).real
 
 
 def _structure(field: torch.Tensor) -> float:

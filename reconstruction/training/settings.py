@@ -39,7 +39,7 @@ class TrainSettings(MethodSettings):
 
 class PatchSettings(MethodSettings):
     labels: Literal["auto", "multi-height", "compressive", "none"] = Field(
-        "auto", description="auto is multi-height for stacks, and otherwise compressive"
+        "auto", description="auto is multi-height for stacks, and none for single frames"
     )
     patches: int = Field(600, ge=2, le=20_000, description="The most to keep")
     side: int = Field(128, ge=32, le=512, multiple_of=16, description="Of a patch, in pixels")

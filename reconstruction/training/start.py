@@ -1,12 +1,17 @@
 """From settings to a network that is ready to be trained."""
 
 from pathlib import Path
-from typing import Literal
 
 import torch
 from torch import nn
 
-from unlensed.reconstruction.networks.card import Architecture, Card, named_weights, read_card
+from unlensed.reconstruction.networks.card import (
+    Architecture,
+    Card,
+    Shipped,
+    named_weights,
+    read_card,
+)
 from unlensed.reconstruction.networks.weights import build, read_network
 from unlensed.reconstruction.training.settings import TrainSettings
 from unlensed.reconstruction.training.trainer import Lessons
@@ -14,7 +19,8 @@ from unlensed.reconstruction.version import software_version
 
 
 def start_file(settings: TrainSettings) -> Path | None:
-    kind: Literal["istaholo", "prior"] = "prior" if settings.network == "prior" else "istaholo"
+    kind: Shipped = "prior" if settings.network == "prior" else "istaholo"
+    kind = "broad" if settings.network == "broad" else kind
     return settings.start and named_weights(settings.start, kind)
 
 

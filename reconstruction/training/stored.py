@@ -1,5 +1,6 @@
 """Lessons from a data set on disk."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,10 +20,18 @@ _REACH_WITH_OPTICS, _REACH_WITHOUT = 2.0, 1.05
 
 
 class StoredSet:
-    def __init__(self, folder: Path, *, labels: bool, uses_optics: bool) -> None:
+    def __init__(self, folder: Path, *, labels: bool, uses_optics: bool, tuning: bool) -> None:
         description = read_description(folder)
         self._samples = read_samples(folder, "train")
-        self._loss = labelled_loss if labels and self._samples.label is not None else physics_loss
+        # Flattened labels make a good network worse, yet teach a new one most of what it needs.
+        usable = description.has_true_labels if tuning else description.labels != "none"
+        self._loss = labelled_loss if labels and usable else physics_loss
+        if labels and not usable and description.labels != "none":
+            logging.getLogger(__name__).warning(
+                "The labels in %s were never judged reliable, so the holograms alone will teach. "
+                "To use labels, make the data set again.",
+                folder,
+            )
         self.labelled = self._loss is labelled_loss
         geometries = map(self._samples.optics, range(len(self._samples)))
         seen = [geometry_of(optics, distance_um) for optics, (distance_um,) in geometries]
@@ -31,7 +40,10 @@ class StoredSet:
             key: (min(each[key] for each in seen) / reach, max(each[key] for each in seen) * reach)
             for key in seen[0]
         }
-        self.provenance: dict[str, Any] = {"data": description.model_dump(mode="json")}
+        self.provenance: dict[str, Any] = {
+            "data": description.model_dump(mode="json"),
+            "labelled": self.labelled,
+        }
 
     def loss(
         self, network: nn.Module, count: int, rng: np.random.Generator, device: torch.device

@@ -153,7 +153,7 @@ def test_three_channels_stand_for_six():
 
 
 def test_an_ncsn_folder_is_loaded_through_diffusers(tmp_path):
-    from diffusers import UNet2DModel
+    UNet2DModel = pytest.importorskip("diffusers").UNet2DModel
 
     torch.manual_seed(0)
     model = UNet2DModel(

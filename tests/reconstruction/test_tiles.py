@@ -20,7 +20,7 @@ def joined(*facts):
 
     def method(tile, monitor):
         planes = torch.ones(2, *tile.shape)
-        return Reconstruction(planes, unwrapped=planes[0], **facts[next(turn)])
+        return Reconstruction(planes, **facts[next(turn)])
 
     return in_tiles(method, record("cells", [100], 256)[0], 4, unwatched)
 
@@ -37,7 +37,7 @@ def test_the_last_tile_counts_as_much_as_the_first():
     assert report["residual"] == pytest.approx(0.13**0.5, abs=1e-5)
     assert [tile["weight"] for tile in report["each_tile"]] == [1, 1, 1, 9]
     assert (report["network"], report["each_tile"][3]["new"]) == ("a", "x")
-    assert (result.reliable, result.unwrapped) == (False, None)
+    assert not result.reliable
     assert result.advice == (
         "Everywhere.",
         "Too thick. (In 1 of 4 tiles, at x 128–255, y 128–255.)",
