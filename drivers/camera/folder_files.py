@@ -13,7 +13,7 @@ import numpy as np
 
 from unlensed.drivers.camera.protocol import IncompleteFrame
 from unlensed.drivers.device import failing_as
-from unlensed.drivers.image_files import SUFFIXES, UnreadableImage, list_images
+from unlensed.drivers.image_files import STILL_SUFFIXES, UnreadableImage, list_images
 
 POLL_S = 0.05
 _GIVE_UP_S = 10.0
@@ -163,7 +163,7 @@ class FolderFiles:
         files = {}
         with self._watching(), os.scandir(self._folder) as entries:
             for entry in entries:
-                if entry.name.lower().endswith(SUFFIXES) and not entry.name.startswith("."):
+                if entry.name.lower().endswith(STILL_SUFFIXES) and not entry.name.startswith("."):
                     with suppress(FileNotFoundError):
                         files[entry.name] = _stamp(entry.stat())
         return files

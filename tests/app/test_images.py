@@ -51,7 +51,7 @@ FILES = {
         by_tifffile(np.stack([DEEP] * 3), photometric="rgb", planarconfig="separate"),
         [DEEP],
     ),
-    "channels.tif": (by_tifffile(STACK[:3], imagej=True, metadata={"axes": "CYX"}), [STACK[1]]),
+    "channels.tif": (by_tifffile(STACK[:3], imagej=True, metadata={"axes": "CYX"}), [STACK[0]]),
     "pages.tif": (by_tifffile(STACK, compression="lzw"), STACK),
     "appended.tif": (page_by_page, STACK),
     "imagej.tif": (by_tifffile(STACK, imagej=True, metadata={"axes": "ZYX"}), STACK),

@@ -236,7 +236,7 @@ def test_millions_of_tiny_frames_are_refused_from_the_header(capsys):
 
 
 def test_the_limit_of_frames_holds_for_every_kind_of_file(monkeypatch):
-    monkeypatch.setattr(image_files, "MAX_FRAMES", 5)
+    monkeypatch.setattr(image_files.planes, "MAX_FRAMES", 5)
     pages = np.ones((6, 8, 8), np.uint8)
     tifffile.imwrite("pages.tif", pages)
     tifffile.imwrite("imagej.tif", pages, imagej=True, truncate=True)

@@ -1,0 +1,75 @@
+"""HDF5 files, which include MATLAB's version 7.3."""
+
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unlensed.drivers.image_files.arrays import Array, Key, planes_among
+from unlensed.drivers.image_files.planes import CHANNEL, HEIGHT, POSITION, TIME, UNKNOWN, Planes
+from unlensed.drivers.image_files.reading import Reading
+
+_LABELS = {
+    **dict.fromkeys(("t", "time"), TIME),
+    **dict.fromkeys(("p", "position"), POSITION),
+    **dict.fromkeys(("c", "channel"), CHANNEL),
+    "z": HEIGHT,
+    "y": "y",
+    "x": "x",
+}
+
+
+def open_hdf5(path: Path, reading: Reading, *, matlab: bool = False) -> list[Planes]:
+    """MATLAB stores its axes in reverse order."""
+    import h5py
+
+    @cache
+    def opened() -> Any:
+        return h5py.File(path, "r", locking=False)
+
+    @cache
+    def dataset(name: str) -> Any:
+        return opened()[name]
+
+    def release() -> None:
+        dataset.cache_clear()
+        opened.cache_clear()
+
+    def take(name: str, key: Key) -> Any:
+        if not matlab:
+            return dataset(name)[key]
+        values = np.asarray(dataset(name)[key[::-1]]).T
+        is_text = dataset(name).attrs.get("MATLAB_class") == b"char"
+        return np.array("".join(map(chr, values.ravel()))) if is_text else values
+
+    arrays: dict[str, Array] = {}
+
+    def add(name: str, node: Any) -> None:
+        if not isinstance(node, h5py.Dataset) or node.shape is None or name.startswith("#"):
+            return
+        if matlab and h5py.check_ref_dtype(node.dtype):  # a cell array
+            for number, cell in enumerate(node[()].ravel(), 1):
+                add(f"{name}/{number}", node.file[cell])
+        elif matlab:
+            arrays[name] = Array(node.shape[::-1], partial(take, node.name))
+        else:
+            arrays[name] = _described(Array(node.shape, partial(take, node.name)), node)
+
+    opened().visititems(add)
+    return [replace(planes_among(arrays, reading, picture_first=matlab), release=release)]
+
+
+def _described(array: Array, node: Any) -> Array:
+    """With HDF5's own labels of axes, and the voxel size that Fiji's HDF5 plug-in writes."""
+    if not array.is_image:
+        return array
+    labels = "".join(_LABELS.get(axis.label.lower(), UNKNOWN) for axis in node.dims)
+    voxel_um = np.ravel(node.attrs.get("element_size_um", ())).tolist()
+    return replace(
+        array,
+        labels=labels,
+        pitch_um=voxel_um[-1] if voxel_um else None,
+        z_step_um=voxel_um[0] if len(voxel_um) == 3 else None,
+    )
