@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-CARD, CPU = torch.device("cuda"), torch.device("cpu")
+CARD, CPU, META = map(torch.device, ("cuda", "cpu", "meta"))
 # The host must have these answers, if only to size a result, before it can queue more work.
 _WAITING = {"item", "tolist", "__bool__", "__float__", "__index__", "__int__"}
 _WAITING |= {"bincount", "linalg_inv", "linalg_solve", "nonzero"}
@@ -19,15 +19,17 @@ def on_card(tensor):
 
 
 class PretendCard(TorchFunctionMode):
-    def __init__(self, monkeypatch):
+    def __init__(self, monkeypatch, counting=True):
         super().__init__()
+        self._counting = counting
         self.uploads, self.downloads, self.waits = [], [], []
         """Each pinned upload's type and size, each download's size, and each wait's callers."""
         generator = torch.Generator
         monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
         monkeypatch.setattr(torch.cuda, "_lazy_init", lambda: None)
-        monkeypatch.setattr(torch, "Generator", lambda device: generator())
+        monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "Pretend GPU")
+        monkeypatch.setattr(torch, "Generator", lambda device=None: generator())
 
     def __torch_function__(self, function, types, arguments=(), options=None):
         options, name = options or {}, function.__name__
@@ -41,7 +43,7 @@ class PretendCard(TorchFunctionMode):
             self._check(name, arguments, tensors)
         if options.get("device") is not None:
             there = torch.device(options["device"]).type == "cuda"
-            options = options | {"device": CPU}
+            options = options | {"device": CPU} if there else options
         if there and name in ("tensor", "new_tensor"):
             self._wait()
         result = function(*arguments, **options)
@@ -63,6 +65,8 @@ class PretendCard(TorchFunctionMode):
     def _attribute(self, function, tensor, *value):
         if function == Tensor.device.__get__ and on_card(tensor):
             return CARD
+        if function == Tensor.is_cuda.__get__:
+            return on_card(tensor)
         if function == Tensor.data.__set__:
             tensor._on_card = on_card(value[0])
         result = function(tensor, *value)
@@ -70,6 +74,8 @@ class PretendCard(TorchFunctionMode):
 
     def _to(self, tensor, *arguments, **options):
         device, dtype, _, layout = torch._C._nn._parse_to(*arguments, **options)
+        if device == META:
+            return tensor.to(*arguments, **options)
         there = on_card(tensor) if device is None else device.type == "cuda"
         if arguments and isinstance(arguments[0], Tensor):
             there = on_card(arguments[0])
@@ -92,7 +98,8 @@ class PretendCard(TorchFunctionMode):
         return pinned
 
     def _wait(self):
-        self.waits.append({frame.f_code.co_qualname for frame, _ in traceback.walk_stack(None)})
+        if self._counting:
+            self.waits.append({each.f_code.co_qualname for each, _ in traceback.walk_stack(None)})
 
 
 def _placed(tensor, there):

@@ -79,6 +79,14 @@ def test_the_gpu_agrees_with_the_cpu(method, settings, monkeypatch):
     assert (on_gpu.cpu() - on_cpu).norm() < 0.02 * on_cpu.norm()
 
 
+@needs_gpu
+@pytest.mark.parametrize("method", ["asm", "bp"])
+def test_so_does_its_autofocus(method):
+    on_cpu, on_gpu = (autofocus(frames_for(method), device=name) for name in ("cpu", "cuda"))
+    assert on_gpu.distance_um == pytest.approx(on_cpu.distance_um, rel=0.01)
+    assert not on_gpu.advice
+
+
 @pytest.mark.parametrize("method", ["asm", "compressive", "istaholo"])
 def test_a_frame_too_large_for_memory_is_tiled(method, monkeypatch):
     holograms, _ = record("cells", [100], 320)
