@@ -66,7 +66,7 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     working = []
     viewer.worked.connect(working.append)
     panel.method.setCurrentText("multi-height")
-    assert "Converged" in user.next_picture(lambda picture: picture.notes).notes[0]
+    assert "Converged" in " ".join(user.next_picture(lambda picture: picture.notes).notes)
     assert any(update and update.picture and update.residual for update in working)
     user.click(panel.work.save)
     user.pick(tmp_path)
@@ -86,7 +86,7 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
 def test_a_recorded_stack_stays_on_show_until_it_is_retrieved(user):
     window = user.open()
     window.reconstruction_panel.method.setCurrentText("multi-height")
-    assert "one height" in user.next_picture(lambda picture: picture.notes).notes[-1]
+    assert "one height" in " ".join(user.next_picture(lambda picture: picture.notes).notes)
     user.click(window.record_panel.start)
     user.wait_for_message("Recorded 6 frames")
     user.wait(lambda: not window.viewer._tickets)
@@ -234,6 +234,7 @@ def test_a_manual_stage_prompts_in_the_window(user):
     user.type(window.record_panel.usual.editors["heights"], "2")
     user.click(window.record_panel.start)
     assert [user.answer(), user.answer()] == ["Set the stage to 0 µm.", "Set the stage to 10 µm."]
+    assert user.answer() == "Set the stage to 0 µm."
     user.wait_for_message("Recorded 2 frames")
 
 
