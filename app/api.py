@@ -3,19 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-from unlensed.app.acquisition.calibration import calibrate
 from unlensed.app.acquisition.engine import Acquisition
-from unlensed.app.acquisition.plan import Plan
 from unlensed.app.acquisition.spacing import spread_for
-from unlensed.app.batch import batch
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
+from unlensed.app.bench.profile_files import load_profile
 from unlensed.app.export.formats import export
 from unlensed.app.export.settings import ExportSettings
-from unlensed.app.loading.geometry import Geometry
-from unlensed.app.recompute import recompute
-from unlensed.app.request import Request
-from unlensed.app.storage.profiles import load_profile
-from unlensed.app.storage.recording import Recording
+from unlensed.app.modalities.fza.calibration import calibrate
+from unlensed.app.modalities.given import Geometry
+from unlensed.app.processing.batch import batch
+from unlensed.app.processing.recompute import recompute
+from unlensed.app.processing.request import Request
+from unlensed.app.recording import Recording
+from unlensed.app.runs.plan import Plan
 from unlensed.drivers.device import Ask
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction, unwatched
 
@@ -58,17 +58,17 @@ def reconstruct(
     run: Recording, request: Request | str | None = None, monitor: Monitor = unwatched
 ) -> Reconstruction | Image:
     """As `unlensed reconstruct` does it, but in memory. Text is the name of a method."""
-    request = _request(request)
-    recipe = request.recipe(run)
-    frames, _ = request.located(run, monitor)
-    return recipe.apply(frames, monitor)
+    work = _request(request).on(run.frames)
+    recipe = work.recipe()
+    data, _ = work.located(monitor)
+    return recipe.apply(data, monitor)
 
 
 def save_result(
     run: Recording, request: Request | str | None, folder: str | Path, monitor: Monitor = unwatched
 ) -> dict[str, Any]:
     """Into a new folder. Returns what its `result.json` holds."""
-    return _request(request).into(Path(folder), run, monitor)
+    return _request(request).on(run.frames).into(Path(folder), monitor)
 
 
 def _request(request: Request | str | None) -> Request:

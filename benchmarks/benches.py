@@ -1,7 +1,7 @@
 """Simulated benches for the benchmarks."""
 
-from unlensed.app.profile import Profile
-from unlensed.app.storage.profiles import load_profile
+from unlensed.app.bench.profile import Profile
+from unlensed.app.bench.profile_files import load_profile
 from unlensed.drivers.camera.protocol import Capture
 
 

@@ -11,8 +11,8 @@ from benchmarks.benches import simulated
 from benchmarks.timing import seconds
 from unlensed.app.acquisition import writer_thread
 from unlensed.app.acquisition.engine import Acquisition
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
+from unlensed.app.runs.plan import Plan
 
 
 def best_times(*works: Callable[[Path], object]) -> list[float]:

@@ -11,7 +11,7 @@ import psutil
 from benchmarks.benches import simulated
 from benchmarks.peers import classic_in_scipy
 from benchmarks.timing import PITCH_UM, seconds
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
 from unlensed.drivers.simulated.optics import OVERSAMPLING, PATCH_PX, bin_mean
 from unlensed.drivers.simulated.samples import SAMPLES
 from unlensed.reconstruction import Holograms, reconstruct

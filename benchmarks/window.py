@@ -15,8 +15,8 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 
 from benchmarks.benches import simulated
 from benchmarks.timing import PITCH_UM
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.storage.run import read_manifest
+from unlensed.app.runs.manifest import read_manifest
+from unlensed.app.runs.plan import Plan
 from unlensed.app.ui.launch import make_application
 from unlensed.app.ui.window import Window
 

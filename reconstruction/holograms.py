@@ -3,11 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
+from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
 from unlensed.reconstruction.pixels import binned, check_image, one_channel
+from unlensed.reconstruction.result import Focus, Monitor
 
 MAX_STACK_FRAMES, MAX_STACK_PIXELS = 200, 1_000_000_000
 
@@ -25,6 +28,9 @@ class Holograms:
     """The colours of the top left four pixels, such as RGGB, if these are raw mosaics."""
     black_level: float = 0.0
     """What a pixel reads in the dark. A `dark` frame holds it already, and so replaces it."""
+
+    mode: ClassVar[str] = "holography"
+    noun: ClassVar[str] = "holograms"
 
     def __post_init__(self) -> None:
         if len(self.distances_um) != len(self.frames) or not len(self.frames):
@@ -45,6 +51,10 @@ class Holograms:
         if not 0 < self.shape[0] * self.shape[1] <= MAX_FRAME_PIXELS:
             raise ValueError(f"a frame has 1 to {MAX_FRAME_PIXELS:,} pixels, not {self.shape}")
 
+    @staticmethod
+    def default_method(frame_count: int) -> str:
+        return "multi-height" if frame_count > 1 else "asm"
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.frames[0].shape[0], self.frames[0].shape[1]
@@ -56,6 +66,17 @@ class Holograms:
         """With one frame at this distance, and the others as far from it as before."""
         shift_um = distance_um - self.distances_um[index]
         return replace(self, distances_um=[each + shift_um for each in self.distances_um])
+
+    def search_focus(
+        self,
+        range_um: tuple[float, float] | None,
+        metric: FocusMetric,
+        device: str,
+        monitor: Monitor,
+    ) -> Focus:
+        from unlensed.reconstruction.holography.focus import autofocus  # imports torch
+
+        return autofocus(self, range_um, metric=metric, device=device, monitor=monitor)
 
     def cut(self, rows: slice, columns: slice, binning: int = 1) -> "Holograms":
         """A part. It must start on even pixels if this is a mosaic.

@@ -11,10 +11,10 @@ import torch
 
 from unlensed.reconstruction.cards import gpu_failure
 from unlensed.reconstruction.compute import usable_device
-from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.tiles import in_tiles
 from unlensed.reconstruction.memory_limit import memory_limit_bytes
+from unlensed.reconstruction.method_input import MethodInput
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction
 
 _USABLE_SHARE, _BYTES_A_PIXEL_AND_FRAME = 0.6, 14
@@ -44,12 +44,12 @@ def on_gpu_or_cpu(
 
 
 def within_memory(
-    run: Run, frames: Holograms | Shadows, bytes_a_pixel: int, device_name: str, monitor: Monitor
+    run: Run, frames: MethodInput, bytes_a_pixel: int, device_name: str, monitor: Monitor
 ) -> Reconstruction | Image:
     """Holograms are tiled if need be, on a GPU before it is given up. The result says so."""
 
     def work(device: torch.device) -> Reconstruction | Image:
-        if isinstance(frames, Shadows):  # every pixel bears on the whole picture: no tiles
+        if not isinstance(frames, Holograms):  # only their pixels bear on just a neighbourhood
             return run(frames, device, monitor)
         if device.type == "cpu":
             return _whole_or_tiled_on_cpu(run, frames, bytes_a_pixel, monitor)

@@ -19,10 +19,9 @@ from unlensed.reconstruction.holography.settings import (
     IstaHoloSettings,
     MultiHeightSettings,
 )
+from unlensed.reconstruction.method_input import MethodInput
 from unlensed.reconstruction.networks.card import named_weights
 from unlensed.reconstruction.result import Focus, Image, Monitor, Reconstruction, unwatched
-
-Mode = Literal["holography", "fza"]
 
 
 @dataclass(frozen=True)
@@ -35,18 +34,18 @@ class Method:
     """`module:name` of `f(frames, settings, device, monitor)`."""
     uses_stack: bool = False
     """Whether it takes every height or phase, or only the first."""
-    mode: Mode = "holography"
+    mode: str = Holograms.mode
     """From `Holograms` to a `Reconstruction` or, for `fza`, from `Shadows` to an `Image`."""
     bytes_a_pixel: int = 150
     """The memory that it needs for holograms, roughly. Frames that need too much are tiled."""
+    shipped_weights: Literal["istaholo", "broad", "prior"] = "istaholo"
+    """The network whose shipped weights it uses by default, if its settings have `weights`."""
 
     def weights(self, settings: BaseModel) -> Path | None:
         """Those that it would use with these settings, if it has any."""
         if "weights" not in self.settings.model_fields:
             return None
-        return named_weights(
-            dict(settings)["weights"], "prior" if self.mode == "fza" else "istaholo"
-        )
+        return named_weights(dict(settings)["weights"], self.shipped_weights)
 
 
 _HOLOGRAPHY = f"{__package__}.holography"
@@ -54,7 +53,13 @@ _HOLOGRAPHY = f"{__package__}.holography"
 
 def _fza(name: str, summary: str, settings: type[BaseModel], function: str) -> Method:
     return Method(
-        name, summary, settings, f"{__package__}.fza.methods:{function}", name != "lsgm", "fza"
+        name,
+        summary,
+        settings,
+        f"{__package__}.fza.methods:{function}",
+        uses_stack=name != "lsgm",
+        mode=Shadows.mode,
+        shipped_weights="prior",
     )
 
 
@@ -99,19 +104,17 @@ def methods() -> dict[str, Method]:
     return {method.name: method for method in (*_BUILT_IN, *added)}
 
 
-def method_named(name: str | None, frame_count: int = 1, mode: Mode | None = None) -> Method:
-    """Without a name, the default for so many frames of this mode."""
-    name = name or ("admm" if mode == "fza" else "multi-height" if frame_count > 1 else "asm")
-    fitting = [each.name for each in methods().values() if mode in (None, each.mode)]
-    if name not in fitting:
-        frames = "FZA frames" if mode == "fza" else "holograms"
-        fault = f"{name} is not for {frames}" if name in methods() else f"unknown method {name!r}"
-        raise ValueError(f"{fault}; choose from {', '.join(fitting)}")
-    return methods()[name]
-
-
-def mode_of(frames: Holograms | Shadows) -> Mode:
-    return "fza" if isinstance(frames, Shadows) else "holography"
+def method_named(name: str, takes: type[MethodInput] | None = None) -> Method:
+    """The method of this name, which must be one for `takes` if that is given."""
+    fitting = [each.name for each in methods().values() if not takes or each.mode == takes.mode]
+    if name in fitting:
+        return methods()[name]
+    fault = (
+        f"{name} is not for {takes.noun}"
+        if takes and name in methods()
+        else f"unknown method {name!r}"
+    )
+    raise ValueError(f"{fault}; choose from {', '.join(fitting)}")
 
 
 @overload
@@ -120,18 +123,20 @@ def reconstruct(frames: Holograms, method: str | None = None, **options: Any) ->
 def reconstruct(frames: Shadows, method: str | None = None, **options: Any) -> Image: ...
 
 
+@overload
+def reconstruct(frames: MethodInput, method: str | None = None, **options: Any) -> Any: ...
 def reconstruct(
-    frames: Holograms | Shadows,
+    frames: MethodInput,
     method: str | None = None,
     *,
     device: str = "auto",
     monitor: Monitor = unwatched,
     **settings: Any,
-) -> Reconstruction | Image:
-    """Single-frame methods take the first frame."""
+) -> Any:
+    """Run a method on the frames. A single-frame method takes the first."""
     from unlensed.reconstruction.memory import within_memory  # imports torch
 
-    chosen = method_named(method, len(frames.frames), mode_of(frames))
+    chosen = method_named(method or frames.default_method(len(frames.frames)), type(frames))
     function = resolve_name(chosen.function)
     parsed = chosen.settings(**settings)
     return within_memory(
@@ -144,7 +149,7 @@ def reconstruct(
 
 
 def autofocus(
-    frames: Holograms | Shadows,
+    frames: MethodInput,
     range_um: tuple[float, float] | None = None,
     *,
     metric: FocusMetric = "rings",
@@ -152,15 +157,10 @@ def autofocus(
     monitor: Monitor = unwatched,
 ) -> Focus:
     """The first hologram's distance from its sample, or an object's from the zone plates."""
-    from unlensed.reconstruction.fza import focus as by_shadows
-    from unlensed.reconstruction.holography import focus as by_fringes
-    from unlensed.reconstruction.memory import on_gpu_or_cpu
+    from unlensed.reconstruction.memory import on_gpu_or_cpu  # imports torch
 
     def search(where: object) -> Focus:
-        name = str(where)
-        if isinstance(frames, Shadows):
-            return by_shadows.autofocus(frames, range_um, device=name, monitor=monitor)
-        return by_fringes.autofocus(frames, range_um, metric=metric, device=name, monitor=monitor)
+        return frames.search_focus(range_um, metric, str(where), monitor)
 
     focus, advice = on_gpu_or_cpu(search, device)
     return replace(focus, advice=(*focus.advice, *(f"Autofocus: {line}" for line in advice)))

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from unlensed.app.bench.profile_files import load_profile
+from unlensed.app.bench.profile_tables import profile_from_tables, profile_to_tables
 from unlensed.app.cli.main import main
-from unlensed.app.storage.profile_tables import profile_from_tables, profile_to_tables
-from unlensed.app.storage.profiles import load_profile
 from unlensed.drivers.device import Surroundings
 
 ROOT = Path(__file__).parents[1]

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from tests.helpers import ROOT, run_command
-from unlensed.app.storage.profile_tables import profile_from_tables
+from unlensed.app.bench.profile_tables import profile_from_tables
 
 
 def blocks(page, language):
@@ -48,4 +48,6 @@ def test_profiles(tmp_path):
     assert profile_from_tables(whole, tmp_path).stage.driver == "grbl"
     assert profile_from_tables(whole | own_stage, tmp_path).stage.settings("stage").unit_um == 0.5
     (fza,) = map(tomllib.loads, blocks("fza.md", "toml"))
-    assert profile_from_tables(whole | fza | {"optics": {"pitch": "3.8um"}}, tmp_path).fza.bin == 3
+    assert (
+        profile_from_tables(whole | fza | {"optics": {"pitch": "3.8um"}}, tmp_path).setup.bin == 3
+    )

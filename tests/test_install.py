@@ -12,8 +12,8 @@ import tifffile
 import tomlkit
 
 from tests.helpers import ROOT, profile
-from unlensed.app.storage.profile_tables import profile_to_tables
-from unlensed.app.storage.recording import Recording
+from unlensed.app.bench.profile_tables import profile_to_tables
+from unlensed.app.recording import Recording
 
 FOLDERS = ("app", "drivers", "reconstruction", "resources")
 PIP = [

@@ -13,9 +13,9 @@ from safetensors.numpy import load_file
 from tests import readers
 from tests.helpers import ROOT, run_command
 from unlensed.app import api
-from unlensed.app.storage.profiles import load_profile
-from unlensed.app.storage.recording import Recording
-from unlensed.app.storage.results import read_record
+from unlensed.app.bench.profile_files import load_profile
+from unlensed.app.processing.result_record import read_record
+from unlensed.app.recording import Recording
 from unlensed.reconstruction.networks.card import identity
 from unlensed.reconstruction.version import software_version
 
@@ -81,7 +81,7 @@ def test_the_profile(old):
 
 @each("fza-bench.toml")
 def test_the_fza_profile(old):
-    assert load_profile(old).fza == Recording(old.parent / "fza-run").fza
+    assert load_profile(old).setup == Recording(old.parent / "fza-run").manifest.bench.setup
 
 
 @each("*run")

@@ -1,1 +1,1 @@
-"""Plans, and the engine that runs them on a bench."""
+"""The engine that runs a plan on a bench."""

@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 
 from wakepy import keep
 
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.profile import Profile
+from unlensed.app.bench.profile import Profile
+from unlensed.app.runs.plan import Plan
 
 _LONG_S = 300  # computers are seldom set to sleep sooner
 _log = logging.getLogger(__name__)

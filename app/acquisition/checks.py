@@ -3,29 +3,23 @@
 import shutil
 from pathlib import Path
 
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
+from unlensed.app.modalities.modality import modality_named
+from unlensed.app.runs.plan import Plan
 from unlensed.app.storage.files import nearest_existing
 
 _SPARE_BYTES = 20 * 2**20
 _FILE_OVERHEAD_BYTES = 8192
 
 
-def check_mode(bench: Bench, plan: Plan) -> None:
-    fza, camera = bench.profile.fza, bench.camera
-    if plan.colour and not fza:
+def check_plan(bench: Bench, plan: Plan) -> None:
+    """Refuse a plan that this bench's modality cannot record or use."""
+    setup = bench.profile.setup
+    if plan.colour and not setup.has_colours:
         raise ValueError("three colours are for FZA; this bench has no [fza] table")
-    if not fza:
-        return
-    if plan.stack_size > 1 or (plan.burst and fza.changes_mask):
-        raise ValueError("an FZA run has one height, and a burst leaves no time to change masks")
-    region = camera.capture.region
-    fza.regions(
-        camera.capture,
-        (region.height, region.width) if region else (camera.info.height, camera.info.width),
-    )
-    if fza.psf and not fza.psf.is_file():
-        raise ValueError(f"the profile's PSF {fza.psf} is missing; calibrate again")
+    modality_named(setup.modality).check_plan(plan, bench)
+    if plan.burst and setup.axes:
+        raise ValueError(f"a burst leaves no time to change the {' and '.join(setup.axes)}")
 
 
 def check_space(bench: Bench, plan: Plan, frames: int, folder: Path) -> None:

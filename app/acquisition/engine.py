@@ -8,20 +8,21 @@ import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from itertools import count, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, Self
 
 from unlensed.app.acquisition.awake import kept_awake
-from unlensed.app.acquisition.checks import check_mode, check_space
+from unlensed.app.acquisition.checks import check_plan, check_space
 from unlensed.app.acquisition.clock import RunClock
-from unlensed.app.acquisition.plan import Plan, check_frame_count
 from unlensed.app.acquisition.writer_thread import WriterThread
-from unlensed.app.bench import Bench
-from unlensed.app.errors import explain
+from unlensed.app.bench.bench import Bench
+from unlensed.app.common.errors import explain
+from unlensed.app.runs.manifest import Manifest, Status, read_manifest
+from unlensed.app.runs.plan import Plan, check_frame_count
+from unlensed.app.runs.run_writer import RunWriter
+from unlensed.app.runs.shots import HEIGHT, TIME, Shot
 from unlensed.app.storage.files import checked_new
-from unlensed.app.storage.run import Manifest, Place, Status, exposures_of, read_manifest
-from unlensed.app.storage.run_writer import RunWriter
 from unlensed.app.storage.write_faults import writing
 from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.device import Cancelled, DeviceError
@@ -37,9 +38,8 @@ class Progress:
     done: int
     total: int
     frame: Frame | None = None
-    """In the state `exposed`: the new frame, its place in the run and its index in its stack."""
-    place: Place | None = None
-    index: int = 0
+    """In the state `exposed`: the new frame, and its shot."""
+    shot: Shot | None = None
 
 
 class Acquisition:
@@ -57,11 +57,11 @@ class Acquisition:
         folder: str | Path,
         on_progress: Callable[[Progress], None] = lambda progress: None,
     ) -> None:
-        if bench.profile.fza and "heights" not in plan.model_fields_set:
+        if not bench.profile.setup.has_heights and "heights" not in plan.model_fields_set:
             plan = plan.model_copy(update={"heights": 1})
         self._bench, self.plan, self.folder = bench, plan, Path(folder)
-        self._on_progress, self._exposures = on_progress, exposures_of(bench.profile, plan)
-        self._total = plan.frame_count * len(self._exposures)
+        self._on_progress, self._setup = on_progress, bench.profile.setup
+        self._total = plan.frame_count * plan.shots_per_height(self._setup)
         self._cancel = threading.Event()
         self._earlier: Manifest | None = None
         self._done = 0
@@ -81,8 +81,8 @@ class Acquisition:
         optics = bench.profile.optics.model_copy(
             update={"black_level": earlier.bench.optics.black_level}
         )
-        now = optics, bench.profile.fza, bench.camera.info.name
-        if (earlier.bench.optics, earlier.bench.fza, earlier.camera) != now:
+        now = optics, bench.profile.setup, bench.camera.info.name
+        if (earlier.bench.optics, earlier.bench.setup, earlier.camera) != now:
             raise ValueError(
                 f"{folder} was recorded with another camera or other optics, on the bench "
                 f"{earlier.bench.name!r}; choose that bench"
@@ -127,7 +127,7 @@ class Acquisition:
         bench, plan, earlier = self._bench, self.plan, self._earlier
         self._enter("checking")
         folder = self.folder.absolute() if earlier else checked_new(self.folder)
-        check_mode(bench, plan)
+        check_plan(bench, plan)
         check_frame_count(self._total)
         heights_um: tuple[float, ...] = ()
         if plan.moves:
@@ -157,36 +157,40 @@ class Acquisition:
         return RunWriter.create(folder, manifest, bench.references)
 
     def _stacks(self, manifest: Manifest) -> None:
-        plan = self.plan
         first = max(manifest.by_time_point(), default=-1) + 1
-        due = time.monotonic()
-        for time_point in range(first, first + manifest.stacks_lacking):
-            if due > time.monotonic():
-                self._wait_in_the_dark(due)
-            # A late stack shifts the later ones; catching up would crowd them together.
-            due = max(due, time.monotonic() - 1) + plan.interval_s
-            for height, z_um in enumerate(manifest.heights_um or (None,)):
-                measured_um = self._go(z_um, manifest.heights_um)
-                for index, (phase, colour) in enumerate(self._exposures, height):
-                    if phase is not None:
-                        self._bench.change_mask(phase, self._cancel)
-                    with self._bench.showing(colour, self._cancel):
-                        self._enter("exposing")
-                        self._clock.awaiting()
-                        frame = self._bench.camera.snap(self._cancel, plan.average)
-                    if z_um is not None:
-                        self._check_stage_stayed(measured_um)
-                    self._keep(frame, Place(time_point, z_um, measured_um, phase, colour), index)
+        time_points = range(first, first + manifest.stacks_lacking)
+        due, measured_um = time.monotonic(), None
+        for shot in self.plan.shots(self._setup, manifest.heights_um, time_points):
+            if shot.begins(TIME):
+                if due > time.monotonic():
+                    self._wait_in_the_dark(due)
+                # A late stack shifts the later ones; catching up would crowd them together.
+                due = max(due, time.monotonic() - 1) + self.plan.interval_s
+            if shot.begins(HEIGHT):
+                measured_um = self._go(shot.z_um, manifest.heights_um)
+            frame = self._expose(shot)
+            if shot.z_um is not None:
+                self._check_stage_stayed(measured_um)
+            self._keep(frame, replace(shot, z_measured_um=measured_um))
+
+    def _expose(self, shot: Shot) -> Frame:
+        bench = self._bench
+        if shot.mask is not None:
+            bench.change_mask(shot.mask, self._cancel)
+        with self._setup.posed(bench, shot.index), bench.showing(shot.light, self._cancel):
+            self._enter("exposing")
+            self._clock.awaiting()
+            return bench.camera.snap(self._cancel, self.plan.average)
 
     def _burst(self, manifest: Manifest) -> None:
         z_um = manifest.heights_um[0] if manifest.heights_um else None
         measured_um = self._go(z_um, manifest.heights_um)
-        time_points = count()
+        shots = self.plan.shots(self._setup, manifest.heights_um, range(self.plan.burst))
         self._enter("exposing")
         self._clock.awaiting()
         self._bench.camera.burst(
             self.plan.burst,
-            lambda frame: self._keep(frame, Place(next(time_points), z_um, measured_um), 0),
+            lambda frame: self._keep(frame, replace(next(shots), z_measured_um=measured_um)),
             self._cancel,
         )
 
@@ -221,12 +225,12 @@ class Acquisition:
         if abs(stage.trusted_z_um() - measured_um) > stage.tolerance_um:
             raise DeviceError("the stage moved during the exposure")
 
-    def _keep(self, frame: Frame, place: Place, index: int) -> None:
+    def _keep(self, frame: Frame, shot: Shot) -> None:
         if (time_s := self._clock.time_of(frame.time_s)) != frame.time_s:
             frame = replace(frame, time_s=time_s)
-        self._queue.put(frame, place, wait=not self.plan.burst)
+        self._queue.put(frame, shot, wait=not self.plan.burst)
         self._done += 1
-        self._on_progress(Progress("exposed", self._done, self._total, frame, place, index))
+        self._on_progress(Progress("exposed", self._done, self._total, frame, shot))
 
     def _wait_in_the_dark(self, due: float) -> None:
         self._bench.switch_light(False)

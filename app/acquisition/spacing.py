@@ -5,8 +5,8 @@ import math
 import numpy as np
 from pydantic import Field
 
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
+from unlensed.app.runs.plan import Plan
 from unlensed.drivers.device import Settings
 from unlensed.reconstruction.optics import Optics
 
@@ -34,7 +34,7 @@ def proposed_offsets_um(plan: Plan, optics: Optics, feature_size_um: float) -> l
 
 def spread_for(plan: Plan, bench: Bench, feature_size_um: float) -> Plan:
     """The plan with the proposed heights listed. Nothing moves until it is recorded."""
-    if not bench.stage or bench.profile.fza:
+    if not bench.stage or not bench.profile.setup.has_heights:
         raise ValueError("a feature size sets the heights of holograms, so it needs a stage")
     offsets_um = proposed_offsets_um(plan, bench.profile.optics, feature_size_um)
     first_um = bench.stage.state.z_um if plan.start_um is None else plan.start_um

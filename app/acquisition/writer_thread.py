@@ -3,8 +3,8 @@
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from unlensed.app.storage.run import Place
-from unlensed.app.storage.run_writer import RunWriter
+from unlensed.app.runs.run_writer import RunWriter
+from unlensed.app.runs.shots import Shot
 from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.waiting import result_of
 
@@ -21,7 +21,7 @@ class WriterThread:
         self._queued: deque[Future[None]] = deque()
         self._failure: Exception | None = None
 
-    def put(self, frame: Frame, place: Place, *, wait: bool) -> None:
+    def put(self, frame: Frame, shot: Shot, *, wait: bool) -> None:
         room = min(max(QUEUE_BYTES // frame.pixels.nbytes, 2), _QUEUE_FRAMES)
         while self._queued and (self._queued[0].done() or (wait and len(self._queued) >= room)):
             result_of(self._queued.popleft())
@@ -29,7 +29,7 @@ class WriterThread:
         if len(self._queued) >= room:
             raise OSError("the disk cannot keep up with the camera; lower the rate or the region")
         self._newest = frame
-        self._queued.append(self._thread.submit(self._write, frame, place))
+        self._queued.append(self._thread.submit(self._write, frame, shot))
 
     def check(self) -> None:
         if self._failure:
@@ -43,10 +43,10 @@ class WriterThread:
         self._thread.shutdown()
         self._writer.settle()
 
-    def _write(self, frame: Frame, place: Place) -> None:
+    def _write(self, frame: Frame, shot: Shot) -> None:
         if not self._failure:  # going on after a failure would leave a hole in the run
             try:
-                self._writer.add(frame, place)
+                self._writer.add(frame, shot)
                 if frame is self._newest:  # frames that are waiting come first
                     self._writer.list_frames_if_due()
             except Exception as error:

@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from unlensed.app.batch import Outcome, batch
 from unlensed.app.cli.options import PATH, input_options, method_options, request_of
 from unlensed.app.cli.progress import monitored
-from unlensed.app.storage.results import verdict
+from unlensed.app.common.result import verdict
+from unlensed.app.processing.batch import Outcome, batch
 
 
 @click.command("batch", params=[*input_options(without=["time_point"]), *method_options()])

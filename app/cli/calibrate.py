@@ -2,10 +2,10 @@
 
 import click
 
-from unlensed.app.acquisition.calibration import calibrate
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
+from unlensed.app.bench.profile_files import load_profile
 from unlensed.app.cli.operator import ask
-from unlensed.app.storage.profiles import load_profile, saved_calibration
+from unlensed.app.modalities.fza.calibration import calibrate, saved_calibration
 
 
 @click.command("calibrate")

@@ -8,7 +8,7 @@ import click
 from unlensed.app.cli.options import DEVICE, OUT, options_of, parsed
 from unlensed.app.cli.progress import monitored
 from unlensed.app.learning.datasets import DatasetJob, summary
-from unlensed.app.loading.geometry import Geometry
+from unlensed.app.modalities.given import Geometry
 from unlensed.reconstruction.training.settings import PatchSettings
 
 _OPTIONS = [*options_of(PatchSettings, Geometry, without=["time_point"]), DEVICE, OUT]

@@ -4,8 +4,8 @@ from typing import get_args
 
 import click
 
-from unlensed.app.discovery import genicam_cameras, missing_extras, serial_ports
-from unlensed.app.storage.profiles import own_profile_path
+from unlensed.app.bench.discovery import genicam_cameras, missing_extras, serial_ports
+from unlensed.app.bench.profile_files import own_profile_path
 from unlensed.drivers.registry import Kind, driver_names
 
 

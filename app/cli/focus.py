@@ -10,8 +10,8 @@ import numpy as np
 from unlensed import reconstruction
 from unlensed.app.cli.options import input_options, request_of
 from unlensed.app.cli.progress import monitored
-from unlensed.app.quantities import LENGTH
-from unlensed.app.storage.recording import Recording
+from unlensed.app.common.quantities import LENGTH
+from unlensed.app.frames.opening import open_frames
 from unlensed.reconstruction.result import Focus
 
 _PLOT_ROWS, _PLOT_COLUMNS = 10, 72
@@ -22,11 +22,9 @@ _PLOT_ROWS, _PLOT_COLUMNS = 10, 72
 def command(inputs: tuple[Path, ...], as_json: bool, **values: Any) -> None:
     """Find the first frame's distance from the sample, or an FZA object's from the plate.
     A stack of files needs --step."""
-    request, recording = request_of(values), Recording(*inputs)
-    is_fza = request.mode(recording) == "fza"
-    loaded = (
-        request.shadows(recording) if is_fza else request.holograms(recording, whole_stack=False)
-    )
+    request = request_of(values)
+    work = request.on(open_frames(*inputs))
+    loaded = work.modality.load(work.stack, request, False)
     for line in loaded.advice:
         click.echo(line, err=True)
     with monitored("autofocus") as monitor:

@@ -86,7 +86,7 @@ def main() -> NoReturn:
     except click.Abort:
         _fail("interrupted", 130)
     except Exception as error:
-        from unlensed.app.errors import explain, is_expected
+        from unlensed.app.common.errors import explain, is_expected
 
         if not is_expected(error):
             raise

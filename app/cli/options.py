@@ -7,12 +7,12 @@ from typing import Any, TypeVar, get_args
 import click
 from pydantic import BaseModel
 
-from unlensed.app.fields import UserField, from_user, user_fields
-from unlensed.app.fza_bench import Binning
-from unlensed.app.loading.geometry import Geometry
-from unlensed.app.quantities import DURATION, LENGTH
-from unlensed.app.recipe import Extras
-from unlensed.app.request import FILE_KINDS, Request
+from unlensed.app.common.fields import UserField, from_user, user_fields
+from unlensed.app.common.quantities import DURATION, LENGTH
+from unlensed.app.modalities.fza.setup import Binning
+from unlensed.app.modalities.given import FILE_KINDS, Geometry
+from unlensed.app.modalities.recipe import Extras
+from unlensed.app.processing.request import Request
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.methods import methods

@@ -7,13 +7,13 @@ import click
 
 from unlensed.app.cli.options import OUT, input_options, method_options, request_of
 from unlensed.app.cli.progress import monitored
-from unlensed.app.quantities import LENGTH
-from unlensed.app.recipe import summary
-from unlensed.app.recompute import recompute
-from unlensed.app.request import Request
+from unlensed.app.common.result import verdict
+from unlensed.app.frames.opening import open_frames
+from unlensed.app.modalities.recipe import summary
+from unlensed.app.processing.recompute import recompute
+from unlensed.app.processing.request import Request
+from unlensed.app.processing.result_record import RECORD, modality_of
 from unlensed.app.storage.files import checked_new
-from unlensed.app.storage.recording import Recording
-from unlensed.app.storage.results import RECORD, verdict
 
 
 @click.command("reconstruct", params=[*input_options(), *method_options(), OUT])
@@ -31,13 +31,8 @@ def command(inputs: tuple[Path, ...], out: Path, **values: Any) -> None:
                 )
             record = recompute(result, out, request.device, monitor, inputs=inputs[1:])
         else:
-            record = request.into(out, Recording(*inputs), monitor)
-    source = record.get("distance_source", "given")
-    where = " with a measured PSF"
-    if "distances_um" in record:
-        where = f" at {record['distances_um'][0]:.6g} µm ({source})"
-    elif plate := record["plate"]:
-        where = f" at {LENGTH.format(plate['distance_um'], 4)} ({source})"
+            record = request.on(open_frames(*inputs)).into(out, monitor)
+    where = modality_of(record).records.place(record)
     click.echo(f"{record['method']}{where}: {out}")
     for line in [*summary(record["report"]), verdict(record["reliable"]), *record["advice"]]:
         click.echo(line)

@@ -6,16 +6,16 @@ from typing import Any
 import click
 
 from unlensed.app.acquisition.engine import Acquisition, Progress
-from unlensed.app.acquisition.exposure import auto_expose, saturated_share
-from unlensed.app.acquisition.plan import Plan
 from unlensed.app.acquisition.spacing import Features, spread_for
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
+from unlensed.app.bench.exposure import auto_expose, saturated_share
+from unlensed.app.bench.profile_files import load_profile
 from unlensed.app.cli.operator import ask
 from unlensed.app.cli.options import given, options_of, parsed
 from unlensed.app.cli.progress import progress_bar
-from unlensed.app.quantities import LENGTH
+from unlensed.app.common.quantities import LENGTH
+from unlensed.app.runs.plan import Plan
 from unlensed.app.storage.files import checked_new
-from unlensed.app.storage.profiles import load_profile
 from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.stage.guard import GuardedStage
 
@@ -50,14 +50,15 @@ def command(out: Path, resume: bool, **values: Any) -> None:
     profile = profile.model_copy(update={"capture": profile.capture.model_copy(update=changes)})
 
     # A bar would overwrite the requests to the operator.
-    by_hand = bool(profile.fza or (profile.stage and profile.stage.driver == "manual"))
+    setup, manual = profile.setup, bool(profile.stage and profile.stage.driver == "manual")
+    by_hand = manual or setup.has_colours or bool(setup.mask_phases_deg)
     with Bench(profile, ask) as bench:
         if bench.stage:
             _establish_position(
                 bench.stage,
                 values["stage_at"],
                 values["home"],
-                needed=resume or (plan.moves and not profile.fza),
+                needed=resume or (plan.moves and setup.has_heights),
             )
         if feature_size_um:
             plan = spread_for(plan, bench, feature_size_um)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 
-from unlensed.app.storage.series import Series
+from unlensed.app.common.series import Series
 from unlensed.reconstruction.result import Monitor
 
 _CHUNK_PX = 1024
@@ -33,7 +33,7 @@ def write_zarr(path: Path, series: Series, monitor: Monitor) -> None:
     for index, frame in enumerate(series.frames(monitor)):
         array[index // depths, :, index % depths] = frame
     # An axis has one step here, so it gets a unit only where one step is true.
-    pitch_um = series.pitch_um if series.has_scale else None
+    pitch_um = series.grid.file_pitch_um
     z_step_um = series.z_step_um if depths > 1 else 1.0 if series.z_um else None
     steps = {
         "t": ("time", "second", _time_step_s(series.times_s)),
@@ -59,7 +59,7 @@ def write_zarr(path: Path, series: Series, monitor: Monitor) -> None:
                 "datasets": [{"path": "0", "coordinateTransformations": placing}],
             }
         ],
-        "unlensed": {**_axes(series), "channels": list(series.channels), "record": series.record},
+        "unlensed": {**_axes(series), "channels": series.names, "record": series.record},
     }
     group.attrs.update(attributes)
 
@@ -91,7 +91,7 @@ def _time_step_s(times_s: Sequence[float]) -> float | None:
 def _axes(series: Series) -> dict[str, Any]:
     """What is unknown is empty."""
     return {
-        "pitch_um": series.pitch_um if series.has_scale else [],
+        "pitch_um": series.grid.file_pitch_um or [],
         "z_um": list(series.z_um),
         "z_by_time_um": [list(each) for each in series.z_by_time_um],
         "time_s": list(series.times_s),
@@ -100,7 +100,7 @@ def _axes(series: Series) -> dict[str, Any]:
 
 def _variables(series: Series, monitor: Monitor, order: Literal["C", "F"]) -> dict[str, Any]:
     """Each is (time, z, y, x), less the axes of length one, in the format's own memory order."""
-    has_field = list(series.channels[:2]) == ["amplitude", "phase"]
+    has_field = series.names[:2] == ["amplitude", "phase"]
     times, depths, channels, *size_px = series.shape
     pixel_bytes = channels * series.dtype.itemsize + has_field * np.dtype(np.complex64).itemsize
     if (size := times * depths * math.prod(size_px) * pixel_bytes) > _MOST_BYTES:
@@ -116,16 +116,16 @@ def _variables(series: Series, monitor: Monitor, order: Literal["C", "F"]) -> di
     lone = tuple(axis for axis, count in enumerate((times, depths)) if count == 1)
     variables: dict[str, Any] = {
         _variable_name(channel): array.squeeze(lone)
-        for channel, array in zip(series.channels, arrays, strict=True)
+        for channel, array in zip(series.names, arrays, strict=True)
     }
     if has_field:
         amplitude, phase = variables["amplitude"], variables["phase"]
         variables["field"] = field = np.empty_like(amplitude, np.complex64)
         for part, wave in ((field.real, np.cos), (field.imag, np.sin)):
             np.multiply(amplitude, wave(phase), out=part)
-        variables["wavelength_um"] = series.record["optics"]["wavelength_um"]
-    if series.record.get("object_pitch_um"):
-        variables["object_pitch_um"] = series.scene_pitch_um
+        variables["wavelength_um"] = series.channels[1].wavelength_um or []
+    if series.grid.sensor_pitch_um:
+        variables["object_pitch_um"] = series.grid.pitch_um
     return variables | _axes(series) | {"record": json.dumps(series.record)}
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from unlensed.app.common.pictures import colour_table, reduced
+from unlensed.app.common.series import Series
 from unlensed.app.export.settings import ExportSettings
-from unlensed.app.export.views import View, scale_bar, views_of
-from unlensed.app.pictures import colour_table, reduced
-from unlensed.app.storage.series import UNITS, Series
+from unlensed.app.export.views import Panel, scale_bar, views_of
 from unlensed.reconstruction.result import Monitor
 
 _DPI, _MOST_PANELS = 300, 3
@@ -50,7 +50,7 @@ def _draw_picture(axes: Any, rgb: np.ndarray, series: Series) -> None:
     """Reduced in colour, as averaging values across a wrap of the phase would make some up."""
     from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-    height_um, width_um = (n * series.scene_pitch_um for n in series.size)
+    height_um, width_um = (n * series.grid.step for n in series.size)
     rgb = reduced(rgb, round(_SIDE * _DPI))
     axes.imshow(rgb, extent=(0, width_um, height_um, 0), interpolation="nearest")
     axes.set_axis_off()
@@ -67,11 +67,11 @@ def _draw_picture(axes: Any, rgb: np.ndarray, series: Series) -> None:
     axes.add_artist(bar)
 
 
-def _draw_colour_bar(axes: Any, view: View, levels: tuple[float, float]) -> None:
+def _draw_colour_bar(axes: Any, view: Panel, levels: tuple[float, float]) -> None:
     from matplotlib.colorbar import Colorbar
     from matplotlib.colors import ListedColormap, Normalize
 
-    unit = f" ({UNITS[view.name]})" if view.name in UNITS else ""
-    label = view.name.replace("_", " ").capitalize() + unit
+    unit = f" ({view.channel.unit})" if view.channel.unit else ""
+    label = view.channel.name.replace("_", " ").capitalize() + unit
     colours = ListedColormap(colour_table(view.colours) / 255)
     Colorbar(axes, cmap=colours, norm=Normalize(*levels), label=label)

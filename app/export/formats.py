@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
+from unlensed.app.common.line import Line
+from unlensed.app.common.series import Series
 from unlensed.app.export.arrays import write_mat, write_npz, write_zarr
 from unlensed.app.export.figure import write_figure
 from unlensed.app.export.movie import write_movie
 from unlensed.app.export.settings import FORMATS, ExportSettings
 from unlensed.app.export.sources import open_series, swept
-from unlensed.app.recipe import line_ends
 from unlensed.app.storage.files import new_file, new_folder
-from unlensed.app.storage.hologram_results import write_profile
-from unlensed.app.storage.ome import write_series
-from unlensed.app.storage.series import Series
+from unlensed.app.storage.tables import write_csv
+from unlensed.app.storage.tiff import write_series
 from unlensed.reconstruction.result import Monitor, unwatched
 
 _SPELLINGS = {
@@ -70,10 +70,11 @@ def export(
     return list(series.left_out)
 
 
-def _write_profile(path: Path, series: Series, line: str | None) -> None:
+def _write_profile(path: Path, series: Series, line: Line | None) -> None:
     if series.shape[:2] != (1, 1):
         raise ValueError("a profile is taken from one result, not a stack or time-lapse")
     height, width = series.size
-    ends = line_ends(line or f"0,{height // 2}:{width - 1},{height // 2}", series.size)
-    images = dict(zip(series.channels, next(series.read()), strict=True))
-    write_profile(path, images, ends, series.scene_pitch_um, "um" if series.has_scale else "px")
+    line = line or Line(start=(0, height // 2), end=(width - 1, height // 2))
+    line.check_within(series.size)
+    table = line.profile(dict(zip(series.channels, next(series.read()), strict=True)), series.grid)
+    write_csv(path, table.header, table.rows)

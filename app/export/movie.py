@@ -8,10 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from unlensed.app.common.quantities import DURATION, LENGTH
+from unlensed.app.common.series import Series
 from unlensed.app.export.settings import ExportSettings
 from unlensed.app.export.views import scale_bar, views_of
-from unlensed.app.quantities import DURATION, LENGTH
-from unlensed.app.storage.series import Series
 from unlensed.reconstruction.result import Monitor
 
 _LEAST_SIDE_PX, _MOST_SIDE_PX = 480, 1920
@@ -52,7 +52,7 @@ def _annotate(rgb: np.ndarray, series: Series, time: int, depth: int) -> None:
     height, width, _ = rgb.shape
     line = max(height, width) // 30
     bar_um, label = scale_bar(series)
-    bar_px = round(bar_um / series.scene_pitch_um * width / series.size[1])
+    bar_px = round(bar_um / series.grid.step * width / series.size[1])
     rgb[-2 * line :] //= 3
     top = height - line // 2
     cv2.rectangle(rgb, (line, top), (line + bar_px - 1, top + line // 6), _WHITE, cv2.FILLED)

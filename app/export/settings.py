@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from unlensed.app.pictures import ColourMap
-from unlensed.app.recipe import LINE_PATTERN
+from unlensed.app.common.line import Line
+from unlensed.app.common.pictures import ColourMap
 from unlensed.drivers.device import Settings
 
 FORMATS = {
@@ -29,8 +29,6 @@ class ExportSettings(Settings):
         None, description="By default grey, and cyclic for wrapped phase"
     )
     rate: float = Field(10, ge=0.1, le=240, description="A movie's frames a second")
-    line: str | None = Field(
-        None,
-        pattern=LINE_PATTERN,
-        description="For a profile: X,Y:X,Y in pixels; by default the middle row",
+    line: Line | None = Field(
+        None, description="For a profile: X,Y:X,Y in pixels; by default the middle row"
     )

@@ -1,5 +1,6 @@
 """Making a data set."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,11 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import cast, get_args
 
-from unlensed.app.loading.geometry import Geometry
-from unlensed.app.loading.holograms import load_holograms
-from unlensed.app.loading.locating import locate_holograms
+from unlensed.app.frames.frames import Frames
+from unlensed.app.frames.opening import open_frames
+from unlensed.app.modalities.given import Geometry, Given
+from unlensed.app.modalities.holography.modality import HOLOGRAPHY
+from unlensed.app.modalities.modality import modality_for
+from unlensed.app.runs.shots import TIME, Index
 from unlensed.app.storage.files import new_folder
-from unlensed.app.storage.recording import Recording
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.result import Monitor, unwatched
 from unlensed.reconstruction.training.dataset import Description
@@ -48,20 +51,18 @@ class DatasetJob:
                 name = cast(SimulatedSet, names[0])
                 return write_simulated_set(name, scratch, self.settings.seed, monitor)
 
-        def read(recording: Recording, time_point: int) -> Holograms:
-            stack = recording.stack(time_point)
-            loaded = load_holograms(recording, self.geometry, stack, whole_stack=True)
-            return locate_holograms(loaded, None, "rings", self.device, unwatched).frames
+        given = Given(geometry=self.geometry, device=self.device)
+
+        def read(frames: Frames, index: Index) -> Holograms:
+            loaded = HOLOGRAPHY.load(frames.stack(index), given, True)
+            return HOLOGRAPHY.locate(loaded, given, unwatched).frames
 
         paths = dict.fromkeys(Path(source).resolve() for source in self.sources)
         sources = [
-            Source(
-                recording.paths[0].name
-                + (f", time point {number + 1}" if recording.time_points > 1 else ""),
-                partial(read, recording, number),
-            )
-            for recording in _recordings(paths, self.geometry)
-            for number in recording.usable
+            Source(_name(frames, index), partial(read, frames, index))
+            for frames in _opened(paths, self.geometry)
+            for series in frames.series(given.choice, HOLOGRAPHY.together)
+            for index in (series | {TIME: number} for number in frames.usable)
         ]
         if not sources:
             raise ValueError("there is no whole stack to learn from")
@@ -71,20 +72,32 @@ class DatasetJob:
             )
 
 
-def _recordings(paths: Iterable[Path], geometry: Geometry) -> list[Recording]:
-    count, recordings = len(geometry.distance_um), []
+def _name(frames: Frames, index: Index) -> str:
+    places = [
+        f"{'time point' if axis == TIME else axis} {number + 1}"
+        for axis, number in index.items()
+        if frames.sizes[axis] > 1
+    ]
+    return ", ".join([frames.paths[0].name, *places])
+
+
+def _opened(paths: Iterable[Path], geometry: Geometry) -> list[Frames]:
+    """Each run or file, with a folder's single frames joined into stacks if they have spacings."""
+    count, opened = len(geometry.distance_um), []
     folders: dict[Path, list[Path]] = defaultdict(list)
     for path in paths:
-        recording = Recording(path)
-        single = not recording.manifest and len(recording.stack(0).images) == 1
+        frames = open_frames(path)
+        if (modality := modality_for(frames, Given())).data is not Holograms:
+            raise ValueError(f"{path} is a run of {modality.data.noun}, so it has no holograms")
+        single = not frames.profile and math.prod(frames.sizes.values()) == 1
         if single and (count > 1 or geometry.step_um is not None):
             folders[path.parent].append(path)
         else:
-            recordings.append(recording)
+            opened.append(frames)
     for files in folders.values():
         size = count if count > 1 else len(files)
-        recordings += (Recording(*files[at : at + size]) for at in range(0, len(files), size))
-    return recordings
+        opened += (open_frames(*files[at : at + size]) for at in range(0, len(files), size))
+    return opened
 
 
 def summary(description: Description) -> str:

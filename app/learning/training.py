@@ -12,8 +12,8 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from unlensed.app.learning.figures import plot_losses
+from unlensed.app.runs.manifest import MANIFEST
 from unlensed.app.storage.files import checked_new, in_number_order, replace_text
-from unlensed.app.storage.run import MANIFEST
 from unlensed.drivers.image_files import SUFFIXES, list_images
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 from unlensed.reconstruction.training.settings import TrainSettings

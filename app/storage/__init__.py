@@ -1,1 +1,1 @@
-"""Runs on disk, image import and saved results."""
+"""Writing files safely, and the plain formats that runs and results are made of."""

@@ -142,7 +142,7 @@ def _keeping(finished: Path, path: Path) -> Iterator[None]:
     except OSError as error:
         fault = write_fault(error, path, finished)
         kept = f". What was made is kept in {finished}" if finished.exists() else ""
-        raise OSError(error.errno, f"{fault.strerror}{kept}") from error
+        raise type(fault)(error.errno, f"{fault.strerror}{kept}") from error
 
 
 def _patiently(rename: Callable[[], object], waits_s: Sequence[float]) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from unlensed.app.errors import explain
+from unlensed.app.common.errors import explain
 
 
 class _FromTheFuture(ValueError):

@@ -17,9 +17,18 @@ _CAUSES = {
 _SHARING_VIOLATION = 32  # Windows' own number
 
 
+class WriteFault(OSError):
+    """A failed write whose cause has been put into words."""
+
+
+class _Denied(WriteFault, PermissionError):
+    """Callers wait, or write elsewhere, when another program holds the file."""
+
+
 def write_fault(error: OSError, target: Path, folder: Path) -> OSError:
     """To raise in place of `error`, which came of writing `target` by way of `folder`."""
-    return OSError(error.errno, f"cannot write {target}: {_cause(error, folder)}")
+    kind = _Denied if isinstance(error, PermissionError) else WriteFault
+    return kind(error.errno, f"cannot write {target}: {_cause(error, folder)}")
 
 
 @contextmanager
@@ -33,7 +42,7 @@ def writing(target: Path, folder: Path, part: Path | None = None) -> Iterator[No
     except OSError as error:
         own = (part or folder).resolve()
         elsewhere = error.filename and not Path(error.filename).resolve().is_relative_to(own)
-        explained = (error.strerror or "").startswith("cannot write")
+        explained = isinstance(error, WriteFault)
         if elsewhere or explained or (error.errno is None and not _is_numpys(error)):
             raise
         raise write_fault(error, target, folder) from error

@@ -11,8 +11,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
-from unlensed.app.errors import explain
-from unlensed.app.log import log_path, start_log
+from unlensed.app.common.errors import explain
+from unlensed.app.common.log import log_path, start_log
 from unlensed.app.ui.window import Window
 from unlensed.reconstruction.version import software_version
 

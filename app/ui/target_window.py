@@ -10,7 +10,7 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
-from unlensed.app.display_light import DisplayLight
+from unlensed.app.bench.display_light import DisplayLight
 from unlensed.drivers.light.protocol import COLOURS
 
 

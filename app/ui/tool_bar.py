@@ -9,12 +9,12 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer, QUrl
 from PySide6.QtGui import QAction, QDesktopServices, QKeyEvent
 from PySide6.QtWidgets import QApplication, QSizePolicy, QToolBar, QWidget
 
-from unlensed.app.log import log_path
-from unlensed.app.ui.export_dialog import ExportDialog
-from unlensed.app.ui.file_dialogs import FILES, FOLDER, choose
-from unlensed.app.ui.setup_dialog import SetupDialog
-from unlensed.app.ui.training_dialog import TrainingDialog
-from unlensed.app.ui.widgets import ACCENT, button, plain_label
+from unlensed.app.common.log import log_path
+from unlensed.app.ui.dialogs.export_dialog import ExportDialog
+from unlensed.app.ui.dialogs.setup_dialog import SetupDialog
+from unlensed.app.ui.dialogs.training_dialog import TrainingDialog
+from unlensed.app.ui.widgets.controls import ACCENT, button, plain_label
+from unlensed.app.ui.widgets.file_dialogs import FILES, FOLDER, choose
 from unlensed.drivers.image_files import SUFFIXES
 
 if TYPE_CHECKING:
@@ -163,8 +163,8 @@ class ToolBar(QToolBar):
             home = window.record_panel.typed_folder
             self.training = TrainingDialog(window, window.tasks, home, panel.device.currentText)
             self.training.weights_chosen.connect(panel.use_weights)
-        opened = window.opened_panel.recording
-        if run := opened.paths[0] if opened and opened.manifest else window.session.last_run:
+        opened = window.opened_panel.frames
+        if run := opened.paths[0] if opened and opened.profile else window.session.last_run:
             self.training.add_run(run)
         self.training.show()
         self.training.raise_()

@@ -7,31 +7,30 @@ from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QSplitter, QTabWidget, QVBoxLayout, QWidget
 
-from unlensed.app.errors import explain
-from unlensed.app.storage.profiles import config_folder, load_profile
-from unlensed.app.ui.camera_panel import CameraPanel
-from unlensed.app.ui.focus_bar import FocusBar
-from unlensed.app.ui.measure_bar import MeasureBar
-from unlensed.app.ui.message_bar import MessageBar
-from unlensed.app.ui.opened_panel import OpenedPanel
-from unlensed.app.ui.panes import Panes
-from unlensed.app.ui.plates_panel import PlatesPanel
-from unlensed.app.ui.plots import Plots
-from unlensed.app.ui.reconstruction_panel import ReconstructionPanel
-from unlensed.app.ui.record_panel import RecordPanel
-from unlensed.app.ui.runs_browser import RunsBrowser
-from unlensed.app.ui.session import Session
-from unlensed.app.ui.source import Source
-from unlensed.app.ui.stage_panel import StagePanel
-from unlensed.app.ui.status_bar import StatusBar
-from unlensed.app.ui.tasks import Tasks
+from unlensed.app.bench.profile_files import load_profile
+from unlensed.app.common.errors import explain
+from unlensed.app.common.folders import config_folder
+from unlensed.app.ui.bench.camera_panel import CameraPanel
+from unlensed.app.ui.bench.plates_panel import PlatesPanel
+from unlensed.app.ui.bench.record_panel import RecordPanel
+from unlensed.app.ui.bench.session import Session
+from unlensed.app.ui.bench.stage_panel import StagePanel
+from unlensed.app.ui.runs.opened_panel import OpenedPanel
+from unlensed.app.ui.runs.runs_browser import RunsBrowser
+from unlensed.app.ui.runs.source_switch import SourceSwitch
 from unlensed.app.ui.tool_bar import ToolBar
-from unlensed.app.ui.viewer import Viewer
-from unlensed.app.ui.widgets import scrolling
+from unlensed.app.ui.view.focus_bar import FocusBar
+from unlensed.app.ui.view.measure_bar import MeasureBar
+from unlensed.app.ui.view.panes import Panes
+from unlensed.app.ui.view.plots import Plots
+from unlensed.app.ui.view.reconstruction_panel import ReconstructionPanel
+from unlensed.app.ui.view.status_bar import StatusBar
+from unlensed.app.ui.view.viewer import Viewer
+from unlensed.app.ui.widgets.controls import scrolling
+from unlensed.app.ui.widgets.message_bar import MessageBar
+from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.client import Worker
 from unlensed.reconstruction.cards import unused_card_advice
-
-_WORKING, _STARTING = "Working…", "Loading PyTorch, which can take a minute…"
 
 
 class Window(QMainWindow):
@@ -53,7 +52,7 @@ class Window(QMainWindow):
         self.stage_panel = StagePanel(session)
         self.plates_panel = PlatesPanel(session, viewer)
         self.record_panel = RecordPanel(session, self._remembered)
-        self.opened_panel = OpenedPanel(tasks)
+        self.opened_panel = OpenedPanel(viewer.model, tasks)
         self.browser = RunsBrowser(tasks, self.record_panel.typed_folder)
         self.focus_bar = FocusBar(viewer, worker, tasks)
         self.measure_bar = MeasureBar(viewer, self.plots)
@@ -62,7 +61,9 @@ class Window(QMainWindow):
         )
         self.status = StatusBar(viewer)
         self._lay_out()
-        self.source = Source(session, self.opened_panel, viewer, self.focus_bar, self.messages)
+        self.source = SourceSwitch(
+            session, self.opened_panel, viewer, self.focus_bar, self.messages
+        )
         self.tools = ToolBar(self)
         self.addToolBar(self.tools)
 
@@ -86,7 +87,7 @@ class Window(QMainWindow):
             self.session.disconnect_bench()
             return
         self.messages.hide()
-        self.source.forget_focus()
+        self.viewer.model.forget_focus()
         try:
             self.session.connect_bench(load_profile(self.session.bench_name))
         except (ValueError, OSError) as error:
@@ -96,8 +97,7 @@ class Window(QMainWindow):
     def open_paths(self, paths: list[Path]) -> None:
         """A run, image files, or weights."""
         if len(paths) == 1 and paths[0].suffix == ".safetensors":
-            fza = self.viewer.scene and self.viewer.scene.mode == "fza"
-            self.reconstruction_panel.use_weights("mldm-ii" if fza else "istaholo", paths[0])
+            self.reconstruction_panel.use_dropped_weights(paths[0])
         elif paths:
             self.source.open(paths)
 
@@ -166,8 +166,8 @@ class Window(QMainWindow):
     def _worker_lost(self, reason: str) -> None:
         self.messages.show_error(f"{reason}. Recording is not affected")
         if not self.viewer.picture:
-            self.panes.result.show_nothing("No reconstruction")
-        if "memory" in reason and not self.worker.failure:  # the same job would exhaust it again
+            self.viewer.show_no_picture()
+        if self.worker.ran_out_of_memory:  # the same job would exhaust it again
             self.viewer.cancel(pause=True)
         else:
             self.viewer.refresh()
@@ -177,7 +177,7 @@ class Window(QMainWindow):
         profile = session.bench.profile if session.bench else None
         self.tabs.setTabVisible(0, on_bench)
         self.stage_panel.setVisible(bool(profile and profile.stage))
-        self.plates_panel.setVisible(on_bench and bool(profile and profile.fza))
+        self.plates_panel.setVisible(self.plates_panel.applies)
         name = session.profile.name if session.profile and session.bench else "Not connected"
         self.status.activity.setText(f"{session.activity}…" if session.activity else name)
 
@@ -192,12 +192,6 @@ class Window(QMainWindow):
             panel.offer_devices(list(devices))
             if advice := unused_card_advice():
                 self.messages.show_error(advice)
-        self._say_if_starting()
+        self.viewer.say_if_starting(not (devices or self.worker.failure))
         absent = "No reconstruction process" if self.worker.failure else None
         self.status.show_rates(devices.get(panel.device.currentText(), absent))
-
-    def _say_if_starting(self) -> None:
-        """Loading torch can take a minute on a busy machine, which must not look like a hang."""
-        title, starting = self.panes.result.title, not (self.worker.devices or self.worker.failure)
-        if title.text() in (_WORKING, _STARTING):
-            title.setText(_STARTING if starting else _WORKING)

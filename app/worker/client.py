@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from unlensed.app.errors import explain
+from unlensed.app.common.errors import explain
 from unlensed.app.worker.process import CANCEL, Job, Update, serve
 from unlensed.app.worker.slots import Receiver, Sender
 from unlensed.drivers.device import Cancelled
@@ -31,6 +31,10 @@ class JobFailed(ValueError):
 
 class WorkerLost(OSError):
     """The worker has reported it to `on_lost`."""
+
+
+class WorkerExhausted(WorkerLost):
+    """The process ran out of memory."""
 
 
 class WorkerUnavailable(OSError):
@@ -62,6 +66,8 @@ class Worker:
         """What `auto`, `cpu` and each card are. Empty while the process is starting."""
         self.failure: str | None = None
         """Why the process cannot start, once that is certain."""
+        self.ran_out_of_memory = False
+        """Whether that is why the process was last lost."""
         self.pid: int | None = None
         self._on_lost = on_lost
         self._waiting: deque[Ticket] = deque()
@@ -115,6 +121,7 @@ class Worker:
                     failed_starts = 0 if was_ready else failed_starts + 1
                     if self._closed:
                         break
+                    self.ran_out_of_memory = isinstance(error, WorkerExhausted)
                     if was_ready:
                         self._on_lost(f"{explain(error)}, and was restarted")
                     elif failed_starts == _FAILED_STARTS or isinstance(error, TimeoutError):
@@ -181,7 +188,7 @@ class Worker:
                 ticket.on_update(message[1])
             outcome, value = message
             if outcome == "exhausted":
-                raise WorkerLost("the reconstruction process ran out of memory")
+                raise WorkerExhausted("the reconstruction process ran out of memory")
             if outcome != "done":
                 raise Cancelled("cancelled") if outcome == "cancelled" else JobFailed(value)
             ticket.future.set_result(inbox.unpack(value, copy=True))

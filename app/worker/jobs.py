@@ -6,22 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from unlensed import reconstruction
-from unlensed.app.batch import batch
 from unlensed.app.export.formats import export, format_of
 from unlensed.app.export.settings import ExportSettings
-from unlensed.app.recipe import Recipe
-from unlensed.app.request import Request
+from unlensed.app.modalities.recipe import Recipe
+from unlensed.app.processing.batch import batch
+from unlensed.app.processing.request import Request
+from unlensed.app.processing.result_record import RECORD
+from unlensed.app.processing.solving import reconstruct_into
 from unlensed.app.storage.files import nearest_existing
-from unlensed.app.storage.results import reconstruct_into
-from unlensed.reconstruction.fza.shadows import Shadows
-from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.settings import FocusMetric
+from unlensed.reconstruction.method_input import MethodInput
 from unlensed.reconstruction.result import Focus, Monitor
 
 
 @dataclass(frozen=True)
 class FocusJob:
-    frames: Holograms | Shadows
+    frames: MethodInput
     range_um: tuple[float, float] | None
     metric: FocusMetric
     device: str
@@ -35,7 +35,7 @@ class FocusJob:
 @dataclass(frozen=True)
 class SaveJob:
     folder: Path
-    frames: Holograms | Shadows
+    frames: MethodInput
     recipe: Recipe
     origin: dict[str, Any]
 
@@ -71,7 +71,9 @@ class ExportJob:
                         notes.append(outcome.reason)
                     elif outcome.state == "failed":
                         raise ValueError(f"time point {outcome.time_point}: {outcome.reason}")
-                folder = Path(name, source[0].resolve().name)
+                # One series was asked for, in a folder that is named for its position.
+                made = next(Path(name).rglob(RECORD), None)
+                folder = made.parent.parent if made else Path(name)
             else:
                 folder = source
             return [*notes, *export(folder, self.path, self.settings, monitor)]

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn, Protocol
 
-from unlensed.app.errors import explain, is_expected, is_out_of_memory
-from unlensed.app.log import start_log
+from unlensed.app.common.errors import explain, is_expected, is_out_of_memory
+from unlensed.app.common.log import start_log
 from unlensed.app.worker.slots import Packet, Receiver, Sender
 from unlensed.drivers.device import Cancelled
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction, Step

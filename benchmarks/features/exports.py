@@ -14,7 +14,7 @@ from benchmarks import peers, samples
 from benchmarks.features.fronts import Desk
 from benchmarks.features.table import LARGE, OPTICS, SMALL, USUAL, fresh, options, row
 from unlensed.app import api
-from unlensed.app.fields import from_user
+from unlensed.app.common.fields import from_user
 from unlensed.reconstruction import Holograms
 
 _PLANES = 21

@@ -11,9 +11,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.window import spin
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.profile import Profile
-from unlensed.app.ui.export_dialog import ExportDialog
+from unlensed.app.bench.profile import Profile
+from unlensed.app.runs.plan import Plan
+from unlensed.app.ui.dialogs.export_dialog import ExportDialog
 from unlensed.app.ui.launch import make_application
 from unlensed.app.ui.window import Window
 
@@ -62,10 +62,10 @@ class Desk:
         """Until the first frame is on show."""
         window, panel = self.window, self.window.opened_panel
         window.reconstruction_panel.method.setCurrentIndex(0)
-        for widget in (panel.kind, panel.geometry_form, panel.fza_form):
+        for widget in (panel.kind, panel.forms["holography"], panel.forms["fza"]):
             widget.blockSignals(True)
         panel.kind.setCurrentIndex(fza)
-        form = panel.fza_form if fza else panel.geometry_form
+        form = panel.forms["fza"] if fza else panel.forms["holography"]
         fill = panel._fill_forms
         panel._fill_forms = lambda *given: (fill(*given), typed and form.fill_all(typed))
         try:

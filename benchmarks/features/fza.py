@@ -8,7 +8,7 @@ import tifffile
 from benchmarks import peers, samples
 from benchmarks.features.fronts import Desk
 from benchmarks.features.table import Peer, fresh, options, row
-from unlensed.app.fields import to_user
+from unlensed.app.common.fields import to_user
 from unlensed.reconstruction import Shadows, autofocus, reconstruct
 
 _FILE, _PUBLISHED_SIDE = Path("phases.tif"), 256

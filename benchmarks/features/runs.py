@@ -10,7 +10,7 @@ from benchmarks.benches import simulated
 from benchmarks.features.fronts import Desk
 from benchmarks.features.table import SMALL, USUAL, fresh, row
 from unlensed.app import api
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
 
 
 def rows(desk: Desk) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 RGB_WAVELENGTHS_UM = 0.615, 0.540, 0.455
-MAX_PHASES = 4
+MAX_PHASES, MAX_GAP_UM = 4, 1e6
 _LEAST_R1_PX = 4  # the second zone is 0.41 r1 wide, and needs more than a pixel
 
 
@@ -16,7 +16,9 @@ class Plate(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     r1_um: float = Field(gt=0, le=1e5, description="Radius of the innermost zone, such as 0.4mm")
-    gap_um: float = Field(gt=0, le=1e6, description="From the plate to the sensor, such as 3mm")
+    gap_um: float = Field(
+        gt=0, le=MAX_GAP_UM, description="From the plate to the sensor, such as 3mm"
+    )
     distance_um: float = Field(gt=0, le=1e10, description="From the object to the plate")
     phases_deg: tuple[float, ...] = Field(
         min_length=1, max_length=MAX_PHASES, description="Of each plate, in degrees, such as 0,90"

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
 from unlensed.reconstruction.fza.optics import MAX_PHASES, Plate
+from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.pixels import check_image
+from unlensed.reconstruction.result import Focus, Monitor
 
 MIN_SIDE_PX, MAX_BINNED_PIXELS = 16, 4_200_000
 MAX_BIN = 32
@@ -31,6 +34,9 @@ class Shadows:
     """Of a point on the axis, for each phase, centred like the frames. They replace the model."""
     bayers: Sequence[str] | None = None
     """The colours of each frame's top left four pixels, if these are raw mosaics."""
+
+    mode: ClassVar[str] = "fza"
+    noun: ClassVar[str] = "FZA frames"
 
     def __post_init__(self) -> None:
         count = len(self.frames)
@@ -62,6 +68,15 @@ class Shadows:
             )
         if self.plate and self.psfs is None:
             self.plate.check_resolved(self.binned_pitch_um)
+
+    @staticmethod
+    def default_method(frame_count: int) -> str:
+        return "admm"
+
+    @property
+    def distances_um(self) -> list[float]:
+        """The object's distance from the plates, unless there are only measured PSFs."""
+        return [self.plate.distance_um] if self.plate else []
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -112,6 +127,17 @@ class Shadows:
         return replace(
             self, plate=self.plate and self.plate.model_copy(update={"distance_um": distance_um})
         )
+
+    def search_focus(
+        self,
+        range_um: tuple[float, float] | None,
+        metric: FocusMetric,
+        device: str,
+        monitor: Monitor,
+    ) -> Focus:
+        from unlensed.reconstruction.fza.focus import autofocus  # imports torch
+
+        return autofocus(self, range_um, device=device, monitor=monitor)
 
     def binned_centres_px(self) -> np.ndarray:
         """(phase, down and right) from the binned frame's middle."""

@@ -13,7 +13,7 @@ import torch
 
 from tests.helpers import UNLENSED, profile, run_command, wait_until
 from unlensed.app import api
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
 from unlensed.reconstruction.networks import card
 from unlensed.reconstruction.networks.weights import read_network, write_tensors
 

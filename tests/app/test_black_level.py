@@ -11,12 +11,15 @@ import tifffile
 from tests.helpers import OPTICS, fza_profile, profile, run_command
 from tests.optics_reference import record
 from unlensed.app import api
-from unlensed.app.bench import Bench
-from unlensed.app.recipe import Recipe
-from unlensed.app.storage.results import reconstruct_into
-from unlensed.app.storage.run import Place
-from unlensed.app.ui.opened_scenes import read_scene, request_from
-from unlensed.app.ui.scene import CameraScenes
+from unlensed.app.bench.bench import Bench
+from unlensed.app.frames.live_frames import LiveFrames
+from unlensed.app.frames.opening import open_frames
+from unlensed.app.modalities.holography.modality import HOLOGRAPHY
+from unlensed.app.modalities.recipe import Recipe
+from unlensed.app.processing.solving import reconstruct_into
+from unlensed.app.runs.shots import Shot
+from unlensed.app.ui.model.opened import read_scene, request_from
+from unlensed.app.ui.model.scene import live_scene
 from unlensed.reconstruction.result import unwatched
 
 ASM = "--method", "asm", "--distance", "300um"
@@ -63,22 +66,23 @@ def test_files_take_the_option_and_a_dark_frame_replaces_it():
 @pytest.mark.usefixtures("_files")
 def test_the_windows_form_takes_it():
     typed = {"wavelength": "532nm", "pitch": "1.34um", "black_level": "500"}
-    request = request_from(typed, "holography", 1)
-    scene, *_ = read_scene(api.open_run("raised.tif"), request, "holography", 0)
-    assert scene.holograms.black_level == 500
+    request = request_from(typed, {})
+    scene, *_ = read_scene(open_frames("raised.tif"), request, HOLOGRAPHY, 0)
+    assert scene.data.black_level == 500
 
 
 @pytest.mark.parametrize(("profiles", "expected"), [(None, 40), (25, 25), (0, 0)])
 def test_the_option_then_the_profile_then_the_camera(profiles, expected, monkeypatch):
     with bench_that_says(40, monkeypatch, optics={"black_level": profiles}) as bench:
         run = api.record(bench, api.Plan(heights=1), "run")
-        live = CameraScenes(bench).of([bench.camera.snap()], [Place(0)], "")
+        frame = bench.camera.snap()
+        live = live_scene(LiveFrames(bench).hold([(frame, Shot())], ()), frame, "")
     assert run.manifest.layout.black_level == 40
-    assert run.holograms().black_level == live.holograms.black_level == expected
+    assert run.holograms().black_level == live.data.black_level == expected
     given = api.Request(geometry=api.Geometry(black_level=7, distance_um=(800,)))
     assert api.save_result(run, given, "given")["black_level"] == 7
     origin = live.origin | {"first_frame": 3}  # as the window saves a later frame of a stack
-    reconstruct_into("live", live.holograms, Recipe(method="asm"), origin, unwatched)
+    reconstruct_into("live", live.data, Recipe(method="asm"), origin, unwatched)
     assert api.recompute(Path("live"), Path("again"))["black_level"] == expected
     assert np.array_equal(amplitude("again"), amplitude("live"))
 

@@ -13,7 +13,7 @@ from tests import fza_reference
 from tests.app.benches import ASM, edit, frame, recorded, stored
 from tests.helpers import OPTICS, ROOT, run_command
 from unlensed.app import api
-from unlensed.app.storage.recording import Recording
+from unlensed.app.recording import Recording
 from unlensed.reconstruction.methods import methods
 
 RELEASE = ROOT / "tests/released/0.2.0"

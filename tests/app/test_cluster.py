@@ -13,8 +13,8 @@ import pytest
 
 from tests.helpers import ROOT, profile, run_command, wait_until
 from unlensed.app import api
-from unlensed.app.bench import Bench
-from unlensed.app.cluster import on_worker
+from unlensed.app.bench.bench import Bench
+from unlensed.app.processing.cluster import on_worker
 
 pytestmark = pytest.mark.usefixtures("_in_scratch")
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

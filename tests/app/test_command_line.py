@@ -12,8 +12,8 @@ from PIL import Image
 from tests.drivers.rigs import EMULATED
 from tests.helpers import OPTICS, UNLENSED, posix_only, profile, run_command
 from tests.optics_reference import psnr, record
-from unlensed.app.storage.profiles import save_profile
-from unlensed.app.storage.run import read_manifest
+from unlensed.app.bench.profile_files import save_profile
+from unlensed.app.runs.manifest import read_manifest
 from unlensed.drivers.simulated.samples import phase_cells
 
 

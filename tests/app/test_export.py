@@ -10,7 +10,7 @@ from PIL import Image
 from tests import fza_reference, readers
 from tests.helpers import profile, run_command
 from unlensed.app import api
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
 
 
 @pytest.fixture(scope="module")

@@ -14,14 +14,10 @@ from tests import fza_reference
 from tests.fza_reference import psnr, shoot
 from tests.helpers import fza_profile, run_command
 from unlensed.app import api
-from unlensed.app.bench import Bench
-from unlensed.app.display_light import DisplayLight
-from unlensed.app.storage.profiles import (
-    config_folder,
-    load_profile,
-    own_profile_path,
-    save_profile,
-)
+from unlensed.app.bench.bench import Bench
+from unlensed.app.bench.display_light import DisplayLight
+from unlensed.app.bench.profile_files import load_profile, own_profile_path, save_profile
+from unlensed.app.common.folders import config_folder
 from unlensed.app.ui.target_window import TargetWindow
 from unlensed.drivers.device import Cancelled, DeviceError
 from unlensed.drivers.simulated.fza_camera import PLATES, R1_UM
@@ -113,7 +109,7 @@ def test_calibrate_record_in_colour_and_reconstruct(capsys):
     assert run_command("record", "--bench", "bench.toml", "-o", "run") == 1
     assert "places are not set" in capsys.readouterr().err
     assert run_command("calibrate", "--bench", "bench.toml", "--keep-psf") == 0
-    fza = load_profile("bench.toml").fza
+    fza = load_profile("bench.toml").setup
     assert np.column_stack([fza.centres_x_px, fza.centres_y_px, fza.phases_deg]) == pytest.approx(
         np.array(PLATES), abs=0.1
     )
@@ -123,7 +119,7 @@ def test_calibrate_record_in_colour_and_reconstruct(capsys):
     )
     fza.psf.unlink()  # the run has its own
     run = api.open_run("run")
-    assert (run.manifest.bench.fza, [frame.colour for frame in run.manifest.frames]) == (
+    assert (run.manifest.bench.setup, [frame.colour for frame in run.manifest.frames]) == (
         fza,
         ["red", "green", "blue"],
     )
@@ -159,7 +155,7 @@ def test_a_time_point_that_lacks_a_colour_says_so_and_stays_out_of_a_batch(capsy
 
 def test_a_built_in_bench_is_calibrated_without_replacing_the_users():
     assert run_command("calibrate", "--bench", "simulated-fza") == 0
-    assert load_profile("simulated-fza").fza.r1_um == pytest.approx(R1_UM, rel=1e-3)
+    assert load_profile("simulated-fza").setup.r1_um == pytest.approx(R1_UM, rel=1e-3)
     assert (own_profile_path().exists(), (config_folder() / "simulated-fza.toml").exists()) == (
         False,
         True,

@@ -8,8 +8,8 @@ import pytest
 
 from tests.helpers import profile, wait_until
 from tests.processes import with_ctrl_c
-from unlensed.app.storage.profiles import save_profile
-from unlensed.app.storage.run import read_manifest
+from unlensed.app.bench.profile_files import save_profile
+from unlensed.app.runs.manifest import read_manifest
 from unlensed.drivers.owner import Owner
 from unlensed.drivers.waiting import is_set_within, result_of
 

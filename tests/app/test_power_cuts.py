@@ -14,9 +14,9 @@ from tests.app.benches import ASM, edit, frame, interrupted, recorded, stored
 from tests.helpers import ROOT, run_command, wait_until
 from unlensed.app import api
 from unlensed.app.acquisition.engine import Acquisition
-from unlensed.app.acquisition.plan import Plan
+from unlensed.app.runs.manifest import read_manifest
+from unlensed.app.runs.plan import Plan
 from unlensed.app.storage import disk_sync
-from unlensed.app.storage.run import read_manifest
 from unlensed.drivers.device import Cancelled
 
 DAMAGE = {

@@ -1,6 +1,6 @@
 import pytest
 
-from unlensed.app.storage.profiles import load_profile, own_profile_path, save_profile
+from unlensed.app.bench.profile_files import load_profile, own_profile_path, save_profile
 
 TEXT = """\
 format_version = 1

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unlensed.app.quantities import DURATION, LENGTH
+from unlensed.app.common.quantities import DURATION, LENGTH
 
 
 @pytest.mark.parametrize(

@@ -18,12 +18,12 @@ import tifffile
 from tests.helpers import UNLENSED, posix_only, profile, run_command, wait_until
 from unlensed.app.acquisition import writer_thread
 from unlensed.app.acquisition.engine import Acquisition
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.bench import Bench
-from unlensed.app.storage import ome, run_writer
-from unlensed.app.storage.profiles import save_profile
-from unlensed.app.storage.recording import Recording
-from unlensed.app.storage.run import read_manifest
+from unlensed.app.bench.bench import Bench
+from unlensed.app.bench.profile_files import save_profile
+from unlensed.app.recording import Recording
+from unlensed.app.runs import ome, run_writer
+from unlensed.app.runs.manifest import read_manifest
+from unlensed.app.runs.plan import Plan
 from unlensed.drivers.device import Cancelled, DeviceError
 
 

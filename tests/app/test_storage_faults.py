@@ -19,11 +19,13 @@ from tests.app.benches import ASM, frame, recorded, stored
 from tests.helpers import OPTICS, ROOT, posix_only, run_command, wait_until
 from unlensed.app import api
 from unlensed.app.acquisition.engine import Acquisition
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.errors import explain, is_expected
-from unlensed.app.recipe import Recipe
-from unlensed.app.storage import files, hologram_results, ome
-from unlensed.app.storage.run import read_manifest
+from unlensed.app.common.errors import explain, is_expected
+from unlensed.app.modalities.recipe import Recipe
+from unlensed.app.processing import results
+from unlensed.app.runs import ome
+from unlensed.app.runs.manifest import read_manifest
+from unlensed.app.runs.plan import Plan
+from unlensed.app.storage import files
 from unlensed.drivers import image_files
 
 RELEASE = ROOT / "tests/released/0.2.0"
@@ -128,7 +130,7 @@ def test_a_damaged_record_is_named(name, text, told, capsys):
     ],
 )
 def test_a_refused_write_gives_its_true_cause(bench, error, told, monkeypatch, capsys):
-    for module, name in ((ome, "write_frame"), (hologram_results, "write_image"), (np, "savez")):
+    for module, name in ((ome, "write_frame"), (results, "write_image"), (np, "savez")):
         monkeypatch.setattr(module, name, raising(error))
     with pytest.raises(OSError, match=told):
         recorded(bench, heights=1)

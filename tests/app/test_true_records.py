@@ -18,10 +18,11 @@ from unlensed.app import api
 from unlensed.app.acquisition import clock
 from unlensed.app.acquisition.awake import kept_awake
 from unlensed.app.acquisition.engine import Acquisition
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
+from unlensed.app.common.channels import Channel, Grid
+from unlensed.app.common.series import Series
 from unlensed.app.export.arrays import write_mat, write_npz
-from unlensed.app.storage.series import Series
+from unlensed.app.runs.plan import Plan
 from unlensed.drivers.device import DeviceError
 from unlensed.reconstruction.result import unwatched
 
@@ -175,7 +176,8 @@ def test_a_long_run_says_if_the_computer_cannot_be_kept_awake(monkeypatch, caplo
 
 @pytest.mark.parametrize("write", [write_mat, write_npz])
 def test_the_limit_of_2_gb_counts_the_complex_field(write):
-    series = Series(list, ("amplitude", "phase"), (3456, 4608), 1.0, times_s=range(9))
+    channels = Channel(name="amplitude"), Channel(name="phase")
+    series = Series(list, channels, (3456, 4608), Grid(pitch_um=1), times_s=range(9))
     with pytest.raises(ValueError, match=r"holds 2 GB, and the images are 2\.29 GB"):
         write(Path("a"), series, unwatched)
 

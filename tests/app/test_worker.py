@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from tests.helpers import wait_until
 from tests.optics_reference import OPTICS, record
 from tests.processes import has_ended
-from unlensed.app.recipe import Recipe
+from unlensed.app.modalities.holography.viewport import Cutter, viewport_of
+from unlensed.app.modalities.recipe import Recipe
 from unlensed.app.worker.client import JobFailed, Worker, WorkerLost
 from unlensed.app.worker.preview import PreviewJob
-from unlensed.app.worker.viewport import Cutter, Viewport
 from unlensed.drivers.device import Cancelled
 from unlensed.reconstruction import Holograms, reconstruct
 from unlensed.reconstruction.result import Step, unwatched
@@ -143,7 +143,7 @@ def test_the_process_ends_without_taking_torch_apart(tmp_path):
 
 
 def preview(holograms, box):
-    viewport = Viewport.of(holograms, box)
+    viewport = viewport_of(holograms, box)
     return PreviewJob(
         Cutter().cut(holograms, viewport), viewport, Recipe(method="asm"), "phase"
     ).run(unwatched)
@@ -161,7 +161,7 @@ def test_a_zoomed_region_matches_the_whole_frames_reconstruction():
 def test_any_view_is_covered_at_a_bounded_cost(left, top, size):
     holograms = Holograms([np.broadcast_to(np.uint8(1), (3521, 4650))], [800], OPTICS)
     shown = np.clip([left, top, left + size, top + size], 0, [4650, 3521] * 2)
-    viewport = Viewport.of(holograms, (left, top, left + size, top + size))
+    viewport = viewport_of(holograms, (left, top, left + size, top + size))
     if viewport is None:
         assert shown[0] == shown[2] or shown[1] == shown[3]
         return

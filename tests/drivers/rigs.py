@@ -9,8 +9,8 @@ import pytest
 
 from tests.drivers import emulators, library_models
 from tests.helpers import profile, wait_until
-from unlensed.app.bench import Bench
-from unlensed.app.fields import from_user
+from unlensed.app.bench.bench import Bench
+from unlensed.app.common.fields import from_user
 from unlensed.drivers.stage.limits import Limits
 
 LIMITS = {"away": "+z", "min": "-1500um", "max": "1500um", "settle": "0s"}

@@ -11,8 +11,8 @@ pytest.importorskip("genicam")
 from tests.drivers import camera_makers as makers
 from tests.helpers import profile, wait_until
 from unlensed.app.acquisition.engine import Acquisition
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
+from unlensed.app.runs.plan import Plan
 from unlensed.drivers.device import DeviceError
 
 MAKERS = makers.hikrobot, makers.ids, makers.basler, makers.older_basler, makers.flir, makers.daheng
@@ -131,7 +131,7 @@ def test_a_trigger_that_was_ignored_is_fired_again(connect):
 @pytest.mark.parametrize("maker", [makers.hikrobot, makers.ids, makers.flir])
 @pytest.mark.parametrize("in_profile", [True, False])
 def test_a_hardware_trigger_is_honoured(maker, in_profile, connect, monkeypatch):
-    monkeypatch.setattr("unlensed.app.acquisition.camera_thread._EXPLAIN_AFTER_S", 0.3)
+    monkeypatch.setattr("unlensed.app.bench.camera_thread._EXPLAIN_AFTER_S", 0.3)
     camera = maker()
     with ThreadPoolExecutor(1) as thread, connect(camera, in_profile and HARDWARE_TRIGGER) as bench:
         if not in_profile:

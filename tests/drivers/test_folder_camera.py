@@ -12,8 +12,8 @@ import pytest
 import tifffile
 
 from tests.helpers import UNLENSED, profile, surroundings, wait_until
-from unlensed.app.storage.profiles import save_profile
-from unlensed.app.storage.recording import Recording
+from unlensed.app.bench.profile_files import save_profile
+from unlensed.app.recording import Recording
 from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.camera.watch_folder import WatchedFolder
 

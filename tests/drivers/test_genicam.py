@@ -17,9 +17,9 @@ from harvesters.util.pfnc import dict_by_names  # noqa: E402
 from tests.drivers.camera_makers import InThisProcess  # noqa: E402
 from tests.helpers import profile, run_command, surroundings, wait_until  # noqa: E402
 from unlensed.app.acquisition.engine import Acquisition  # noqa: E402
-from unlensed.app.acquisition.plan import Plan  # noqa: E402
-from unlensed.app.bench import Bench  # noqa: E402
-from unlensed.app.storage.recording import Recording  # noqa: E402
+from unlensed.app.bench.bench import Bench  # noqa: E402
+from unlensed.app.recording import Recording  # noqa: E402
+from unlensed.app.runs.plan import Plan  # noqa: E402
 from unlensed.drivers.camera.genicam import GenicamCamera  # noqa: E402
 from unlensed.drivers.camera.gentl import find_cameras  # noqa: E402
 from unlensed.drivers.camera.protocol import Capture, Region  # noqa: E402

@@ -8,8 +8,8 @@ import pytest
 
 from tests.helpers import ROOT, profile
 from unlensed.app.acquisition.engine import Acquisition
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
+from unlensed.app.runs.plan import Plan
 from unlensed.drivers.device import DeviceError
 
 

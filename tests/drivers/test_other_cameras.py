@@ -10,9 +10,9 @@ import pytest
 from tests.drivers.rigs import micromanager_options
 from tests.helpers import profile, surroundings
 from unlensed.app.acquisition.engine import Acquisition
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.bench import Bench
-from unlensed.app.storage.recording import Recording
+from unlensed.app.bench.bench import Bench
+from unlensed.app.recording import Recording
+from unlensed.app.runs.plan import Plan
 from unlensed.drivers.camera.opencv import OpenCvCamera
 from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.device import DeviceError

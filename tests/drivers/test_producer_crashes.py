@@ -14,9 +14,9 @@ import pytest
 
 from tests.helpers import ROOT, profile, run_command, wait_until
 from unlensed.app.acquisition.engine import Acquisition
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.bench import Bench
-from unlensed.app.storage.recording import Recording
+from unlensed.app.bench.bench import Bench
+from unlensed.app.recording import Recording
+from unlensed.app.runs.plan import Plan
 from unlensed.drivers.camera.isolated import Isolated
 from unlensed.drivers.device import DeviceError
 

@@ -15,8 +15,8 @@ import pytest
 from tests.drivers.rigs import EMULATED, RIGS, Thorlabs
 from tests.helpers import ROOT, wait_until
 from unlensed.app.acquisition.engine import Acquisition
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.storage.run import read_manifest
+from unlensed.app.runs.manifest import read_manifest
+from unlensed.app.runs.plan import Plan
 from unlensed.drivers.device import Cancelled, DeviceError
 from unlensed.drivers.registry import driver_names
 from unlensed.drivers.stage.limits import MoveRefused

@@ -16,8 +16,8 @@ from tests.drivers import emulators
 from tests.drivers.rigs import EMULATED, Emulated, Manual
 from tests.helpers import posix_only, wait_until
 from unlensed.app.acquisition.engine import Acquisition
-from unlensed.app.acquisition.plan import Plan
-from unlensed.app.storage.recording import Recording
+from unlensed.app.recording import Recording
+from unlensed.app.runs.plan import Plan
 from unlensed.drivers.device import Cancelled, DeviceError
 
 pytestmark = posix_only

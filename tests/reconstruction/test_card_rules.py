@@ -6,9 +6,9 @@ import torch
 
 from tests.pretend_card import PretendCard
 from tests.reconstruction.test_devices import CASES, frames_for
-from unlensed.app.recipe import Recipe
+from unlensed.app.modalities.holography.viewport import viewport_of
+from unlensed.app.modalities.recipe import Recipe
 from unlensed.app.worker.preview import PreviewJob
-from unlensed.app.worker.viewport import Viewport
 from unlensed.reconstruction import Refocuser, autofocus, reconstruct
 from unlensed.reconstruction.fza import linear
 from unlensed.reconstruction.holography import asm
@@ -82,7 +82,7 @@ def test_more_iterations_bring_no_more_waits(card, method, key, counts):
 @pytest.mark.parametrize("shown", ["amplitude", "optical path", "all in focus"])
 def test_the_live_view_brings_back_only_what_is_on_show(card, shown):
     holograms = frames_for("asm")
-    viewport = Viewport.of(holograms, (40, 50, 80, 70))
+    viewport = viewport_of(holograms, (40, 50, 80, 70))
     part = holograms.cut(viewport.rows, viewport.columns)
     with card:
         picture = PreviewJob(part, viewport, Recipe(method="asm"), shown).run(unwatched)

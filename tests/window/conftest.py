@@ -5,7 +5,7 @@ from PySide6.QtCore import QCoreApplication, QEvent, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from tests.helpers import profile
-from unlensed.app.storage.profiles import own_profile_path, save_profile
+from unlensed.app.bench.profile_files import own_profile_path, save_profile
 from unlensed.app.ui.window import Window
 
 

@@ -6,8 +6,8 @@ from PIL import Image
 from tests import fza_reference
 from tests.fza_reference import psnr
 from tests.helpers import fza_profile, run_command
-from unlensed.app.storage.profiles import load_profile
-from unlensed.app.storage.run import read_manifest
+from unlensed.app.bench.profile_files import load_profile
+from unlensed.app.runs.manifest import read_manifest
 from unlensed.drivers.simulated.fza_camera import PLATES
 from unlensed.drivers.simulated.zone_plates import colour_chart
 
@@ -27,7 +27,7 @@ def test_calibrate_record_in_colour_and_reconstruct(user, tmp_path):
     ) == ("bp", False, False)
     user.click(plates.find_plates)
     user.wait_for_message("Found 0° at (398.3, 403.6), 90° at (1134.9, 396.2)")
-    assert load_profile().fza.centres_x_px == pytest.approx(
+    assert load_profile().setup.centres_x_px == pytest.approx(
         [plate[0] for plate in PLATES[:2]], abs=0.1
     )
     live = user.next_picture()
@@ -38,14 +38,14 @@ def test_calibrate_record_in_colour_and_reconstruct(user, tmp_path):
 
     user.type(window.focus_bar.distance, "150mm")
     user.click(window.focus_bar.auto)
-    user.wait(lambda: abs(window.viewer.distance_um - 3e5) < 3e4)
-    focused_um = window.viewer.distance_um
+    user.wait(lambda: abs(window.viewer.model.distance_um - 3e5) < 3e4)
+    focused_um = window.viewer.model.distance_um
     window.record_panel.usual.editors["colour"].setChecked(True)
     user.click(window.record_panel.start)
     user.wait_for_message("Recorded 3 frames")
-    stored = read_manifest(window.session.last_run).bench.fza
+    stored = read_manifest(window.session.last_run).bench.setup
     assert (stored.centres_y_px, stored.distance_um) == (
-        load_profile().fza.centres_y_px,
+        load_profile().setup.centres_y_px,
         pytest.approx(focused_um),
     )
 
@@ -85,9 +85,9 @@ def test_regions_are_dragged_and_one_off_the_sensor_is_named(user):
     plates = window.plates_panel
     user.next_picture()
     plates.regions[1].translate(57, 0)
-    user.wait(lambda: window.session.bench.profile.fza.centres_x_px == (398, 1145, 406, 1142))
+    user.wait(lambda: window.session.bench.profile.setup.centres_x_px == (398, 1145, 406, 1142))
     user.click(plates.save)
-    user.wait(lambda: load_profile().fza.centres_x_px[1] == 1145)
+    user.wait(lambda: load_profile().setup.centres_x_px[1] == 1145)
     plates.regions[1].translate(1000, 0)
     user.wait(lambda: "region of phase 90°" in window.reconstruction_panel.notes.text())
 
@@ -103,7 +103,7 @@ def test_files_are_opened_as_fza_frames(user, tmp_path):
     user.wait_for_message("need r1, gap, phases")
     options = [*fza_reference.OPTIONS, "--phases", "0, 90"]
     for option, text in zip(options[::2], options[1::2], strict=True):
-        user.type(opened.fza_form.editors[option[2:].replace("-", "_")], text)
-    user.wait(lambda: window.viewer.scene.mode == "fza")
+        user.type(opened.forms["fza"].editors[option[2:].replace("-", "_")], text)
+    user.wait(lambda: window.viewer.scene.modality.name == "fza")
     window.reconstruction_panel.method.setCurrentText("admm")
     assert psnr(user.settled_picture().values.transpose(2, 0, 1)) > 22

@@ -6,7 +6,7 @@ import tifffile
 
 from tests.helpers import profile, run_command
 from unlensed.app import api
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
 
 
 def recorded(folder, region="128x96", **plan):
@@ -132,7 +132,7 @@ def test_from_a_run_to_ones_own_weights_in_the_live_view(user):
     user.click(dialog.use)
     window.reconstruction_panel.beside.setCurrentText("asm")
     user.next_picture(lambda picture: picture.beside)
-    assert window.viewer.recipe.settings["weights"].parent.name.endswith("_weights")
+    assert window.viewer.model.recipe.settings["weights"].parent.name.endswith("_weights")
     assert [pane.title.text() for pane in (window.panes.camera, window.panes.result)] == [
         "Amplitude: asm",
         "Amplitude: istaholo",
@@ -144,6 +144,6 @@ def test_every_mode_fits_a_small_screen(user):
     window.measure_bar.profile.setChecked(True)
     window.opened_panel.show()
     window.opened_panel._geometry.set_open(True)
-    window.opened_panel.geometry_form.hide()
+    window.opened_panel.forms["holography"].hide()
     least = window.minimumSizeHint()
     assert (least.width() <= 1366, least.height() <= 700) == (True, True)

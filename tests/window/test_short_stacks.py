@@ -2,7 +2,7 @@
 
 from tests.app.benches import frame, recorded
 from tests.helpers import profile
-from unlensed.app.bench import Bench
+from unlensed.app.bench.bench import Bench
 
 
 def test_it_opens_at_a_whole_stack_names_a_short_one_and_replays_past_a_lost_one(user):

@@ -14,10 +14,10 @@ from tests.drivers.rigs import EMULATED, micromanager_options
 from tests.helpers import posix_only, wait_until
 from tests.optics_reference import record
 from tests.processes import break_torch, has_ended, with_ctrl_c
-from unlensed.app.storage.profiles import load_profile
-from unlensed.app.storage.run import read_manifest
-from unlensed.app.ui.feature_dialog import FeatureDialog
-from unlensed.app.ui.setup_dialog import SetupDialog
+from unlensed.app.bench.profile_files import load_profile
+from unlensed.app.runs.manifest import read_manifest
+from unlensed.app.ui.bench.feature_dialog import FeatureDialog
+from unlensed.app.ui.dialogs.setup_dialog import SetupDialog
 
 
 def sharpness(picture):
@@ -47,9 +47,9 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     )
 
     user.type(window.camera_panel.region, "512x400")
-    user.wait(lambda: viewer.scene.holograms.shape == (400, 512))
+    user.wait(lambda: viewer.scene.data.shape == (400, 512))
     heights = set()
-    viewer.picture_shown.connect(lambda: heights.add(round(viewer.distance_um)))
+    viewer.picture_shown.connect(lambda: heights.add(round(viewer.model.distance_um)))
     user.click(window.record_panel.start)
     user.wait_for_message("Recorded 6 frames")
     user.wait(lambda: heights >= {800, 850})
@@ -90,7 +90,7 @@ def test_a_recorded_stack_stays_on_show_until_it_is_retrieved(user):
     user.click(window.record_panel.start)
     user.wait_for_message("Recorded 6 frames")
     user.wait(lambda: not window.viewer._tickets)
-    assert (len(window.viewer.scene.holograms.frames), window.session.live) == (6, False)
+    assert (len(window.viewer.scene.data.frames), window.session.live) == (6, False)
     assert "px of drift" in window.reconstruction_panel.notes.text()
 
 
@@ -146,9 +146,9 @@ def test_camera_controls(user):
     user.click(panel.auto)
     user.wait(lambda: not panel.warning.isVisible() and not window.session.activity)
     user.click(panel.dark)
-    user.wait(lambda: window.viewer.scene.holograms.dark is not None and panel.isEnabled())
+    user.wait(lambda: window.viewer.scene.data.dark is not None and panel.isEnabled())
     user.type(panel.gain, "3")
-    user.wait(lambda: window.viewer.scene.holograms.dark is None)
+    user.wait(lambda: window.viewer.scene.data.dark is None)
     user.wait(lambda: "settings differ" in panel.references.text())
 
 
@@ -161,7 +161,7 @@ def test_the_focus_follows_the_slider_the_stage_and_autofocus(user):
     user.next_picture(lambda picture: sharpness(picture) < 0.7 * in_focus)
     bar.slider.setSliderDown(False)
     user.click(bar.auto)
-    user.wait(lambda: abs(window.viewer.distance_um - 800) < 8)
+    user.wait(lambda: abs(window.viewer.model.distance_um - 800) < 8)
     assert window.plots.isVisible()
     assert len(window.plots.focus_curve.xData) > 100
 
@@ -169,14 +169,14 @@ def test_the_focus_follows_the_slider_the_stage_and_autofocus(user):
     user.wait(lambda: stage.position.text().startswith("z = 10.0 µm, 810"))
     user.type(stage.target, "0.1mm")
     user.click(stage.go)
-    user.wait(lambda: abs(window.viewer.distance_um - 900) < 8)
+    user.wait(lambda: abs(window.viewer.model.distance_um - 900) < 8)
     user.type(stage.target, "-0.7mm")
     user.click(stage.go)
     user.wait_for_message("beyond the limits")
 
     user.type(bar.distance, "1.1mm")
     bar.follow.setChecked(True)
-    user.wait(lambda: abs(window.viewer.distance_um - 900) < 9)
+    user.wait(lambda: abs(window.viewer.model.distance_um - 900) < 9)
 
 
 @posix_only
@@ -293,11 +293,13 @@ def test_image_files_are_opened_focused_and_measured(user, tmp_path):
     window.open_paths([tmp_path / "absent.png"])
     user.wait_for_message("absent.png")
     window.open_paths(paths)
-    user.wait(lambda: abs(window.viewer.distance_um - 350) < 5)
+    user.wait(lambda: abs(window.viewer.model.distance_um - 350) < 5)
     user.wait(lambda: not window.tools.simulated.isVisible())
 
-    user.type(window.opened_panel.geometry_form.editors["step"], "30um")
-    user.wait(lambda: window.viewer.scene.stacked and abs(window.viewer.distance_um - 350) < 5)
+    user.type(window.opened_panel.forms["holography"].editors["step"], "30um")
+    user.wait(
+        lambda: window.viewer.scene.stacked and abs(window.viewer.model.distance_um - 350) < 5
+    )
     panel.method.setCurrentText("multi-height")
     panel.shown.setCurrentText("optical path")
     picture = user.next_picture(lambda picture: picture.shown == "optical path" and picture.notes)
@@ -364,7 +366,7 @@ def test_setting_up_a_genicam_camera_and_a_stage(user, monkeypatch):
         features = window.findChild(FeatureDialog)
         user.wait(lambda: features.editors)
         user.type(features.editors["Width"], "320")
-        user.wait(lambda: window.viewer.scene.holograms.shape == (800, 320))
+        user.wait(lambda: window.viewer.scene.data.shape == (800, 320))
         window.close()
 
 

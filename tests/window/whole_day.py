@@ -13,9 +13,9 @@ from PySide6.QtGui import QDropEvent
 import unlensed.app
 from tests import readers
 from tests.helpers import run_command
-from unlensed.app.log import log_path, start_log
-from unlensed.app.ui.export_dialog import ExportDialog
-from unlensed.app.ui.setup_dialog import SetupDialog
+from unlensed.app.common.log import log_path, start_log
+from unlensed.app.ui.dialogs.export_dialog import ExportDialog
+from unlensed.app.ui.dialogs.setup_dialog import SetupDialog
 
 
 @pytest.mark.timeout(400)
@@ -42,7 +42,7 @@ def test_a_whole_day(user, tmp_path):
     user.click(camera.auto)
     user.wait(lambda: viewer.scene.pixels.max() > 3000 and camera.isEnabled())
     user.click(camera.dark)
-    user.wait(lambda: viewer.scene.holograms.dark is not None and camera.isEnabled())
+    user.wait(lambda: viewer.scene.data.dark is not None and camera.isEnabled())
     device = window.session.bench.camera._owner.call(lambda device: device)
     user.click(camera.background)
     with pytest.MonkeyPatch.context() as sample_out:
@@ -50,13 +50,13 @@ def test_a_whole_day(user, tmp_path):
         assert "sample out" in user.answer()
         user.wait(lambda: "background" in window.session.bench.references)
     assert "sample back" in user.answer()
-    user.wait(lambda: viewer.scene.holograms.background is not None and camera.isEnabled())
+    user.wait(lambda: viewer.scene.data.background is not None and camera.isEnabled())
 
     # Focus, and record.
     user.wait(lambda: viewer.scene.pixels.dtype == np.uint16 and viewer.scene.pixels.std() > 100)
     user.type(window.focus_bar.distance, "0.6mm")
     user.click(window.focus_bar.auto)
-    user.wait(lambda: abs(viewer.distance_um - 800) < 25)
+    user.wait(lambda: abs(viewer.model.distance_um - 800) < 25)
     for form, key, text in (
         ("usual", "heights", "3"),
         ("usual", "step", "60um"),

@@ -1,0 +1,1 @@
+"""A bench: its profile, its connected devices and the camera's thread."""

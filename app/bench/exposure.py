@@ -1,0 +1,52 @@
+"""How full the pixels are, and choosing an exposure from that."""
+
+import threading
+
+import numpy as np
+
+from unlensed.app.bench.camera_thread import CameraThread
+from unlensed.app.common.pictures import sample_pixels
+from unlensed.drivers.camera.protocol import Capture, Frame
+from unlensed.drivers.device import DeviceError
+
+_TARGET_FILL = 0.8
+_BRIGHTEST_QUANTILE = 0.9999  # leaves out hot pixels
+_SATURATED = 0.995  # 12 bits sent in 16 stop a little short of full scale
+_LONGEST_S = 2.0
+
+
+def saturated_share(pixels: np.ndarray, full_scale: float) -> float:
+    """Zero if there are no more than a sensor's hot pixels."""
+    share = float(np.mean(sample_pixels(pixels) >= _SATURATED * full_scale))
+    return share if share > 1 - _BRIGHTEST_QUANTILE else 0.0
+
+
+def auto_expose(camera: CameraThread, cancel: threading.Event | None = None) -> Capture:
+    """Bring the brightest fringes to 80 % of full scale, at the present gain."""
+    if not (camera.info.exposure_range_s and camera.capture.exposure_s):
+        raise DeviceError(f"{camera.info.name} has no exposure control")
+    shortest_s, longest_s = camera.info.exposure_range_s
+    longest_s = min(longest_s, max(_LONGEST_S, camera.capture.exposure_s))
+    with camera.reserved():
+        before = camera.capture
+        try:
+            for _ in range(12):
+                fill, exposure_s = _fill(camera.snap(cancel)), camera.capture.exposure_s
+                if abs(fill - _TARGET_FILL) < 0.05:
+                    return camera.capture
+                factor = 0.25 if fill >= _SATURATED else _TARGET_FILL / max(fill, 0.05)
+                camera.adjust(exposure_s=min(max(exposure_s * factor, shortest_s), longest_s))
+                if camera.capture.exposure_s == exposure_s:
+                    break
+            raise DeviceError(
+                f"the image is too {'bright' if fill > _TARGET_FILL else 'dark'} at an exposure "
+                f"of {exposure_s:g} s; change the light or the gain"
+            )
+        except BaseException:
+            camera.configure(before)
+            raise
+
+
+def _fill(frame: Frame) -> float:
+    brightest = np.quantile(sample_pixels(frame.pixels, 1_000_000), _BRIGHTEST_QUANTILE)
+    return float(brightest / frame.full_scale)

@@ -1,0 +1,1 @@
+"""What every room uses: errors, quantities, settings as users type them, and results."""

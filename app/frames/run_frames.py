@@ -1,0 +1,143 @@
+"""A run on disk as a source of frames."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unlensed.app.bench.profile import Profile
+from unlensed.app.bench.references import ReferenceKind, matching_part
+from unlensed.app.frames.frames import Frames
+from unlensed.app.frames.stack import Exposure, Stack
+from unlensed.app.runs.manifest import MISSING, FrameRecord, read_manifest
+from unlensed.app.runs.shots import CHANNEL, HEIGHT, TIME, Index
+from unlensed.app.storage.whole_files import ends_with_mark
+from unlensed.drivers.image_files import list_images
+
+
+class RunFrames(Frames):
+    profile: Profile
+
+    def __init__(self, folder: Path, *, thorough: bool = False) -> None:
+        self.folder, self.manifest = folder, read_manifest(folder, thorough=thorough)
+        manifest = self.manifest
+        if not (manifest.frames and manifest.layout):
+            why = ": ".join(filter(None, [manifest.status, manifest.message]))
+            raise ValueError(f"{folder} holds no frames ({why})")
+        self.profile, self._layout, setup = manifest.bench, manifest.layout, manifest.bench.setup
+        self._stack_size = manifest.stack_size
+        self._channels = manifest.plan.channels(setup)
+        by_time_point = manifest.by_time_point()
+        self._records = list(by_time_point.values())
+        sizes = {TIME: len(self._records), HEIGHT: manifest.plan.stack_size}
+        sizes |= {axis: len(labels) for axis, labels in setup.axes.items()}
+        super().__init__([folder], sizes | {CHANNEL: len(self._channels)})
+        self.labels.update(setup.axes)
+        places = {number: place for place, number in enumerate(by_time_point)}
+        self.usable = [places[stack[0].time_point] for stack in manifest.usable_stacks()]
+        self._missing: dict[int, list[str]] = {}
+        for frame in manifest.missing:
+            self._missing.setdefault(places[frame.time_point], []).append(frame.file)
+
+    def stack(self, index: Index) -> Stack:
+        manifest, layout, short = self.manifest, self._layout, self.cut_short(index[TIME])
+        images = [
+            image
+            for image in self._exposures(index[TIME])
+            if all(image.index.get(axis) == number for axis, number in index.items())
+        ]
+        if not images:
+            raise ValueError(str(short).lower().rstrip("."))
+        parts = {
+            kind: matching_part(reference.capture, layout.capture)
+            for kind, reference in manifest.references.items()
+        }
+        return Stack(
+            images,
+            self.folder.name,
+            self.origin(index) | {"time": self._records[index[TIME]][0].time.isoformat()},
+            manifest.pitch_um,
+            self.profile,
+            layout.capture,
+            layout.bayer,
+            self.profile.black_level(layout.black_level),
+            layout.full_scale or math.inf,
+            references={
+                kind: partial(self._read_reference, kind, part)
+                for kind, part in parts.items()
+                if part
+            },
+            unapplied=[kind for kind, part in parts.items() if not part],
+            files={name: self.folder / name for name in self.profile.setup.files},
+            notes=[short] if short else [],
+        )
+
+    @property
+    def is_time_lapse(self) -> bool:
+        plan = self.manifest.plan
+        return plan.frame_count > plan.stack_size or self.time_points > 1
+
+    @property
+    def finished(self) -> Sequence[int]:
+        growing = self.manifest.status == "recording" and not self.manifest.whole_stacks()
+        return [] if growing else self.usable
+
+    def metadata(self) -> dict[str, Any]:
+        return self.manifest.model_dump(mode="json", exclude={"frames", "missing"})
+
+    def cut_short(self, time_point: int) -> str | None:
+        if len(frames := self._records[time_point]) == self._stack_size:
+            return None
+        names = ", ".join(filter(None, map(self.manifest.name_of, frames)))
+        has = names or f"{len(frames)} of its {self._stack_size} frames"
+        fault = f"was cut short, and has only {has}" if frames else "has no frames"
+        if lost := self._missing.get(time_point):
+            files = f"{lost[0]} and {len(lost) - 1} more are" if lost[1:] else f"{lost[0]} is"
+            fault += f": {files} {MISSING}"
+        return f"Time point {time_point + 1} {fault}."
+
+    def has_frames(self, time_point: int) -> bool:
+        return bool(self._records[time_point])
+
+    def has_lost_frames(self, time_point: int) -> bool:
+        return time_point in self._missing and self._lacks_stacks
+
+    def gap_after_s(self, time_point: int, number: int) -> float | None:
+        frames = [frame for stack in self._records[time_point : time_point + 2] for frame in stack]
+        if number + 1 >= len(frames):
+            return None
+        return (frames[number + 1].time - frames[number].time).total_seconds()
+
+    @cached_property
+    def _lacks_stacks(self) -> bool:
+        return self.manifest.stacks_lacking > 0
+
+    def _exposures(self, time_point: int) -> Iterator[Exposure]:
+        records, per_height = self._records[time_point], self._stack_size // self.sizes[HEIGHT]
+        distances_um = self.manifest.distances_um(records)
+        channels = {channel: number for number, channel in enumerate(self._channels)}
+        for number, record in enumerate(records):
+            channel = channels.get((record.phase, record.colour), 0)
+            yield Exposure(
+                str(self.folder / record.file),
+                (self._layout.shape[0], self._layout.shape[1]),
+                partial(self._read, record),
+                {TIME: time_point, HEIGHT: number // per_height, **record.index, CHANNEL: channel},
+                distances_um[number] if distances_um else None,
+                record.time,
+                record.phase,
+                record.colour,
+                self.manifest.name_of(record),
+            )
+
+    def _read(self, record: FrameRecord) -> np.ndarray:
+        file = self.folder / record.file
+        if file.stat().st_size == record.file_bytes and not ends_with_mark(file):
+            raise ValueError(f"{file} was never written to its end")
+        return list_images(file)[0].read()
+
+    def _read_reference(self, kind: ReferenceKind, part: tuple[slice, slice]) -> np.ndarray:
+        return list_images(self.folder / self.manifest.references[kind].file)[0].read()[part]

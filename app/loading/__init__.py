@@ -1,1 +1,0 @@
-"""From a recording and what the user says of it, to frames at a known distance."""

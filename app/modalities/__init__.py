@@ -1,0 +1,1 @@
+"""All that differs between kinds of imaging, each in a folder of its own."""

@@ -1,0 +1,1 @@
+"""Fresnel zone apertures: from the shadows of zone plates to a picture."""

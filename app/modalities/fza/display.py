@@ -1,0 +1,73 @@
+"""FZA pictures in the window."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from unlensed.app.common.fields import to_user
+from unlensed.app.common.result import Result
+from unlensed.app.common.viewport import Viewport
+from unlensed.app.frames.stack import Stack
+from unlensed.app.modalities.display import Comparison, Display, Typed, View
+from unlensed.app.modalities.fza.results import grid_of, image_channel
+from unlensed.app.modalities.fza.setup import Binning, FzaBench
+from unlensed.reconstruction.fza.optics import Plate
+from unlensed.reconstruction.fza.shadows import Shadows
+from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.result import Image, Monitor
+
+
+class AboutShadows(Binning, Plate):
+    pitch_um: float | None = Field(None, description="Between pixel centres, before binning")
+    psf: Path | None = Field(None, description="Measured PSFs, a page for each phase")
+
+
+def _prefill(stack: Stack, typed: Typed, fallback: Optics | None) -> Typed | None:
+    """An FZA run's calibration. Its PSF is the run's own copy, so the path is left out."""
+    if stack.profile and isinstance(stack.profile.setup, FzaBench):
+        return to_user(stack.profile.setup) | {"psf": ""}
+    return None
+
+
+def _draw(shadows: Shadows, solved: Image, view: View, monitor: Monitor) -> Result:
+    """The middle of the picture, which alone can hold light."""
+    lit = solved.pixels[:, *shadows.lit]
+    channel = image_channel(len(lit)).model_copy(update={"name": "picture", "unit": "counts"})
+    grid = grid_of(shadows, lit.shape[1:])
+    return Result({channel: lit}, grid, solved.report, solved.advice, solved.reliable)
+
+
+def _cut_comparison(other: Comparison, shadows: Shadows, viewport: Viewport | None) -> np.ndarray:
+    """The object's square. An image of another size than the frame's is taken to fill it."""
+    if "phase" in other.channels:
+        raise ValueError(f"{other.name} is a holographic result, not a picture")
+    if other.planes.shape[1:] == shadows.shape:
+        return other.planes[:, *shadows.lit]
+    size = shadows.support[::-1]
+    return np.stack([cv2.resize(x, size, interpolation=cv2.INTER_AREA) for x in other.planes])
+
+
+def _draw_comparison(
+    shadows: Shadows, planes: np.ndarray, like: Result, view: View, monitor: Monitor
+) -> Result:
+    """A file has units of its own, so it gets one gain."""
+    ((channel, picture),) = like.channels.items()
+    if len(planes) != len(picture):
+        planes = np.repeat(planes.mean(0, keepdims=True), len(picture), 0)
+    gain = (planes * picture).sum() / ((planes**2).sum() or 1)
+    return Result({channel: gain * planes}, like.grid)
+
+
+PICTURE_DISPLAY = Display[Shadows](
+    files_are="FZA, one for each phase",
+    tag="FZA",
+    form=AboutShadows,
+    prefill=_prefill,
+    fixed_by_a_run=("pitch",),
+    draw=_draw,
+    cut_comparison=_cut_comparison,
+    draw_comparison=_draw_comparison,
+    weights_method="mldm-ii",
+)

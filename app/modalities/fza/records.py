@@ -1,0 +1,101 @@
+"""What `result.json` holds of FZA frames."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import tifffile
+from pydantic import BaseModel, Field, FiniteFloat, PositiveInt
+
+from unlensed.app.common.channels import Channel, Grid
+from unlensed.app.common.quantities import LENGTH, split_name
+from unlensed.app.common.result import Result
+from unlensed.app.frames.stack import Stack
+from unlensed.app.modalities.fza.loading import cut_shadows, read_phases, read_psfs
+from unlensed.app.modalities.fza.results import centred_grid, image_channel
+from unlensed.app.modalities.given import Given
+from unlensed.app.modalities.recipe import Extras
+from unlensed.app.modalities.records import Record, Records, changed_fields
+from unlensed.reconstruction.fza.optics import Plate
+from unlensed.reconstruction.fza.shadows import Shadows
+from unlensed.reconstruction.pixels import demosaiced
+
+_SIZES = "pitch_um", "bin", "black_level", "centres_px"
+_Length = Annotated[FiniteFloat, Field(gt=0)]
+
+
+class _Facts(BaseModel):
+    plate: Plate | None
+    pitch_um: _Length | None
+    bin: PositiveInt
+    black_level: FiniteFloat
+    centres_px: list[tuple[FiniteFloat, FiniteFloat]] | None
+    object_pitch_um: _Length | None
+
+
+def _facts(shadows: Shadows, result: Result, extras: Extras) -> Record:
+    plate = shadows.plate
+    return {
+        "plate": plate and plate.model_dump(mode="json"),
+        **{name: getattr(shadows, name) for name in _SIZES},
+        "object_pitch_um": plate and plate.object_pitch_um(shadows.binned_pitch_um),
+    }
+
+
+def _demosaiced(shadows: Shadows) -> Shadows:
+    if not shadows.bayers:
+        return shadows
+    return replace(shadows, frames=list(map(demosaiced, shadows.frames, shadows.bayers)))
+
+
+def _reload(stack: Stack, given: Given, record: Record) -> Shadows:
+    plate = record["plate"] and Plate(**record["plate"])
+    psfs = read_psfs(given.psf) if given.psf else None
+    sizes = {name: record[name] for name in _SIZES}
+    if not stack.profile:
+        return Shadows(read_phases(stack, given.dark), plate=plate, psfs=psfs, **sizes)
+    stored = cut_shadows(stack, {})
+    return replace(stored, plate=plate, psfs=psfs or stored.psfs, **sizes)
+
+
+def _differences(record: Record, shadows: Shadows) -> Iterator[str]:
+    for name in _SIZES:
+        if not np.array_equal(record[name], getattr(shadows, name)):
+            yield split_name(name)[0].replace("_", " ")
+    if bool(record["plate"]) != bool(shadows.plate):
+        yield "plate"
+    elif shadows.plate:
+        found = record.get("distance_source") == "autofocus"
+        yield from changed_fields(record["plate"], shadows.plate, "distance_um" if found else "")
+
+
+def _place(record: Record) -> str:
+    if not (plate := record["plate"]):
+        return " with a measured PSF"
+    source = record.get("distance_source", "given")
+    return f" at {LENGTH.format(plate['distance_um'], 4)} ({source})"
+
+
+def _contents(folder: Path, record: Record) -> tuple[list[Channel], Grid]:
+    with tifffile.TiffFile(folder / image_channel(1).file) as tiff:
+        planes, shape = len(tiff.pages), tiff.pages.first.shape
+    plate = record["plate"] and Plate(**record["plate"])
+    sensor_pitch_um = record["pitch_um"] and record["pitch_um"] * record["bin"]
+    return [image_channel(planes)], centred_grid(shape, sensor_pitch_um, plate)
+
+
+PICTURE_RECORDS = Records[Shadows](
+    model=_Facts,
+    facts=_facts,
+    shared=("pitch_um", "bin"),
+    references=lambda shadows: {"psf": list(shadows.psfs)} if shadows.psfs else {},
+    frames_include="dark frame",
+    as_kept=_demosaiced,
+    reload=_reload,
+    differences=_differences,
+    place=_place,
+    recognises=lambda record: "bin" in record,
+    contents=_contents,
+)

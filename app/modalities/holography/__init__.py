@@ -1,0 +1,1 @@
+"""In-line holography: from fringes to amplitude and phase."""

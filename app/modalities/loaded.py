@@ -1,0 +1,30 @@
+"""Frames that are ready for a method, and what loading refuses."""
+
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from unlensed.reconstruction.method_input import MethodInput
+from unlensed.reconstruction.result import Focus
+
+Data = TypeVar("Data", bound=MethodInput)
+
+
+@dataclass(frozen=True)
+class Loaded(Generic[Data]):
+    frames: Data
+    located: Literal["given", "stored", "autofocus", "unknown"]
+    """Where the distance came from."""
+    advice: tuple[str, ...] = ()
+
+
+def refuse(frames: str, /, **options: object) -> None:
+    """Raise if any of these options was given, as it does not apply to such frames."""
+    for key, value in options.items():
+        if value not in (None, ()):
+            raise ValueError(f"--{key.replace('_', '-')} does not apply to {frames}")
+
+
+def found_um(focus: Focus) -> float:
+    if focus.distance_um is None:
+        raise ValueError(f"autofocus failed: {focus.reason}; give --distance or another --range")
+    return focus.distance_um

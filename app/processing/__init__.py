@@ -1,0 +1,1 @@
+"""From frames and a request to results on disk."""

@@ -1,0 +1,185 @@
+"""Many runs and their time points, on this machine or on a Dask cluster."""
+
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+from unlensed.app.common.errors import explain
+from unlensed.app.frames.frames import Frames
+from unlensed.app.frames.opening import open_frames
+from unlensed.app.modalities.given import FILE_KINDS
+from unlensed.app.processing.cluster import on_worker
+from unlensed.app.processing.finished import difference
+from unlensed.app.processing.request import Request, Work
+from unlensed.app.processing.result_record import RECORD
+from unlensed.app.processing.results import SavedResult
+from unlensed.app.runs.shots import TIME
+from unlensed.drivers.device import Cancelled, import_extra
+from unlensed.reconstruction.result import Monitor, Step, unwatched
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Path
+    time_point: int | None
+    """None if the run could not be opened."""
+    state: Literal["done", "skipped", "failed", "left out"]
+    """A stack that was cut short is left out. It fails if it has lost frames and is not retaken."""
+    reason: str = ""
+    """Why it failed or was left out."""
+    reliable: bool | None = None
+    """None if there is no result, or if the release that made it did not judge results."""
+    advice: tuple[str, ...] = ()
+    short: bool = False
+    """Whether its stack lacks frames."""
+
+
+@dataclass(frozen=True)
+class _Task:
+    run: Path
+    request: Request
+    folder: Path
+    was_there: bool
+    """When the batch began. A worker may die just after finishing a result."""
+    batch_id: str
+
+    def __call__(self, monitor: Monitor = unwatched) -> Outcome:
+        try:
+            work = self.request.on(_opened(self.run, self.batch_id))
+            if (self.folder / RECORD).exists():
+                record = self._finished(work)
+            else:
+                record = work.into(self.folder, monitor)
+        except Cancelled:
+            raise
+        except Exception as error:
+            return self.failed(error)
+        return Outcome(
+            self.run,
+            self.request.geometry.time_point,
+            "skipped" if self.was_there else "done",
+            reliable=record.get("reliable"),
+            advice=tuple(record.get("advice", ())),
+            short=bool(record.get("short")),
+        )
+
+    def failed(self, error: Exception) -> Outcome:
+        return Outcome(self.run, self.request.geometry.time_point, "failed", explain(error))
+
+    def _finished(self, work: Work) -> dict[str, Any]:
+        """The record of the result that is there. One that differs is never replaced."""
+        try:
+            record = SavedResult.open(self.folder).record
+        except ValueError as error:
+            raise ValueError(f"{error}; remove {self.folder} to have it made again") from None
+        if name := difference(record, work):
+            raise ValueError(
+                f"{self.folder} was made from other frames or settings ({name}); "
+                "choose a new folder"
+            )
+        return record
+
+
+def batch(
+    runs: Sequence[Path],
+    request: Request,
+    out: Path,
+    scheduler: str | None = None,
+    monitor: Monitor = unwatched,
+    tell: Callable[[Outcome], None] = lambda outcome: None,
+) -> list[Outcome]:
+    """Reconstruct into `out/<run>/`, or `out/<run>/t00001/` and so on for a time-lapse.
+
+    Several positions go into `out/<run>/position1/` and so on, as do the points of any other axis.
+    A cluster's workers must see the runs and `out` at the same paths.
+    """
+    runs = list(dict.fromkeys(run.resolve() for run in runs))
+    out = out.absolute()
+    for name, count in Counter(run.name.casefold() for run in runs).items():
+        if count > 1:
+            raise ValueError(
+                f"{count} of the runs are named {name}; batch them into separate folders"
+            )
+    outcomes, tasks = list[Outcome](), list[_Task]()
+
+    def note(outcome: Outcome) -> None:
+        outcomes.append(outcome)
+        tell(outcome)
+
+    batch_id = uuid.uuid4().hex
+    for run in runs:
+        try:
+            planned = list(_planned(run, _absolute(request), out, batch_id))
+        except (ValueError, OSError) as error:
+            planned = [Outcome(run, None, "failed", explain(error))]
+        for each in planned:
+            if isinstance(each, Outcome):
+                note(each)
+            else:
+                tasks.append(each)
+    settled = len(outcomes)
+
+    def share(step: Step) -> None:
+        monitor(Step((len(outcomes) - settled + step.fraction) / max(len(tasks), 1)))
+
+    for outcome in _on_cluster(tasks, scheduler) if scheduler else (task(share) for task in tasks):
+        note(outcome)
+        share(Step(0))
+    return outcomes
+
+
+def _planned(run: Path, request: Request, out: Path, batch_id: str) -> Iterator[_Task | Outcome]:
+    frames = _opened(run, batch_id)
+    work = request.at_index({TIME: frames.usable[0]}).on(frames)
+    work.recipe()  # bad settings are told once, rather than for each time point
+    finished = set(frames.finished)
+    for series in frames.series(work.request.choice, work.modality.together):
+        places = (f"{axis}{n + 1}" for axis, n in series.items() if frames.sizes[axis] > 1)
+        home = out.joinpath(run.name, *places)
+        for time_point in range(frames.time_points):
+            if time_point in finished:
+                folder = home / f"t{time_point + 1:05d}" if frames.is_time_lapse else home
+                was_there = (folder / RECORD).exists()
+                yield _Task(
+                    run, request.at_index(series | {TIME: time_point}), folder, was_there, batch_id
+                )
+            else:
+                lost, why = frames.has_lost_frames(time_point), str(frames.cut_short(time_point))
+                yield Outcome(
+                    run, time_point + 1, "failed" if lost else "left out", why, short=True
+                )
+
+
+def _absolute(request: Request) -> Request:
+    """A worker has another working folder."""
+    paths: dict[str, Any] = {
+        kind: tuple(each.absolute() for each in getattr(request, kind)) for kind in FILE_KINDS
+    }
+    if (weights := request.settings.get("weights")) and Path(weights).exists():
+        paths["settings"] = request.settings | {"weights": str(Path(weights).absolute())}
+    return request.model_copy(update=paths)
+
+
+@lru_cache(maxsize=2)
+def _opened(run: Path, batch_id: str) -> Frames:
+    """Kept for one batch, or a long run's list of frames would be read for each time point."""
+    return open_frames(run, thorough=True)
+
+
+def _on_cluster(tasks: list[_Task], scheduler: str) -> Iterator[Outcome]:
+    """Dask gives a dead worker's tasks to the others."""
+    distributed = import_extra("distributed", "cluster")
+    with distributed.Client(scheduler, timeout="10s") as client:
+        futures = {
+            client.submit(on_worker, task, key=f"unlensed-{task.batch_id}-{number}"): task
+            for number, task in enumerate(tasks)
+        }
+        for future in distributed.as_completed(futures):
+            try:
+                yield future.result()
+            except Exception as error:  # such as a task that has killed several workers
+                yield futures[future].failed(error)

@@ -1,0 +1,92 @@
+"""What to reconstruct and how, as plain data. `reconstruct`, `batch` and the API all end here."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from unlensed.app.common.fields import from_user, user_fields
+from unlensed.app.frames.frames import Frames
+from unlensed.app.frames.stack import Stack
+from unlensed.app.modalities.given import Given
+from unlensed.app.modalities.loaded import Loaded, refuse
+from unlensed.app.modalities.modality import Modality, modality_for
+from unlensed.app.modalities.recipe import Extras, Recipe
+from unlensed.app.modalities.records import Record
+from unlensed.app.processing.solving import reconstruct_into
+from unlensed.app.storage.files import checked_writable
+from unlensed.reconstruction.methods import Method, methods
+from unlensed.reconstruction.result import Monitor
+
+
+class Request(Given):
+    """What to reconstruct and how. `settings` holds values as users type them."""
+
+    method: str | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    extras: Extras = Extras()
+
+    def on(self, frames: Frames) -> "Work":
+        """Look up the modality, the stack and the method. Nothing is read yet."""
+        modality = modality_for(frames, self, self.method)
+        stack = frames.chosen(self.choice, modality.together)
+        return Work(self, modality, stack, modality.method(self.method, len(stack.images)))
+
+
+@dataclass(frozen=True)
+class Work:
+    """A request, applied to one stack of frames."""
+
+    request: Request
+    modality: Modality[Any]
+    stack: Stack
+    method: Method
+
+    def recipe(self) -> Recipe:
+        """The method with its settings parsed. Those of other methods are refused by name."""
+        request, method = self.request, self.method
+        keys = {
+            each.name: {field.key for field in user_fields(each.settings)}
+            for each in methods().values()
+        }
+        others = set().union(*keys.values()) - keys[method.name]
+        refuse(
+            f"the method {method.name}", **{key: True for key in request.settings if key in others}
+        )
+        settings = from_user(method.settings, request.settings).model_dump(exclude_unset=True)
+        return Recipe(
+            method=method.name, settings=settings, device=request.device, extras=request.extras
+        )
+
+    def loaded(self) -> Loaded[Any]:
+        """Read what the method needs, before any autofocus."""
+        return self.modality.load(self.stack, self.request, self.method.uses_stack)
+
+    def search(self, loaded: Loaded[Any]) -> dict[str, Any]:
+        """What autofocus starts from, for a result's record."""
+        range_um, metric = self.request.range_um, self.request.metric
+        from_um = list(loaded.frames.distances_um)
+        return {"from_um": from_um, "range_um": range_um and list(range_um), "metric": metric}
+
+    def located(self, monitor: Monitor) -> tuple[Any, dict[str, Any]]:
+        """The frames at their distance, by autofocus if need be, and where they came from."""
+        request = self.request
+        if request.geometry.distance_um and request.range_um:
+            raise ValueError("give --distance or --range, not both")
+        search = self.search(loaded := self.loaded())
+        loaded = self.modality.locate(loaded, request, monitor)
+        unapplied = [
+            f"The run's {kind} frame was taken with other camera settings, so it was not applied."
+            for kind in self.stack.unapplied
+            if not getattr(request, kind)
+        ]
+        found = {"distance_source": loaded.located, "advice": [*loaded.advice, *unapplied]}
+        return loaded.frames, self.stack.origin | request.files() | found | {"search": search}
+
+    def into(self, folder: Path, monitor: Monitor) -> Record:
+        """Reconstruct into a new folder. Returns the result's record."""
+        checked_writable(folder)
+        recipe = self.recipe()
+        data, origin = self.located(monitor)
+        return reconstruct_into(folder, data, recipe, origin, monitor)

@@ -1,0 +1,83 @@
+"""Running a recipe on loaded frames, into a folder with the record of how it was made."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unlensed.app.modalities.modality import Modality, modality_named
+from unlensed.app.modalities.recipe import Extras, Recipe
+from unlensed.app.modalities.records import Record
+from unlensed.app.processing import provenance
+from unlensed.app.processing.result_record import FORMAT_VERSION, RECORD
+from unlensed.app.processing.results import write_result
+from unlensed.app.storage.disk_sync import force_file
+from unlensed.app.storage.files import checked_writable, new_folder
+from unlensed.drivers.image_files import in_working_type
+from unlensed.reconstruction.method_input import MethodInput
+from unlensed.reconstruction.result import Monitor
+from unlensed.reconstruction.version import software_version
+
+
+def reconstruct_into(
+    folder: str | Path, data: MethodInput, recipe: Recipe, origin: dict[str, Any], monitor: Monitor
+) -> Record:
+    """Reconstruct at full resolution, into a new folder that appears whole or not at all.
+
+    `origin` says where the frames came from; if it names no inputs, they are kept in the folder.
+    Returns what `result.json` holds.
+    """
+    checked_writable(folder)
+    modality = modality_named(data.mode)
+    method = modality.method(recipe.method)
+    settings = method.settings(**recipe.settings)
+    weights_sha256 = provenance.weights_sha256(method, settings)  # training may replace them
+    data = provenance.as_used(data, modality, method)
+    if modality.check_extras:
+        modality.check_extras(data, recipe.extras)  # before the work, not after it
+    elif recipe.extras != Extras():
+        raise ValueError(f"phase, line and depth options are for holograms, not {data.noun}")
+    solved = recipe.apply(data, monitor)
+    result = modality.result(data, solved, recipe.extras, monitor)
+    paths = {
+        name: value.absolute()
+        for name, value in settings
+        if isinstance(value, Path) and value.exists()
+    }
+    record = {
+        "format_version": FORMAT_VERSION,
+        "software_version": software_version(),
+        **origin,
+        "modality": modality.name,
+        "method": method.name,
+        "settings": settings.model_copy(update=paths).model_dump(mode="json"),
+        "weights_sha256": weights_sha256,
+        **modality.records.facts(data, result, recipe.extras),
+        "channels": [x.model_dump(mode="json", exclude_defaults=True) for x in result.channels],
+        "grid": result.grid.model_dump(mode="json"),
+        "device": str(solved.planes.device),
+        "report": result.report,
+        "reliable": bool(result.reliable),
+        "advice": [*result.advice, *origin.get("advice", ())],
+    }
+    with new_folder(folder) as scratch:
+        write_result(scratch, result, monitor)
+        if origin.get("inputs"):
+            record |= provenance.identities(data.frames, modality.records.references(data))
+        else:
+            record |= _keep_inputs(scratch, modality.records.as_kept(data), modality)
+        (scratch / RECORD).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
+    return record
+
+
+def _keep_inputs(folder: Path, data: MethodInput, modality: Modality[Any]) -> Record:
+    """Write live frames and their references into the result, as they exist nowhere else."""
+    references = modality.records.references(data)
+    arrays = references | {"inputs": list(data.frames)}
+    for name, images in arrays.items():
+        np.save(folder / f"{name}.npy", images)
+        force_file(folder / f"{name}.npy")
+    as_read = [in_working_type(frame) for frame in data.frames]
+    kept = {name: [f"{name}.npy"] for name in arrays}
+    return kept | {"first_frame": 1} | provenance.identities(as_read, references)

@@ -1,0 +1,44 @@
+"""What `api.open_run` gives."""
+
+from pathlib import Path
+
+from unlensed.app.frames.opening import open_frames
+from unlensed.app.frames.run_frames import RunFrames
+from unlensed.app.frames.stack import Stack
+from unlensed.app.modalities.fza.loading import cut_shadows
+from unlensed.app.modalities.given import Given
+from unlensed.app.modalities.holography.loading import read_holograms
+from unlensed.app.modalities.modality import modality_for
+from unlensed.app.runs.shots import TIME
+from unlensed.reconstruction.fza.shadows import Shadows
+from unlensed.reconstruction.holograms import Holograms
+from unlensed.reconstruction.optics import Optics
+
+
+class Recording:
+    """A run or image files, opened to reconstruct. No pixels are read until they are asked for."""
+
+    def __init__(self, *inputs: str | Path, thorough: bool = False) -> None:
+        """`thorough` looks into each of a run's files, rather than only at its size."""
+        self.frames = frames = open_frames(*inputs, thorough=thorough)
+        self.paths, self.time_points = frames.paths, frames.time_points
+        self.manifest = frames.manifest if isinstance(frames, RunFrames) else None
+
+    def stack(self, time_point: int | None = None) -> Stack:
+        """The unread frames of a time point, from 0. By default the first whole one."""
+        number = None if time_point is None else time_point + 1
+        return self.frames.chosen({TIME: number}, modality_for(self.frames, Given()).together)
+
+    def holograms(self, stack: Stack | None = None, optics: Optics | None = None) -> Holograms:
+        """Read a stack of a run, by default the first whole one, with its optics or these."""
+        stack = stack or self.stack()
+        if stack.profile and not stack.profile.setup.has_heights:
+            noun = modality_for(self.frames, Given()).data.noun
+            raise ValueError(f"{self.paths[0]} is a run of {noun}, so it has no holograms")
+        if not ((optics := optics or stack.optics) and stack.distances_um):
+            raise ValueError("these frames need optics and distances")
+        return read_holograms(stack, stack.distances_um, optics, Given(), None)
+
+    def shadows(self, time_point: int | None = None) -> Shadows:
+        """Read a time point of an FZA run, from 0, with the calibration that it stores."""
+        return cut_shadows(self.stack(time_point), {})

@@ -1,0 +1,1 @@
+"""Plans, their shots, and runs on disk."""

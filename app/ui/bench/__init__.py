@@ -1,0 +1,1 @@
+"""The connected bench, and the panels that work it."""

@@ -1,0 +1,1 @@
+"""What the window shows, without Qt. The widgets only draw it."""

@@ -1,0 +1,197 @@
+"""Draws the view model, and keeps its reconstruction up to date."""
+
+import math
+import time
+from dataclasses import replace
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from unlensed.app.common.pictures import ColourMap
+from unlensed.app.modalities.display import Comparison
+from unlensed.app.modalities.recipe import Recipe
+from unlensed.app.ui.model.rate import Rate
+from unlensed.app.ui.model.scene import Scene
+from unlensed.app.ui.model.view_model import Change, PictureState, ViewModel
+from unlensed.app.ui.view.panes import Panes
+from unlensed.app.ui.widgets.tasks import Tasks
+from unlensed.app.worker.client import Ticket, Worker
+from unlensed.app.worker.preview import Picture
+from unlensed.app.worker.process import Update
+
+_LIVE_METHODS = "asm", "bp"
+_WORKING, _STARTING = "Working…", "Loading PyTorch, which can take a minute…"
+
+
+class Viewer(QObject):
+    """A new frame waits its turn and may be skipped. New settings cancel the job in hand."""
+
+    scene_shown = Signal()
+    modality_changed = Signal(object)
+    reframed = Signal()
+    """The frames now cover another part of the sensor."""
+    picture_shown = Signal()
+    outdated = Signal()
+    """The picture on show is being replaced, and that takes a while."""
+    refused = Signal(str)
+    """Why there is no picture."""
+    worked = Signal(object)
+    """An `Update`, or None once the work has ended."""
+
+    def __init__(self, panes: Panes, worker: Worker, tasks: Tasks) -> None:
+        super().__init__(panes)
+        self.panes, self._worker, self._tasks = panes, worker, tasks
+        self.model = ViewModel()
+        self.camera_rate = Rate()
+        self.result_rate = Rate()
+        self.latency_s = 0.0
+        self._drawn: Scene | None = None
+        self._tickets = set[Ticket]()
+        # Many changes may come in one turn of the event loop; one redraw serves them all.
+        self._redraw = QTimer(self, singleShot=True, interval=0)
+        self._redraw.timeout.connect(self._draw)
+        panes.moved.connect(self._follow_view)
+
+    @property
+    def scene(self) -> Scene | None:
+        return self.model.scene
+
+    @property
+    def picture(self) -> Picture | None:
+        return self.model.picture
+
+    def show_scene(self, scene: Scene) -> None:
+        change = self.model.show_scene(scene)
+        if Change.MODALITY in change:
+            self.cancel()
+            self.panes.result.show_nothing(_WORKING)
+            self.modality_changed.emit(scene.modality)
+        if Change.EXTENT in change:
+            self.fit()
+            self.reframed.emit()
+        self._redraw.start()
+
+    def compare_with(self, beside: Recipe | Comparison | None) -> None:
+        was_linked, self.model.beside = self.model.linked, beside
+        if was_linked != self.model.linked:
+            self.fit()
+        self.refresh()
+
+    def fit(self) -> None:
+        model, panes = self.model, self.panes
+        panes.linked = model.linked
+        if model.picture and not model.on_sensor:
+            for pane in (panes.result, panes.camera) if panes.linked else (panes.result,):
+                pane.look_at(panes.result.box_um)
+        if model.scene and (model.on_sensor or not panes.linked):
+            for pane in (panes.camera, panes.result) if panes.linked else (panes.camera,):
+                pane.look_at(model.scene.extent_um)
+
+    def set_colours(self, colours: ColourMap | None) -> None:
+        self.model.colours = colours
+        self._paint()
+
+    def focus_at(self, distance_um: float) -> None:
+        self.model.focus_at(distance_um)
+        self.refresh()
+
+    def refresh(self) -> None:
+        self.cancel()
+        self.model.paused = False
+        self._redraw.start()
+
+    def cancel(self, *, pause: bool = False) -> None:
+        """With `pause`, new frames are not reconstructed until a setting changes."""
+        self.model.paused |= pause
+        for ticket in list(self._tickets):
+            ticket.cancel()
+
+    def say_if_starting(self, starting: bool) -> None:
+        """Loading torch can take a minute on a busy machine, which must not look like a hang."""
+        if self.scene and self.model.state is PictureState.AWAITED:
+            self.panes.result.title.setText(_STARTING if starting else _WORKING)
+
+    def show_no_picture(self) -> None:
+        self.model.refuse()
+        self.panes.result.show_nothing("No reconstruction")
+        if self.model.beside is not None:
+            self.panes.camera.show_nothing("No reconstruction")
+
+    def _follow_view(self) -> None:
+        if self.model.on_sensor:
+            self.refresh()
+        elif self.model.beside is None:  # the picture is whole already
+            self._draw_frame()
+
+    def _draw(self) -> None:
+        if not (scene := self.scene):
+            return
+        if self.model.beside is None:
+            self._draw_frame()
+        self.scene_shown.emit()
+        asked_s = time.time()
+        if scene is not self._drawn:
+            asked_s, self._drawn = scene.time_s, scene
+            self.camera_rate.tick()
+        if not self.model.paused:
+            self._reconstruct(scene, asked_s)
+
+    def _reconstruct(self, scene: Scene, asked_s: float) -> None:
+        model, names = self.model, self.model.names
+        make_job = model.preview_job(self.panes.visible_um, self.panes.screen_pixels)
+
+        def updated(update: Update) -> None:
+            if ticket.cancelled:
+                return
+            self.worked.emit(update)
+            if update.picture:
+                partial_picture = replace(update.picture, notes=[], reliable=None)
+                self._show(scene, partial_picture, names, PictureState.PARTIAL)
+            elif model.state is PictureState.FINISHED and names[0] not in _LIVE_METHODS:
+                model.state = PictureState.OUTDATED
+                self.panes.result.title.setText("Working; this is the previous picture")
+                self.outdated.emit()
+
+        def done(picture: Picture) -> None:
+            if model.scene and model.scene.modality is scene.modality:
+                self.result_rate.tick()
+                self.latency_s = time.time() - asked_s
+                self._show(scene, picture, names, PictureState.FINISHED)
+
+        def ended() -> None:
+            self._tickets.discard(ticket)
+            del ticket.make_job, ticket.on_update  # they hold the frame, in a cycle with the ticket
+            if not ticket.future.cancelled():
+                self.worked.emit(None)
+
+        def failed(message: str) -> None:
+            self.show_no_picture()
+            self.refused.emit(message)
+
+        ticket = self._worker.submit(make_job, self._tasks.posting(updated), skippable=True)
+        self._tickets.add(ticket)
+        self._tasks.watch(ticket.future, done, ended, failed)
+
+    def _draw_frame(self) -> None:
+        pane = self.panes.camera
+        if self.scene:
+            pane.title.setText(self.scene.title)
+        if layer := self.model.raw_layer(pane.visible_um, self.panes.screen_pixels):
+            pane.show_layer(layer)
+
+    def _show(
+        self, scene: Scene, picture: Picture, names: tuple[str, str], state: PictureState
+    ) -> None:
+        before, pane = self.picture, self.panes.result
+        if not self.model.take_picture(scene, picture, names, state):
+            return
+        self._paint()
+        resized = not before or not math.isclose(before.box_um[2], picture.box_um[2], rel_tol=0.1)
+        if resized and not self.model.on_sensor:
+            pane.look_at(pane.box_um)
+        self.picture_shown.emit()
+
+    def _paint(self) -> None:
+        if layer := self.model.result_layer():
+            self.panes.result.show_layer(layer)
+        if layer := self.model.beside_layer():
+            self.panes.camera.show_layer(layer)

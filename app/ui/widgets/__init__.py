@@ -1,0 +1,1 @@
+"""Controls and helpers that know nothing of benches or results."""
