@@ -27,14 +27,14 @@ def _use_share_of_cores(address: str) -> None:
     """Worked out for each task, as workers come and go."""
     from dask.system import CPU_COUNT
     from distributed import get_client
-    from distributed.comm import get_address_host
+    from distributed.comm.addressing import get_address_host
 
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):  # ducc0 sizes its pool once, as it loads
         os.environ.pop(name, None)
     from unlensed.reconstruction.compute import use_threads
 
     host = get_address_host(address)
-    threads = get_client().nthreads()
+    threads = get_client().nthreads()  # type: ignore[no-untyped-call]
     tasks_here = sum(count for other, count in threads.items() if get_address_host(other) == host)
     cores = min(CPU_COUNT, psutil.cpu_count(logical=False) or CPU_COUNT)
     use_threads(max(cores // max(tasks_here, 1), 1))

@@ -108,7 +108,7 @@ def test_tiles_leave_no_seam(network, tmp_path, monkeypatch):
         [np.tile(record("dense", [300], 128)[0].frames[0], (1, 9))[:83, :1101]], [300], OPTICS
     )
     whole, pauses = reconstruct(holograms, "istaholo", weights=weights), []
-    monkeypatch.setitem(layers._TILE_VALUES, "cpu", 1)
+    monkeypatch.setitem(layers._TILE_VALUES, whole.planes.device.type, 1)
     monkeypatch.setattr(
         layers,
         "_spans",
