@@ -12,6 +12,26 @@ class Peak(NamedTuple):
     """Where the curve has fallen by a third of the prominence."""
 
 
+class Summit(NamedTuple):
+    """A peak on an axis of positive values."""
+
+    place: float
+    height: float
+    prominence: float
+    width: float
+    """Between its edges, over its place."""
+
+
+def summits(axis: np.ndarray, curve: np.ndarray, least: float) -> list[Summit]:
+    """The highest first, each placed between the samples."""
+    found = []
+    for index, prominence, edges in peaks_of(curve, least):
+        place = vertex(axis[index - 1 : index + 2], curve[index - 1 : index + 2])
+        near, far = np.interp(edges, range(len(axis)), axis)
+        found.append(Summit(place, float(curve[index]), prominence, float(far - near) / place))
+    return sorted(found, key=lambda summit: -summit.height)
+
+
 def peaks_of(curve: np.ndarray, least: float) -> list[Peak]:
     inner, found = curve[1:-1], []
     for place in (
@@ -29,3 +49,12 @@ def peaks_of(curve: np.ndarray, least: float) -> list[Peak]:
                 reaches.append(below - (level - side[below]) / (side[below - 1] - side[below]))
             found.append(Peak(place, float(prominence), (place - reaches[0], place + reaches[1])))
     return found
+
+
+def vertex(places: np.ndarray, values: np.ndarray) -> float:
+    """The top of the parabola through three points, kept between them."""
+    slopes, middles = np.diff(values) / np.diff(places), (places[:-1] + places[1:]) / 2
+    if slopes[1] >= slopes[0]:
+        return float(places[values.argmax()])
+    top = middles[0] + (middles[1] - middles[0]) * slopes[0] / (slopes[0] - slopes[1])
+    return float(np.clip(top, places[0], places[2]))

@@ -37,6 +37,8 @@ def command(inputs: tuple[Path, ...], as_json: bool, **values: Any) -> None:
             device=request.device,
             monitor=monitor,
         )
+    for line in focus.advice:
+        click.echo(line, err=True)
     if as_json:
         found = {"distance_um": focus.distance_um, "reason": focus.reason or None}
         curve = {"distances_um": focus.distances_um, "scores": focus.scores}

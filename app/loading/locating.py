@@ -10,7 +10,7 @@ from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.result import Focus, Monitor
 
-_AS_GOOD = 0.9  # a stored distance this near the top of the focus curve is not second-guessed
+_AS_GOOD = 0.9  # of the top of a focus curve, where the search gives no margin of its own
 
 
 def range_around(distance_um: float) -> tuple[float, float]:
@@ -18,10 +18,11 @@ def range_around(distance_um: float) -> tuple[float, float]:
     return distance_um / 1.5, distance_um * 1.5
 
 
-def _refocused(holograms: Holograms, focus: Focus) -> Holograms:
-    if focus.reversed:
-        holograms = replace(holograms, distances_um=holograms.distances_um[::-1])
-    return holograms.focused_at(found_um(focus))
+def _is_plausible(distance_um: float, focus: Focus) -> bool:
+    if focus.plausible_um:
+        return focus.plausible_um[0] <= distance_um <= focus.plausible_um[1]
+    score = np.interp(distance_um, focus.distances_um, focus.scores, 0, 0)
+    return bool(score > _AS_GOOD * max(focus.scores))
 
 
 def locate_holograms(
@@ -31,7 +32,7 @@ def locate_holograms(
     device: str,
     monitor: Monitor,
 ) -> Loaded[Holograms]:
-    """Autofocus, unless the user gave the distance."""
+    """Autofocus, unless the user gave the distance. A stored one stays unless it is ruled out."""
     if loaded.located == "given":
         return loaded
     holograms, stored = loaded.frames, loaded.located == "stored"
@@ -44,12 +45,13 @@ def locate_holograms(
         if not stored:
             raise
         focus = Focus(None, str(error), [], [])
-    if stored and focus.scores and not focus.reversed:
-        at_stored = np.interp(holograms.distances_um[0], focus.distances_um, focus.scores, 0, 0)
-        if focus.distance_um and at_stored > _AS_GOOD * max(focus.scores):
-            return loaded
+    advice = loaded.advice + focus.advice
     if stored and focus.distance_um is None:
         note = f"The stored distances were used, as {focus.reason}."
-        return replace(loaded, advice=(*loaded.advice, note))
-    order = ("The frames are in order of falling distance.",) if focus.reversed else ()
-    return Loaded(_refocused(holograms, focus), "autofocus", loaded.advice + order)
+        return replace(loaded, advice=(*advice, note))
+    if focus.reversed:
+        holograms = replace(holograms, distances_um=holograms.distances_um[::-1])
+        advice += ("The frames are in order of falling distance.",)
+    if stored and _is_plausible(holograms.distances_um[0], focus):
+        return Loaded(holograms, "autofocus" if focus.reversed else "stored", advice)
+    return Loaded(holograms.focused_at(found_um(focus)), "autofocus", advice)

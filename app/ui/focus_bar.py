@@ -100,6 +100,8 @@ class FocusBar(QWidget):
         def done(focus: Focus) -> None:
             if ticket.cancelled:
                 return
+            if focus.advice and not following:
+                self._tasks.failed.emit(" ".join(focus.advice))
             if focus.distance_um is not None and focus.reversed and not following:
                 self._tasks.failed.emit(
                     "the frames are in the opposite order; change the step's sign"

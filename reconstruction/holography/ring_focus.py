@@ -8,16 +8,22 @@ number of distances, and the twin image is its signal rather than its noise.
 
 import math
 
+import numpy as np
 import torch
 
 from unlensed.reconstruction.fft import tapered_spectrum
+from unlensed.reconstruction.holography.fit_search import gain_by_reversing
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.propagation import turns_per_um
 from unlensed.reconstruction.holography.spectra import Rings, highest_frequency, log_power
+from unlensed.reconstruction.peaks import summits
 from unlensed.reconstruction.result import Monitor, Step
 
 LEAST_SCORE = 5.0
-REVERSED_MARGIN = 1.1
+# To reverse a stack, fits must gain by it or, if a narrow peak of rings clearly asks for it, not
+# lose much. Set on simulated stacks.
+_CLEAR_RINGS, _NARROW = 1.25, 0.1
+_LEAST_GAIN, _MOST_LOSS = 0.04, 0.5
 _RINGS_PER_PIXEL = 8
 _SAMPLES_PER_TURN = 6
 _LOG_POWER_VARIANCE = 2 * math.pi**2 / 6  # of white noise, with each frequency present twice
@@ -78,21 +84,26 @@ def ring_scores(
 
 
 def is_reversed(measurement: Measurement, monitor: Monitor) -> bool:
-    """The planes' rings add up only if their distances are in the right order."""
+    """The planes' rings add up only if their distances are in the right order.
+
+    A round sample has rings of its own, which may favour either order, so fits must agree.
+    """
     distances_um = measurement.distances_um
     if distances_um == distances_um[::-1]:
         return False
     nearest_um = min(distances_um)
     trials = trial_distances(measurement, 0.8 * nearest_um, 1.2 * nearest_um)
     given, opposite = (
-        float(
-            ring_scores(
-                order, [z + order.distances_um[0] - nearest_um for z in trials], monitor
-            ).max()
-        )
+        ring_scores(order, [z + order.distances_um[0] - nearest_um for z in trials], monitor)
         for order in (measurement, measurement.reversed())
     )
-    return opposite > max(LEAST_SCORE, REVERSED_MARGIN * given)
+    if (top := float(opposite.max())) <= max(LEAST_SCORE, rival := float(given.max())):
+        return False
+    clear_peaks = summits(
+        np.array(trials), opposite.cpu().numpy(), max(top * 0.9, _CLEAR_RINGS * rival)
+    )
+    asked = any(peak.width < _NARROW for peak in clear_peaks)
+    return gain_by_reversing(measurement, monitor) > (-_MOST_LOSS if asked else _LEAST_GAIN)
 
 
 def _reach_um(measurement: Measurement) -> float:
