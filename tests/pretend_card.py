@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-CARD, CPU, META = map(torch.device, ("cuda", "cpu", "meta"))
+CARD, CPU = torch.device("cuda"), torch.device("cpu")
 # The host must have these answers, if only to size a result, before it can queue more work.
 _WAITING = {"item", "tolist", "__bool__", "__float__", "__index__", "__int__"}
 _WAITING |= {"bincount", "linalg_inv", "linalg_solve", "nonzero"}
@@ -43,7 +43,7 @@ class PretendCard(TorchFunctionMode):
             self._check(name, arguments, tensors)
         if options.get("device") is not None:
             there = torch.device(options["device"]).type == "cuda"
-            options = options | {"device": CPU} if there else options
+            options = options | {"device": CPU}
         if there and name in ("tensor", "new_tensor"):
             self._wait()
         result = function(*arguments, **options)
@@ -74,8 +74,6 @@ class PretendCard(TorchFunctionMode):
 
     def _to(self, tensor, *arguments, **options):
         device, dtype, _, layout = torch._C._nn._parse_to(*arguments, **options)
-        if device == META:
-            return tensor.to(*arguments, **options)
         there = on_card(tensor) if device is None else device.type == "cuda"
         if arguments and isinstance(arguments[0], Tensor):
             there = on_card(arguments[0])
