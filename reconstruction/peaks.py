@@ -42,8 +42,9 @@ def peaks_of(curve: np.ndarray, least: float) -> list[Peak]:
             side[: np.append(side > top, True).argmax()]
             for side in (curve[place::-1], curve[place:])
         ]
-        if prominence := top - max(side.min() for side in sides):
-            level, reaches = top - prominence / 3, []
+        prominence = top - max(side.min() for side in sides)
+        if (level := top - prominence / 3) < top:
+            reaches = []
             for side in sides:
                 below = int((side <= level).argmax())
                 reaches.append(below - (level - side[below]) / (side[below - 1] - side[below]))

@@ -37,6 +37,12 @@ def patch_for(pyramid: Pyramid, distance_um: float, monitor: Monitor) -> Patch:
     return Patch(busiest(level, _SIDE_PX), level.optics, monitor)
 
 
+def fits_further(patch: Patch, distance_um: float, share: float) -> bool:
+    """Whether the sample is simpler by this share of the distance further off."""
+    here, there = patch.costs(compact, distance_um * np.array([1, 1 + share]), _SHORT_FIT)
+    return bool(there < here)
+
+
 def deepest_dip(
     patch: Patch, kind: Kind, guess_um: float, span_um: tuple[float, float], step: float
 ) -> Dip | None:

@@ -10,7 +10,13 @@ import numpy as np
 
 from unlensed.reconstruction.holography.edge_focus import edge_scores
 from unlensed.reconstruction.holography.fit_focus import Patch, clear, compact
-from unlensed.reconstruction.holography.fit_search import Dip, deepest_dip, patch_for, polished_um
+from unlensed.reconstruction.holography.fit_search import (
+    Dip,
+    deepest_dip,
+    fits_further,
+    patch_for,
+    polished_um,
+)
 from unlensed.reconstruction.holography.focus_patches import Pyramid, spread_px
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.ring_focus import LEAST_SCORE
@@ -107,6 +113,13 @@ class _Inquiry:
         if self._likely and not _near(guess_um, guess.place, guess.width):
             return rings.finding()
         patch = patch_for(self._pyramid, guess_um, self._monitor)
+        narrow = self._likely and guess.width < _NARROW
+        if (
+            narrow
+            and not rings.have_shoulder()
+            and not fits_further(patch, guess_um, _PULL * guess.width)
+        ):
+            return rings.finding()
         shaded = patch.is_shaded()
         faint = self._compact_dip(patch, guess_um, shaded=shaded)
         dip = faint if faint and faint.lead > _LEAST_LEAD else None
@@ -114,7 +127,7 @@ class _Inquiry:
             return self._or_further_rings(_found(dip, polished_um(dip, compact), 0.15))
         if dip and shaded:
             return self._within(dip)
-        if self._likely and guess.width < _NARROW:
+        if narrow:
             return rings.finding()
         if faint and self._rings_second(faint):
             return self._or_further_rings(_found(faint, polished_um(faint, compact), 0.25))
@@ -178,7 +191,9 @@ class _Inquiry:
     def _rings_second(self, dip: Dip) -> bool:
         # Where noise is most of the cost no dip can lead, though a stack's rings still add up.
         noisy = np.ptp(dip.costs) < _LEAST_LEAD and self._rings.are((_CERTAIN[0], math.inf))
-        counts = dip.width < _BROAD and (noisy or dip.lead > _FAINT_LEAD)
+        counts = (dip.width < _BROAD and (noisy or dip.lead > _FAINT_LEAD)) or (
+            dip.lead > _LEAST_LEAD and self._rings.are(_PASSABLE)
+        )
         return counts and self._rings.support(dip.distance_um)
 
     def _rings_stand(self, dip: Dip | None, guess_um: float) -> bool:
@@ -192,11 +207,11 @@ class _Inquiry:
     def _within(self, dip: Dip) -> Finding:
         """A thick sample's dip is broad and too near, so a narrower peak in it is better."""
         distance_um = polished_um(dip, compact)
+        peaks = [peak for peak in self._rings.peaks if peak.width < _PASSABLE[1]]
+        peaks += [self._edges] if self._edges and self._edges.width < _BROAD else []
+        reach = min(0.55 * dip.width, 0.28)
         held = [
-            peak
-            for peak in [*self._rings.peaks, *filter(None, [self._edges])]
-            if peak.width < min(dip.width, _BROAD)
-            and _holds(distance_um, min(0.55 * dip.width, 0.28), peak)
+            each for each in peaks if each.width < dip.width and _holds(distance_um, reach, each)
         ]
         best = min(held, key=lambda peak: peak.width, default=None)
         return _found(dip, best.place if best else distance_um, 0.25)
