@@ -56,7 +56,7 @@ def test_an_unusable_gpu_gives_way_to_the_cpu_everywhere(card, device, text, wor
         refocuser = Refocuser((8, 8), **dict(holograms.optics), distance_um=9, device=device)
         assert all(name.startswith("CPU") for name in compute.available_devices().values())
         assert {refocuser.device.type, *(each.planes.device.type for each in results)} == {"cpu"}
-    assert focus.distance_um == pytest.approx(200, rel=0.05)
+    assert focus.distance_um == pytest.approx(autofocus(holograms, device="cpu").distance_um)
     for told in (*(each.advice[-1] for each in (*results, focus)), caplog.text):
         assert words in told and "the CPU was used" in told
 
