@@ -7,7 +7,7 @@ from unlensed.app.frames.run_frames import RunFrames
 from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.fza.loading import cut_shadows
 from unlensed.app.modalities.given import Given
-from unlensed.app.modalities.holography.loading import read_holograms
+from unlensed.app.modalities.holography.loading import check_are_holograms, read_holograms
 from unlensed.app.modalities.modality import modality_for
 from unlensed.app.runs.shots import TIME
 from unlensed.reconstruction.fza.shadows import Shadows
@@ -31,10 +31,7 @@ class Recording:
 
     def holograms(self, stack: Stack | None = None, optics: Optics | None = None) -> Holograms:
         """Read a stack of a run, by default the first whole one, with its optics or these."""
-        stack = stack or self.stack()
-        if stack.profile and not stack.profile.setup.has_heights:
-            noun = modality_for(self.frames, Given()).data.noun
-            raise ValueError(f"{self.paths[0]} is a run of {noun}, so it has no holograms")
+        check_are_holograms(stack := stack or self.stack())
         if not ((optics := optics or stack.optics) and stack.distances_um):
             raise ValueError("these frames need optics and distances")
         return read_holograms(stack, stack.distances_um, optics, Given(), None)

@@ -23,6 +23,8 @@ class Setup(Settings):
 
     modality: ClassVar[str] = DEFAULT_MODALITY
     """Also the name of its table."""
+    run_kind: ClassVar[str] = "a run"
+    """What messages call a run of such a bench."""
     has_heights: ClassVar[bool] = True
     """Whether the stage sets the distance that is focused on."""
     has_colours: ClassVar[bool] = False

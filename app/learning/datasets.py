@@ -12,7 +12,6 @@ from unlensed.app.frames.frames import Frames
 from unlensed.app.frames.opening import open_frames
 from unlensed.app.modalities.given import Geometry, Given
 from unlensed.app.modalities.holography.modality import HOLOGRAPHY
-from unlensed.app.modalities.modality import modality_for
 from unlensed.app.runs.shots import TIME, Index
 from unlensed.app.storage.files import new_folder
 from unlensed.reconstruction.holograms import Holograms
@@ -87,8 +86,6 @@ def _opened(paths: Iterable[Path], geometry: Geometry) -> list[Frames]:
     folders: dict[Path, list[Path]] = defaultdict(list)
     for path in paths:
         frames = open_frames(path)
-        if (modality := modality_for(frames, Given())).data is not Holograms:
-            raise ValueError(f"{path} is a run of {modality.data.noun}, so it has no holograms")
         single = not frames.profile and math.prod(frames.sizes.values()) == 1
         if single and (count > 1 or geometry.step_um is not None):
             folders[path.parent].append(path)

@@ -28,3 +28,8 @@ def found_um(focus: Focus) -> float:
     if focus.distance_um is None:
         raise ValueError(f"autofocus failed: {focus.reason}; give --distance or another --range")
     return focus.distance_um
+
+
+def range_around(distance_um: float) -> tuple[float, float]:
+    """Where to look when the distance is roughly known."""
+    return distance_um / 1.5, distance_um * 1.5

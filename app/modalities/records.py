@@ -26,6 +26,7 @@ class Records(Generic[Data]):
     model: type[BaseModel] | None = None
     """The keys that `facts` adds, to check them as they are read."""
     facts: Callable[[Data, Result, Extras], Record] = lambda data, result, extras: {}
+    """Its own keys for the record. Any `advice` among them follows all other advice."""
     shared: tuple[str, ...] = ()
     """The keys that must agree for results to be exported as one series."""
     references: Callable[[Data], dict[str, list[np.ndarray]]] = lambda data: {}

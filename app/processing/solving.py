@@ -40,6 +40,7 @@ def reconstruct_into(
         raise ValueError(f"phase, line and depth options are for holograms, not {data.noun}")
     solved = recipe.apply(data, monitor)
     result = modality.result(data, solved, recipe.extras, monitor)
+    facts = modality.records.facts(data, result, recipe.extras)
     paths = {
         name: value.absolute()
         for name, value in settings
@@ -53,13 +54,13 @@ def reconstruct_into(
         "method": method.name,
         "settings": settings.model_copy(update=paths).model_dump(mode="json"),
         "weights_sha256": weights_sha256,
-        **modality.records.facts(data, result, recipe.extras),
+        **facts,
         "channels": [x.model_dump(mode="json", exclude_defaults=True) for x in result.channels],
         "grid": result.grid.model_dump(mode="json"),
         "device": str(solved.planes.device),
         "report": result.report,
         "reliable": bool(result.reliable),
-        "advice": [*result.advice, *origin.get("advice", ())],
+        "advice": [*result.advice, *origin.get("advice", ()), *facts.get("advice", ())],
     }
     with new_folder(folder) as scratch:
         write_result(scratch, result, monitor)

@@ -162,7 +162,7 @@ def test_references_are_stored_and_applied_only_where_they_match(bench, tmp_path
     bench.camera.adjust(exposure_s=0.005)
     Acquisition(bench, Plan(heights=1), tmp_path / "shorter").run()
     shorter = Recording(tmp_path / "shorter")
-    assert (shorter.holograms().dark, shorter.unmatched_references()) == (
+    assert (shorter.holograms().dark, shorter.stack().unapplied) == (
         None,
         ["dark", "background"],
     )

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from tests.optics_reference import PITCH_UM, WAVELENGTH_UM, propagate, record
-from unlensed.app.loading.loaded import Loaded
-from unlensed.app.loading.locating import locate_holograms
+from unlensed.app.modalities.holography.locating import locate_holograms
+from unlensed.app.modalities.loaded import Loaded
 from unlensed.reconstruction import Holograms, Optics, autofocus
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.ring_focus import is_reversed

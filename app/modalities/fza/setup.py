@@ -31,6 +31,7 @@ class FzaBench(Setup, Binning, Plate):
     modality: ClassVar[str] = Shadows.mode
     title: ClassVar[str] = "Zone plates"
     offer: ClassVar[str] = "This is an FZA bench; of the optics, it needs only the pitch"
+    run_kind: ClassVar[str] = "an FZA run"
     has_heights: ClassVar[bool] = False
     has_colours: ClassVar[bool] = True
     references: ClassVar[tuple[ReferenceKind, ...]] = ("dark",)

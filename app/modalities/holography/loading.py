@@ -18,6 +18,7 @@ def load_holograms(stack: Stack, given: Given, whole_stack: bool) -> Loaded[Holo
 
     Without `whole_stack`, later frames are read only if they can help to find the focus.
     """
+    check_are_holograms(stack)
     refuse("holograms", **{"psf": given.psf} | given.fza)
     geometry, count, advice = given.geometry, len(stack.images), list(stack.notes)
     optics = geometry.optics(stack.optics, stack.pitch_um)
@@ -43,6 +44,11 @@ def load_holograms(stack: Stack, given: Given, whole_stack: bool) -> Loaded[Holo
     if geometry.distance_um:
         return Loaded(holograms, "given", tuple(advice))
     return Loaded(holograms, "stored" if stack.distances_um else "unknown", tuple(advice))
+
+
+def check_are_holograms(stack: Stack) -> None:
+    if stack.profile and not (setup := stack.profile.setup).has_heights:
+        raise ValueError(f"{stack.name} is {setup.run_kind}, so it has no holograms")
 
 
 def read_holograms(

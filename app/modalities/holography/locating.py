@@ -5,17 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from unlensed import reconstruction
-from unlensed.app.modalities.loaded import Loaded, found_um
+from unlensed.app.modalities.loaded import Loaded, found_um, range_around
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.result import Focus, Monitor
 
 _AS_GOOD = 0.9  # of the top of a focus curve, where the search gives no margin of its own
-
-
-def range_around(distance_um: float) -> tuple[float, float]:
-    """Where to look when the distance is roughly known."""
-    return distance_um / 1.5, distance_um * 1.5
 
 
 def _is_plausible(distance_um: float, focus: Focus) -> bool:

@@ -19,6 +19,7 @@ from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.optics import Optics
 
 _SAME_UM = 1e-3
+_NOTABLY_SATURATED = 0.001  # a share of the frame
 _Distances = Annotated[list[FiniteFloat], Field(min_length=1)]
 
 
@@ -40,7 +41,17 @@ def _facts(holograms: Holograms, result: Result, extras: Extras) -> Record:
         "black_level": holograms.black_level if holograms.dark is None else 0.0,
         "dark_applied": holograms.dark is not None,
         "background_applied": holograms.background is not None,
+        "advice": _saturation_advice(holograms, result),
     }
+
+
+def _saturation_advice(holograms: Holograms, result: Result) -> list[str]:
+    from unlensed.reconstruction.defects import saturated_share  # imports torch
+
+    if "saturated_pixels" in result.report:  # the method has seen to them
+        return []
+    share = saturated_share(holograms.frames[0])
+    return [f"{share:.1%} of the frame is saturated."] if share > _NOTABLY_SATURATED else []
 
 
 def _references(holograms: Holograms) -> dict[str, list[np.ndarray]]:

@@ -13,7 +13,6 @@ from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.phase import optical_path_nm, remove_tilt, unwrap
 from unlensed.reconstruction.result import Monitor, Reconstruction
 
-_NOTABLY_SATURATED = 0.001
 AMPLITUDE = Channel(name="amplitude")
 OPTICAL_PATH = Channel(name="optical_path", unit="nm", stem="optical_path_nm")
 
@@ -56,7 +55,7 @@ def hologram_result(
         channels,
         grid,
         solved.report,
-        (*solved.advice, *_saturation_advice(holograms, solved)),
+        solved.advice,
         solved.reliable,
         {"profile": extras.line.profile(channels, grid)} if extras.line else {},
         volumes,
@@ -85,12 +84,3 @@ def _refocused(
         Grid(pitch_um=optics.pitch_um),
         z_um=[distance_um + offset_um for offset_um in offsets_um],
     )
-
-
-def _saturation_advice(holograms: Holograms, solved: Reconstruction) -> list[str]:
-    from unlensed.reconstruction.defects import saturated_share  # imports torch
-
-    if "saturated_pixels" in solved.report:  # the method has seen to them
-        return []
-    share = saturated_share(holograms.frames[0])
-    return [f"{share:.1%} of the frame is saturated."] if share > _NOTABLY_SATURATED else []

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSlider, QWidget
 
 from unlensed.app.common.quantities import LENGTH
-from unlensed.app.modalities.holography.locating import range_around
+from unlensed.app.modalities.loaded import range_around
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.widgets.controls import QuantityEntry, button, plain_label, with_tip
 from unlensed.app.ui.widgets.form import Form
