@@ -21,7 +21,7 @@ from unlensed.reconstruction.result import Monitor, Step
 
 _MARGIN_PX, _AT_ONCE = 32, 4
 _MEMORY, _MOMENTUM = 3, 0.85
-_SHADOW_PX, _SHADOW, _LOST_SHARE = 4.0, 0.6, 0.35
+_SHADOW_PX, _SHADOW, _BLACK, _LOST_SHARE = 4.0, 0.6, 0.1, 0.35
 # Set on simulated cells, beads and discs, with real frames in view.
 _CREASE_RAD, _CREASE_WEIGHT = 0.04, 1 / 32
 _EDGE, _EDGE_WEIGHT, _GAIN_WEIGHT = 0.12, 1 / 8, 0.5
@@ -76,6 +76,10 @@ class Patch:
             some_um = distances_um[start : start + _AT_ONCE].tolist()
             costs.append(kind(Trials(amplitude, self.optics, some_um, self._monitor), iterations))
         return torch.cat(costs).add_(1e-12).log_().cpu().numpy()
+
+    def is_opaque(self) -> bool:
+        """Whether it has a shadow that holds next to no light."""
+        return bool(blurred(self._intensity, 2).min() < _BLACK)
 
     def is_shaded(self) -> bool:
         """Whether much of its contrast is light that is lost, and not just moved."""

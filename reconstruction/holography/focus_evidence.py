@@ -1,6 +1,6 @@
 """Which of the measures of focus to believe, asking the costly ones only when in doubt.
 
-The limits here were set on simulated samples of many kinds on eight benches, and on real frames.
+The limits here were set on simulated samples of many kinds on thirteen benches, and on real frames.
 """
 
 import math
@@ -32,6 +32,7 @@ _EDGE_STEP, _COMPACT_STEP, _CLEAR_STEP = 0.045, 0.24, 0.12
 _LEAST_EDGE_SPREAD_PX = 30  # narrower fringes are no wider than the edges that they come from
 _FAINT_LEAD, _LEAST_LEAD = 0.05, 0.15
 _SHARP, _SHARP_IF_CLEAR = 1.5, 0.8  # a dip's lead over its width
+_VAGUE = 0.7  # the same; below it, a dip alone is right only for a plain silhouette
 _NARROW, _BROAD = 0.1, 0.42  # a peak or dip that is broad may be the focus of a lens
 _AGREEING = 0.05
 
@@ -101,7 +102,9 @@ class _Inquiry:
         self._pyramid, self._rings, self._monitor = pyramid, rings, monitor
         self._near_um, self._far_um = range_um
         self._likely = rings.are(_LIKELY)
-        self._guess, self._edges, self._strong_edges = rings.best, None, None
+        self._guess = rings.best
+        self._edges: Summit | None = None
+        self._strong_edges: Finding | None = None
         if not self._likely:
             self._scan_edges()
 
@@ -204,7 +207,7 @@ class _Inquiry:
             _holds(dip.distance_um, dip.width / 3, peak) if dip else self._rings.support(guess_um)
         )
 
-    def _within(self, dip: Dip) -> Finding:
+    def _within(self, dip: Dip) -> Finding | None:
         """A thick sample's dip is broad and too near, so a narrower peak in it is better."""
         distance_um = polished_um(dip, compact)
         peaks = [peak for peak in self._rings.peaks if peak.width < _PASSABLE[1]]
@@ -214,6 +217,8 @@ class _Inquiry:
             each for each in peaks if each.width < dip.width and _holds(distance_um, reach, each)
         ]
         best = min(held, key=lambda peak: peak.width, default=None)
+        if not best and dip.lead < _VAGUE * dip.width and not dip.patch.is_opaque():
+            return None
         return _found(dip, best.place if best else distance_um, 0.25)
 
     def _or_further_rings(self, found: Finding) -> Finding:
