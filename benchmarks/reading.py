@@ -128,7 +128,8 @@ def long_videos() -> None:
         tracemalloc.stop()
         series.close()
         print(
-            f"| {name[5:].upper()} | {first_s * 1e3:.0f} ms | {last_s * 1e3:.0f} ms | {peak_mb:.1f} MB |"
+            f"| {name[5:].upper()} | {first_s * 1e3:.0f} ms | {last_s * 1e3:.0f} ms "
+            f"| {peak_mb:.1f} MB |"
         )
 
 

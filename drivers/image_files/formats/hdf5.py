@@ -1,7 +1,7 @@
 """HDF5 files, which include MATLAB's version 7.3."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,23 +25,12 @@ def open_hdf5(path: Path, reading: Reading, *, matlab: bool = False) -> list[Pla
     """MATLAB stores its axes in reverse order."""
     import h5py
 
-    @cache
-    def opened() -> Any:
-        return h5py.File(path, "r", locking=False)
-
-    @cache
-    def dataset(name: str) -> Any:
-        return opened()[name]
-
-    def release() -> None:
-        dataset.cache_clear()
-        opened.cache_clear()
-
     def take(name: str, key: Key) -> Any:
-        if not matlab:
-            return dataset(name)[key]
-        values = np.asarray(dataset(name)[key[::-1]]).T
-        is_text = dataset(name).attrs.get("MATLAB_class") == b"char"
+        with h5py.File(path, "r") as file:
+            if not matlab:
+                return file[name][key]
+            values = np.asarray(file[name][key[::-1]]).T
+            is_text = file[name].attrs.get("MATLAB_class") == b"char"
         return np.array("".join(map(chr, values.ravel()))) if is_text else values
 
     arrays: dict[str, Array] = {}
@@ -57,8 +46,9 @@ def open_hdf5(path: Path, reading: Reading, *, matlab: bool = False) -> list[Pla
         else:
             arrays[name] = _described(Array(node.shape, partial(take, node.name)), node)
 
-    opened().visititems(add)
-    return [replace(planes_among(arrays, reading, picture_first=matlab), release=release)]
+    with h5py.File(path, "r") as file:
+        file.visititems(add)
+    return [planes_among(arrays, reading, picture_first=matlab)]
 
 
 def _described(array: Array, node: Any) -> Array:
