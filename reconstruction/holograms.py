@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
+from unlensed.reconstruction.colours import LitPixels
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
 from unlensed.reconstruction.pixels import binned, check_image, one_channel
@@ -90,7 +92,17 @@ class Holograms:
         return replace(part, optics=self.optics.binned(binning))
 
     def in_one_channel(self) -> "Holograms":
-        return replace(self._changed(lambda image: one_channel(image, self.bayer)), bayer=None)
+        return replace(self._changed(self.intensity), bayer=None)
+
+    def intensity(self, image: np.ndarray) -> np.ndarray:
+        """A frame or a reference as (y, x), from the pixels of a colour sensor that are lit."""
+        return self._lit.merged(image) if self._lit else one_channel(image)
+
+    @cached_property
+    def _lit(self) -> LitPixels | None:
+        if not (self.bayer or self.frames[0].ndim == 3):
+            return None
+        return LitPixels.of(self.frames[0], self.dark, self.black_level)
 
     def _changed(self, change: Callable[[np.ndarray], np.ndarray]) -> "Holograms":
         dark, background = (None if x is None else change(x) for x in (self.dark, self.background))

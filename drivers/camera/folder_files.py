@@ -13,7 +13,8 @@ import numpy as np
 
 from unlensed.drivers.camera.protocol import IncompleteFrame
 from unlensed.drivers.device import failing_as
-from unlensed.drivers.image_files import STILL_SUFFIXES, UnreadableImage, list_images
+from unlensed.drivers.image_files import STILL_SUFFIXES, Reading, UnreadableImage, list_images
+from unlensed.drivers.image_files.opening import HEADERLESS_SUFFIXES
 
 POLL_S = 0.05
 _GIVE_UP_S = 10.0
@@ -32,6 +33,9 @@ class SavedFile(NamedTuple):
     """Its own, on the clock of the computer that holds the folder."""
     appeared: float
     """On `time.monotonic`: it was not there before this."""
+    bayer: str | None = None
+    """As the file states it, and likewise the black level."""
+    black_level: float | None = None
 
 
 @dataclass
@@ -43,8 +47,9 @@ class _Pending:
 
 
 class FolderFiles:
-    def __init__(self, folder: Path, quiet_s: float) -> None:
-        self._folder, self._quiet_s = folder, quiet_s
+    def __init__(self, folder: Path, quiet_s: float, reading: Reading) -> None:
+        self._folder, self._quiet_s, self._reading = folder, quiet_s, reading
+        self._suffixes = STILL_SUFFIXES + (HEADERLESS_SUFFIXES if reading.frame_size else ())
         self._clock_lag_s = 0.0
         self.restart()
 
@@ -68,7 +73,8 @@ class FolderFiles:
             return None
         file = self._pending[name := ripe[0]]
         try:
-            frames = [image.read() for image in list_images(self._folder / name)]
+            images = list_images(self._folder / name, self._reading)
+            frames = [image.read() for image in images]
         except UnreadableImage as error:
             file.problem = f"The camera is waiting for a file to be finished: {error}"
             self._look()
@@ -81,7 +87,9 @@ class FolderFiles:
                 file.changed = time.monotonic()
                 return None
         del self._pending[name]
-        return SavedFile(frames, file.stamp.modified_s, file.appeared)
+        return SavedFile(
+            frames, file.stamp.modified_s, file.appeared, images[0].bayer, images[0].black_level
+        )
 
     def keep_newest(self, count: int) -> int:
         """Of the finished files. Returns how many were dropped."""
@@ -154,7 +162,7 @@ class FolderFiles:
         stamp = self._known.get(name)
         if stamp and time.time() - self._clock_lag_s - stamp.modified_s < _GIVE_UP_S:
             try:
-                list_images(self._folder / name)[-1].read()
+                list_images(self._folder / name, self._reading)[-1].read()
             except UnreadableImage:
                 return True
         return False
@@ -163,7 +171,7 @@ class FolderFiles:
         files = {}
         with self._watching(), os.scandir(self._folder) as entries:
             for entry in entries:
-                if entry.name.lower().endswith(STILL_SUFFIXES) and not entry.name.startswith("."):
+                if entry.name.lower().endswith(self._suffixes) and not entry.name.startswith("."):
                     with suppress(FileNotFoundError):
                         files[entry.name] = _stamp(entry.stat())
         return files

@@ -44,6 +44,8 @@ def list_images(path: Path, reading: Reading = AS_STATED) -> list[StoredImage]:
             planes.shape,
             partial(planes.read, index),
             planes.pitch_um,
+            planes.bayer,
+            planes.black_level,
         )
         for number, index in enumerate(np.ndindex(planes.sizes), 1)
     ]

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from unlensed.drivers.image_files.exports import AXIS_VARIABLES, channel_name, placed
+from unlensed.drivers.image_files.exports import AXIS_VARIABLES, REFERENCES, channel_name, placed
 from unlensed.drivers.image_files.names import in_value_order
 from unlensed.drivers.image_files.planes import CHANNEL, HEIGHT, TIME, UNKNOWN, Index, Planes
 from unlensed.drivers.image_files.reading import Reading
@@ -32,6 +32,9 @@ class Array:
     """A letter for each axis, if the file names them: those of `Planes`, y, x, or s for colour."""
     pitch_um: float | None = None
     z_step_um: float | None = None
+
+    def whole(self) -> np.ndarray:
+        return np.asarray(self.take((slice(None),) * len(self.shape)))
 
     @property
     def is_image(self) -> bool:
@@ -88,17 +91,13 @@ def planes_among(
 ) -> Planes:
     """Those of the variable that the user names, or of the only one that can be an image."""
 
-    def small(name: str) -> Any:
-        array = arrays[name]
-        return np.asarray(array.take((slice(None),) * len(array.shape)))
-
     if {"record", *AXIS_VARIABLES} <= arrays.keys():
-        stated = {name: small(name) for name in AXIS_VARIABLES}
-        return _exported(arrays, stated, json.loads(small("record").item()), reading)
+        stated = {name: arrays[name].whole() for name in AXIS_VARIABLES}
+        return _exported(arrays, stated, json.loads(arrays["record"].whole().item()), reading)
     chosen = [arrays[name] for name in _chosen(arrays, reading.variable)]
     planes = _joined([planes_of(each, reading, picture_first=picture_first) for each in chosen])
     if "pitch_um" in arrays and math.prod(arrays["pitch_um"].shape) == 1:
-        planes = replace(planes, pitch_um=float(small("pitch_um").item()))
+        planes = replace(planes, pitch_um=float(arrays["pitch_um"].whole().item()))
     return planes
 
 
@@ -144,7 +143,7 @@ def _exported(
     names = [
         name
         for name, array in arrays.items()
-        if len(array.shape) >= 2 and name not in (*AXIS_VARIABLES, "field", "record")
+        if len(array.shape) >= 2 and name not in (*AXIS_VARIABLES, *REFERENCES, "field", "record")
         if math.prod(array.shape) > 1
     ]
     if reading.variable:
@@ -153,7 +152,8 @@ def _exported(
     labels += HEIGHT * (len(arrays[names[0]].shape) - len(labels) - 2) + "yx"
     parts = [planes_of(replace(arrays[name], labels=labels), Reading()) for name in names]
     planes = replace(_joined(parts, CHANNEL), channel_names=tuple(map(channel_name, names)))
-    return placed(planes, stated, record)
+    references = {kind: arrays[kind].whole for kind in REFERENCES if kind in arrays}
+    return placed(replace(planes, references=references), stated, record)
 
 
 def _told_labels(shape: tuple[int, ...], axes: str | None) -> str:

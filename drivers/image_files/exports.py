@@ -10,6 +10,7 @@ import numpy as np
 from unlensed.drivers.image_files.planes import HEIGHT, TIME, Planes
 
 AXIS_VARIABLES = "pitch_um", "z_um", "z_by_time_um", "time_s"
+REFERENCES = "dark", "background"
 
 
 def is_record(value: object) -> bool:

@@ -49,7 +49,7 @@ def apparent_packing(frame: np.ndarray) -> str | None:
         phases = np.array([by_column[:, k::period].mean(1) for k in range(period)])
         noisiest, calmest = phases[phases.sum(1).argmax()], phases[phases.sum(1).argmin()]
         if (noisiest > _NOISIER * calmest + 2).all():
-            return suggestion
+            return None if period == 2 and apparent_mosaic(frame) else suggestion
     return None
 
 

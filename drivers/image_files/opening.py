@@ -35,13 +35,14 @@ _Reader = Callable[[Path, Reading], list[Planes]]
 _PICTURES = ".png", ".bmp", ".jpg", ".jpeg", ".pgm", ".ppm", ".pnm"
 _CAMERA_RAW = ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".rw2"
 _FITS = ".fits", ".fit", ".fts"
+HEADERLESS_SUFFIXES = ".raw", ".bin"
 _READERS: dict[str, _Reader] = {
     **dict.fromkeys(_PICTURES, open_picture),
     **dict.fromkeys(_CAMERA_RAW, open_camera_raw),
     **dict.fromkeys(_FITS, open_fits),
     **dict.fromkeys((".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".wmv"), open_video),
     **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), open_hdf5),
-    **dict.fromkeys((".raw", ".bin"), open_headerless),
+    **dict.fromkeys(HEADERLESS_SUFFIXES, open_headerless),
     ".npy": open_npy,
     ".npz": open_npz,
     ".mat": open_mat,

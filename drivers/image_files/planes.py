@@ -1,9 +1,9 @@
 """What each format's reader returns: planes on named axes, and what the file states of them."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,8 @@ class Planes:
     """As TIFF and EXIF number it."""
     record: dict[str, Any] | None = None
     """The record of the run or result, if Unlensed exported the file."""
+    references: Mapping[str, Callable[[], np.ndarray]] = field(default_factory=dict)
+    """Readers of that run's dark and background frames."""
     members: frozenset[Path] = frozenset()
     """All files of the set, if the planes are spread over several."""
     notes: tuple[str, ...] = ()

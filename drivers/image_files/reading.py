@@ -1,31 +1,18 @@
 """What the user says about reading files, where they are silent or wrong."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
 from unlensed.drivers.camera.pixel_formats import PixelFormat
 from unlensed.drivers.device import Settings
+from unlensed.drivers.light.protocol import COLOURS
 
-COLOURS = "red", "green", "blue"
 
+class Decoding(Settings):
+    """How a file's numbers become pixels."""
 
-class Reading(Settings):
-    """Which frames to take from files, and how to read their numbers."""
-
-    position: int | None = Field(None, ge=1, description="Which stage position, from 1")
-    channel: str | None = Field(
-        None, description="Which channel: its number from 1, its name, or red, green or blue"
-    )
-    variable: str | None = Field(
-        None, description="Which array of a MAT, HDF5 or npz file, if it has several"
-    )
-    axes: str | None = Field(
-        None,
-        description="What the file's axes are, in stored order, such as t, tz or yxz: "
-        "t time, p position, z height, c channel",
-    )
     frame_size: str | None = Field(None, description="Of a file with no header, such as 640x480")
     pixel_format: str | None = Field(
         None,
@@ -42,19 +29,10 @@ class Reading(Settings):
         None, description="Turn the picture as its file states, or keep its rows as stored"
     )
 
-    @field_validator("channel", "gamma", mode="before")
+    @field_validator("gamma", mode="before")
     @classmethod
     def _as_text(cls, value: object) -> object:
         return f"{value:g}" if isinstance(value, int | float) else value
-
-    @field_validator("axes")
-    @classmethod
-    def _check_axes(cls, axes: str | None) -> str | None:
-        letters = (axes or "").lower()
-        known = set(letters) <= set("tpzcyx") and len(set(letters)) == len(letters)
-        if not known or ("x" in letters) != ("y" in letters):
-            raise ValueError("use each of t, p, z, c, y and x at most once, and y with x")
-        return letters or None
 
     @field_validator("frame_size")
     @classmethod
@@ -95,6 +73,40 @@ class Reading(Settings):
     @property
     def form(self) -> PixelFormat | None:
         return PixelFormat.named(self.pixel_format) if self.pixel_format else None
+
+
+class Reading(Decoding):
+    """Which frames to take from files, and how to decode them."""
+
+    position: int | None = Field(None, ge=1, description="Which stage position, from 1")
+    channel: Annotated[int, Field(ge=1)] | str | None = Field(
+        None,
+        union_mode="left_to_right",
+        description="Which channel: its number from 1, its name, or red, green or blue",
+    )
+    variable: str | None = Field(
+        None, description="Which array of a MAT, HDF5 or npz file, if it has several"
+    )
+    axes: str | None = Field(
+        None,
+        description="What the file's axes are, in stored order, such as t, tz or yxz: "
+        "t time, p position, z height, c channel",
+    )
+
+    @field_validator("axes")
+    @classmethod
+    def _check_axes(cls, axes: str | None) -> str | None:
+        letters = (axes or "").lower()
+        known = set(letters) <= set("tpzcyx") and len(set(letters)) == len(letters)
+        if not known or ("x" in letters) != ("y" in letters):
+            raise ValueError("use each of t, p, z, c, y and x at most once, and y with x")
+        return letters or None
+
+    @property
+    def colour(self) -> int | None:
+        """0, 1 or 2 if the channel is named as red, green or blue."""
+        name = str(self.channel).lower()
+        return next((k for k, colour in enumerate(COLOURS) if colour == name), None)
 
 
 AS_STATED = Reading()

@@ -21,8 +21,9 @@ from unlensed.drivers.image_files.planes import (
     Index,
     UnreadableImage,
 )
-from unlensed.drivers.image_files.reading import AS_STATED, COLOURS, Reading
+from unlensed.drivers.image_files.reading import AS_STATED, Reading
 from unlensed.drivers.image_files.stored_image import StoredImage
+from unlensed.drivers.light.protocol import COLOURS
 
 _SAMPLE = "s"
 _LEAST_STEP_UM = 1.0
@@ -37,6 +38,8 @@ class Intent:
     distances_um: tuple[float, ...] = ()
     movie: bool = False
     """They include time points."""
+    all_channels: bool = False
+    """A stack takes in every channel, unless the user has chosen one."""
 
     @property
     def depth(self) -> int | None:
@@ -73,6 +76,7 @@ class FileSeries:
         self.notes += planes.notes
         self.shape, self.pitch_um = planes.shape, planes.pitch_um
         self.white_level = planes.white_level
+        self._first_frame: dict[tuple[Index, ...], np.ndarray] = {}
         self.record: dict[str, Any] | None = planes.record
         self.question: str | None = None
         """What to ask before the stack is taken as one, if nothing says that it is."""
@@ -103,11 +107,26 @@ class FileSeries:
         return list(names) if len(names) == count else [str(k + 1) for k in range(count)]
 
     @property
+    def channels(self) -> Sequence[int | None]:
+        """Those that a stack takes in, for `image`."""
+        count = self._count(CHANNEL)
+        apart = count > 1 and not (self.reading.channel or self._has_colour_channels)
+        return range(count) if apart and self._intent.all_channels else [None]
+
+    @property
+    def references(self) -> dict[str, StoredImage]:
+        """The dark and background frames of a run that Unlensed exported."""
+        return {
+            kind: StoredImage(f"the {kind} frame of {self.name}", self.shape, read)
+            for kind, read in self._planes.references.items()
+        }
+
+    @property
     def is_colour(self) -> bool:
         """Whether the file holds colour pictures, of which `reading` may have chosen one colour."""
         return self._count(_SAMPLE) > 1 or self._has_colour_channels
 
-    @property
+    @cached_property
     def times_s(self) -> list[float] | None:
         """From the first time point, if the files state them."""
         if self._planes.time_s is None:
@@ -127,9 +146,7 @@ class FileSeries:
         return [self.image(time_point, height, channel) for height in range(self.depth)]
 
     def image(self, time_point: int, height: int, channel: int | None = None) -> StoredImage:
-        as_colour = channel is None and self._channel is None
-        channels = range(3) if as_colour else [channel if channel is not None else self._channel]
-        indices = [self._index(time_point, height, each or 0) for each in channels]
+        indices = self._indices(time_point, height, channel)
         file, number = self._list.file_of(indices[0][:-1])
         name = f"{file} (frame {number})" if number else str(file)
         return StoredImage(name, self.shape, partial(self._decode, indices), self.pitch_um)
@@ -145,8 +162,7 @@ class FileSeries:
         planes, reading, notes = self._planes, self.reading, []
         bayer, black_level = reading.bayer or planes.bayer, planes.black_level
         frame = self.image(0, 0).read()
-        if self.is_colour and reading.bayer not in (None, "none"):
-            raise UnreadableImage(f"{self.name} is in colour already, so --bayer does not apply")
+        self._first_frame[self._indices(0, 0, None)] = frame  # saves decoding it twice
         if not (reading.pixel_format or self.record) and (formats := apparent_packing(frame)):
             raise UnreadableImage(
                 f"{self.name} seems to hold a camera's bytes rather than pixels; give "
@@ -172,9 +188,17 @@ class FileSeries:
         bayer = None if bayer == "none" else bayer or guessed
         return Sensor(bayer, black_level, tuple(notes), bool(guessed))
 
-    def _decode(self, indices: list[Index]) -> np.ndarray:
+    def _indices(self, time_point: int, height: int, channel: int | None) -> tuple[Index, ...]:
+        """Of one plane, or of three that are a picture's colours."""
+        channel = self._channel if channel is None else channel
+        channels = range(3) if channel is None else [channel]
+        return tuple(self._index(time_point, height, each) for each in channels)
+
+    def _decode(self, indices: tuple[Index, ...]) -> np.ndarray:
+        if (kept := self._first_frame.pop(indices, None)) is not None:
+            return kept
         if len(indices) > 1:
-            return np.dstack([self._decode([each]) for each in indices])
+            return np.dstack([self._decode((each,)) for each in indices])
         *index, sample = indices[0]
         pixels = self._planes.read(tuple(index))
         if self._axes[-1] != _SAMPLE:
@@ -213,9 +237,12 @@ class FileSeries:
         if HEIGHT not in axes and (intent.stack or intent.depth):
             for axis in self._height_axes():
                 axes[axis] = HEIGHT
-        elif axes == [UNKNOWN, _SAMPLE] and not intent.movie and self._z_steps_one_way():
+        elif axes == [UNKNOWN, _SAMPLE] and self._z_steps_one_way():
             axes[0] = HEIGHT
-        by_colour = reading.channel in COLOURS
+        only_called_channels = axes == [CHANNEL, _SAMPLE] and not planes.channel_names
+        if only_called_channels and intent.movie and not reading.channel:
+            axes[0] = TIME
+        by_colour = reading.colour is not None
         wanted = {
             TIME: intent.movie,
             POSITION: reading.position and self._list.positions == 1,
@@ -236,7 +263,7 @@ class FileSeries:
                 f"nothing says whether the {count} frames are heights or time points; for "
                 "time points give --time-point or --axes t"
             )
-        elif axes == [CHANNEL, _SAMPLE] and not (planes.channel_names or reading.channel):
+        elif only_called_channels and CHANNEL in axes and not reading.channel:
             self.question = (
                 f"the file calls its {self._sizes[0]} planes channels; if they are, choose one "
                 "with --channel"
@@ -253,8 +280,6 @@ class FileSeries:
                 others.append(planes.axes.index(CHANNEL))
             if planes.samples > 1 and not planes.surely_colour:
                 others.append(len(planes.axes))
-        if self._intent.movie and TIME not in planes.axes and len(unknown) == 1 and others:
-            unknown = []
         choices = [[axis] for axis in (*reversed(unknown), *others)] + [unknown]
         fitting = [x for x in choices if math.prod(self._sizes[axis] for axis in x) == depth]
         return (fitting or choices)[0]
@@ -306,17 +331,18 @@ class FileSeries:
 
     def _chosen_channel(self) -> tuple[int | None, int | None]:
         """The index on the channel axis, or None for all as colours; and that of the sample."""
-        wanted, names = self.reading.channel, self.channel_names
+        wanted, names = str(self.reading.channel or ""), self.channel_names
         if not wanted:
-            if len(names) > 1 and not self._has_colour_channels:
+            if len(names) > len(self.channels) and not self._has_colour_channels:
                 self.notes.append(
                     f"The first of {len(names)} channels was used; --channel chooses another."
                 )
             return None if self._has_colour_channels else 0, None
         lowered, numbers = [name.lower() for name in names], range(1, len(names) + 1)
         has_samples = self._count(_SAMPLE) > 1
-        if (wanted := wanted.lower()) in COLOURS and has_samples:
-            return 0, COLOURS.index(wanted)
+        wanted, colour = wanted.lower(), self.reading.colour
+        if colour is not None and has_samples:
+            return 0, colour
         if has_samples and len(names) == 1:
             if wanted in ("1", "2", "3"):
                 return 0, int(wanted) - 1
@@ -325,9 +351,9 @@ class FileSeries:
             return int(wanted) - 1, None
         elif wanted in lowered:
             return lowered.index(wanted), None
-        elif wanted in COLOURS and len(names) == 3 and not self._planes.channel_names:
-            return COLOURS.index(wanted), None
-        elif wanted in COLOURS and len(names) == 1:
+        elif colour is not None and len(names) == 3 and not self._planes.channel_names:
+            return colour, None
+        elif colour is not None and len(names) == 1:
             return 0, None  # of a mosaic, which the caller splits
         raise UnreadableImage(f"{self.name} has no channel {wanted}, only {', '.join(names)}")
 

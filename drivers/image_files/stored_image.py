@@ -17,7 +17,9 @@ class StoredImage:
     shape: tuple[int, int]
     _decode: Callable[[], np.ndarray]
     pitch_um: float | None = None
-    """If the file states it."""
+    """If the file states it, as the next two."""
+    bayer: str | None = None
+    black_level: float | None = None
 
     def read(self) -> np.ndarray:
         """(y, x) or (y, x, RGB), in proportion to the light, without any alpha channel."""

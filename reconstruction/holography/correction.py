@@ -10,7 +10,6 @@ from torch.nn import functional
 from unlensed.reconstruction.compute import upload, zeros
 from unlensed.reconstruction.defects import gain_pattern
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.pixels import one_channel
 
 _UNLIT = 0.02
 _DETAIL_BIN, _DETAIL_CELLS = 4, 8
@@ -37,9 +36,7 @@ class Correction:
     def counts(self, pixels: np.ndarray) -> Tensor:
         """One channel of float32, from one upload."""
         image = zeros(self._holograms.shape, self._device)
-        if pixels.ndim == 3:
-            return torch.mean(upload(pixels, self._device).float(), 2, out=image)
-        return image.copy_(upload(one_channel(pixels, self._holograms.bayer), self._device))
+        return image.copy_(upload(self._holograms.intensity(pixels), self._device))
 
     def apply_(self, image: Tensor, index: int) -> float:
         """To the counts of this frame. Returns their mean above the dark."""

@@ -186,9 +186,9 @@ def test_bytes_saved_as_pixels(form, padding):
 
 
 def test_8_bit_pictures_are_not_taken_for_bytes():
-    for gains in [[1, 1], [1, 1]], [[1, 0.1], [0.1, 0.02]], [[0.05, 1], [1, 0.1]]:
+    for gains in [[1, 1], [1, 1]], [[1, 0.1], [0.1, 0.02]], [[0.02, 0.3], [0.3, 1]]:
         cv2.imwrite("a.png", (mosaic(gains) // 16).astype("u1"))
-        assert not opened("a.png").sensor.black_level
+        assert opened("a.png").sensor.bayer == (None if gains[0][1] == 1 else "RGGB")
 
 
 @pytest.mark.parametrize("form", [*BYTE_FORMS, "R14_CSI2P"])

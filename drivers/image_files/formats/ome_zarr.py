@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from unlensed.drivers.image_files.arrays import Array, planes_among, planes_of
-from unlensed.drivers.image_files.exports import placed
+from unlensed.drivers.image_files.exports import REFERENCES, placed
 from unlensed.drivers.image_files.names import in_value_order
 from unlensed.drivers.image_files.planes import CHANNEL, HEIGHT, POSITION, TIME, UNKNOWN, Planes
 from unlensed.drivers.image_files.reading import Reading
@@ -61,7 +62,9 @@ def _image(group: Any) -> Planes:
     )
     planes = planes_of(Array(array.shape, array.__getitem__, labels), Reading())
     if own := attributes.get("unlensed"):
-        return placed(replace(planes, channel_names=tuple(own["channels"])), own, own["record"])
+        references = {x: partial(np.asarray, group[x]) for x in REFERENCES if x in group}
+        planes = replace(planes, channel_names=tuple(own["channels"]), references=references)
+        return placed(planes, own, own["record"])
     scale = np.ones(len(axes))
     for owner in finest, scales:
         for transform in owner.get("coordinateTransformations", ()):

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -16,6 +16,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPageSe
 
 from unlensed.drivers.image_files import planes as limits
 from unlensed.drivers.image_files.arrays import Array, Key, check_loadable, planes_of
+from unlensed.drivers.image_files.exports import REFERENCES
 from unlensed.drivers.image_files.formats import ome_xml, tiff_tags
 from unlensed.drivers.image_files.formats.camera_raw import open_camera_raw
 from unlensed.drivers.image_files.planes import (
@@ -106,6 +107,12 @@ def _positions(tiff: TiffFile, root: ElementTree.Element | None, reading: Readin
             if tiff.is_micromanager:
                 planes = tiff_tags.by_micromanager(planes, tiff, page)
             found.append(planes)
+    if found[0].record:  # an exported run, whose further images are its references
+        named = zip(kept, found, strict=False)
+        references = {
+            x.name: partial(planes.read, ()) for x, planes in named if x.name in REFERENCES
+        }
+        return [replace(found[0], references=references)]
     return found
 
 
