@@ -92,7 +92,12 @@ def weighed(
     """The first frame's distance, which may lie outside the range. None if it is in doubt."""
     if rings.are(_CERTAIN) and not rings.have_shoulder():
         return rings.finding()
-    return _Inquiry(Pyramid(measurement), rings, range_um, monitor).finding()
+    # Once the first fringe fills the frame, a periodic grid only shows echoes of the frame itself.
+    optics, near_um = measurement.optics, range_um[0]
+    radius_um = min(measurement.shape) * optics.pitch_um / 2
+    if (far_um := min(range_um[1], radius_um**2 / optics.medium_wavelength_um)) <= near_um:
+        return None
+    return _Inquiry(Pyramid(measurement), rings, (near_um, far_um), monitor).finding()
 
 
 class _Inquiry:
@@ -111,7 +116,7 @@ class _Inquiry:
     def finding(self) -> Finding | None:
         rings, guess = self._rings, self._guess
         if not guess:
-            return None
+            return self._silhouette()
         guess_um = min(max(guess.place, self._near_um), self._far_um)
         if self._likely and not _near(guess_um, guess.place, guess.width):
             return rings.finding()
@@ -144,6 +149,13 @@ class _Inquiry:
         if faint and faint.width < _BROAD and _near(faint.distance_um, edges.distance_um):
             return self._or_further_rings(_found(faint, polished_um(faint, compact), 0.5))
         return None
+
+    def _silhouette(self) -> Finding | None:
+        """A shadow far wider than its fringes shows neither rings nor edges, yet can be fitted."""
+        guess_um = math.sqrt(self._near_um * self._far_um)
+        patch = patch_for(self._pyramid, guess_um, self._monitor)
+        dip = self._compact_dip(patch, guess_um, shaded=True) if patch.is_opaque() else None
+        return self._within(dip) if dip and dip.lead > _LEAST_LEAD else None
 
     def _scan_edges(self) -> None:
         ends = math.log(self._near_um / 1.3), math.log(self._far_um * 1.3)
@@ -217,7 +229,8 @@ class _Inquiry:
             each for each in peaks if each.width < dip.width and _holds(distance_um, reach, each)
         ]
         best = min(held, key=lambda peak: peak.width, default=None)
-        if not best and dip.lead < _VAGUE * dip.width and not dip.patch.is_opaque():
+        seconded = best or any(_near(each.place, distance_um, _NARROW) for each in peaks)
+        if not seconded and dip.lead < _VAGUE * dip.width and not dip.patch.is_opaque():
             return None
         return _found(dip, best.place if best else distance_um, 0.25)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.optics_reference import PITCH_UM, WAVELENGTH_UM, propagate, record
+from tests.optics_reference import OPTICS, PITCH_UM, WAVELENGTH_UM, propagate, record
 from unlensed.app.loading.loaded import Loaded
 from unlensed.app.loading.locating import locate_holograms
 from unlensed.reconstruction import Holograms, Optics, autofocus
@@ -69,6 +69,11 @@ def test_a_sample_s_own_rings_and_focus_do_not_pass_for_it(draw, distance_um, be
     assert found.distance_um == pytest.approx(distance_um, rel=0.03)
 
 
+def test_a_wide_disc_is_found_in_a_range_that_holds_none_of_its_rings():
+    holograms = shoot(discs([(7, 3)], 100), [500], pitch_um=5, margin=16, fine=4)
+    assert autofocus(holograms, (200, 900)).distance_um == pytest.approx(500, rel=0.03)
+
+
 def test_a_small_noisy_crop_of_one_distant_creature():
     def creature(y, x):
         body = (y / 45) ** 2 + ((x - y / 3) / 20) ** 2 < 1
@@ -84,6 +89,12 @@ def test_a_small_noisy_crop_of_one_distant_creature():
 def test_a_weak_lens_is_right_or_refused(draw):
     found = autofocus(shoot(draw, [500]))
     assert found.distance_um == pytest.approx(500, rel=0.05) or "no distance" in found.reason
+
+
+@pytest.mark.parametrize("range_um", [None, (5e4, 1e6)])
+def test_a_few_stray_photons_have_no_focus(range_um):
+    frame = np.random.default_rng(0).poisson(0.05, (200, 200)).astype(np.uint16)
+    assert autofocus(Holograms([frame], [0], OPTICS), range_um).distance_um is None
 
 
 def test_every_measure_can_be_cancelled():
