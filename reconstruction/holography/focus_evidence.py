@@ -197,6 +197,11 @@ class _Inquiry:
         dip = deepest_dip(patch, clear, guess_um, self._span(guess_um, 3.6, 3.2), _CLEAR_STEP)
         if not dip:
             return None
+        # Rings never lie far beyond a sample, so one that fits nearer than they do is not clear.
+        if self._rings.are((_CERTAIN[0], _PASSABLE[1])) and (
+            self._rings.finding().distance_um > (1 + _AGREEING) * dip.distance_um
+        ):
+            return None
         alone = dip.lead > max(_LEAST_LEAD, _SHARP_IF_CLEAR * dip.width)
         seconded = (dip.width < 0.2 and self._rings.support(dip.distance_um)) or (
             self._strong_edges and _near(self._strong_edges.distance_um, dip.distance_um)

@@ -69,6 +69,12 @@ def test_a_sample_s_own_rings_and_focus_do_not_pass_for_it(draw, distance_um, be
     assert found.distance_um == pytest.approx(distance_um, rel=0.03)
 
 
+def test_a_crowd_that_absorbs_is_not_taken_for_a_nearer_clear_one():
+    assert autofocus(record("dense", [200, 240], 128)[0]).distance_um == pytest.approx(
+        200, rel=0.03
+    )
+
+
 def test_a_wide_disc_is_found_in_a_range_that_holds_none_of_its_rings():
     holograms = shoot(discs([(7, 3)], 100), [500], pitch_um=5, margin=16, fine=4)
     assert autofocus(holograms, (200, 900)).distance_um == pytest.approx(500, rel=0.03)
