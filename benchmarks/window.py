@@ -23,7 +23,8 @@ from unlensed.app.ui.window import Window
 _START_UP = """
 import sys
 from unlensed.app.cli.main import main
-from unlensed.app.ui import session, viewer
+from unlensed.app.ui.bench import session
+from unlensed.app.ui.view import viewer
 
 def announce(owner, name):
     method = getattr(owner, name)
@@ -36,7 +37,7 @@ def announce(owner, name):
 
 announce(session.Session, "_poll_camera")  # the event loop's first timer
 announce(viewer.Viewer, "_draw_frame")
-announce(viewer.Viewer, "_draw_picture")
+announce(viewer.Viewer, "_show")
 main()
 """
 
