@@ -1,3 +1,5 @@
 """Side-by-side timings. Run each as `python -m benchmarks.NAME`."""
 
-import unlensed.reconstruction  # noqa: F401  (before torch, as the manual asks of a script)
+from unlensed.reconstruction.host import tune_process
+
+tune_process()  # as Unlensed's own programs do, before torch loads

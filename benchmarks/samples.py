@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from benchmarks.timing import DISTANCE_UM, PITCH_UM, WAVELENGTH_UM
+from unlensed.app.ui.model.scene import Scene
 from unlensed.drivers.device import Surroundings
-from unlensed.drivers.simulated.optics import Scene
 from unlensed.drivers.simulated.zone_plates import WAVELENGTHS_UM, Mask, colour_chart
 from unlensed.reconstruction import Holograms, Optics, Plate, Shadows
 

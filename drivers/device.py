@@ -7,10 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
 
-import numpy as np
-from pydantic import BaseModel, ConfigDict
-
-from unlensed.drivers.light.protocol import Pattern
+from unlensed.resources.settings import Settings as Settings  # drivers' own are named the same
 
 
 class DeviceError(RuntimeError):
@@ -21,16 +18,10 @@ class Cancelled(Exception):
     """The user stopped what was going on."""
 
 
-class Settings(BaseModel):
-    """Validated, frozen options. A name ends in its unit."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
 Ask = Callable[[str], "Future[bool]"]
 
 
-@dataclass
+@dataclass(eq=False)
 class Surroundings:
     """The rest of the bench, as a driver may need it."""
 
@@ -41,16 +32,6 @@ class Surroundings:
     """From stage z to the distance between sample and sensor."""
     ask: Ask | None = None
     """Puts a request to the operator. The answer is whether it was carried out."""
-    true_z_um: Callable[[], float] = lambda: 0.0
-    """The simulated stage sets this and the simulated camera reads it."""
-    brightness: float = 1.0
-    pattern: Pattern = "white"
-    target: np.ndarray | None = None
-    """A light sets these three, and a simulated camera reads them."""
-    mask_phase_deg: float = 0.0
-    """Of the plate that the operator was last asked to put in."""
-    sample_in: bool = True
-    """False while the operator is taken to hold it out of the light."""
     stage_z_um: Callable[[], float | None] = lambda: None
     """The stage's last reading, if there is a stage."""
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic import Field
 
-from unlensed.drivers.device import DeviceError, Settings, failing_as, import_extra
+from unlensed.drivers.device import DeviceError, failing_as, import_extra
+from unlensed.resources.settings import Settings
 
 micromanager_errors = failing_as("Micro-Manager", RuntimeError, OSError, ValueError)
 

@@ -1,6 +1,5 @@
 """Arrays in, arrays out. Importing this package does not import torch; using it does."""
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,15 +8,10 @@ if TYPE_CHECKING:
     from unlensed.reconstruction.fza.shadows import Shadows as Shadows
     from unlensed.reconstruction.holograms import Holograms as Holograms
     from unlensed.reconstruction.holography.refocuser import Refocuser as Refocuser
+    from unlensed.reconstruction.host import tune_process as tune_process
     from unlensed.reconstruction.methods import autofocus as autofocus
     from unlensed.reconstruction.methods import reconstruct as reconstruct
     from unlensed.reconstruction.optics import Optics as Optics
-
-# Between torch's operations its threads would spin, on cores that the FFT and the camera need.
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # just long enough to bridge two operations
-# On Linux, huge pages save a quarter of a large frame's time in page faults.
-os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 _HOMES = {
     "Holograms": ".holograms",
@@ -25,6 +19,7 @@ _HOMES = {
     "Refocuser": ".holography.refocuser",
     "Plate": ".fza.optics",
     "Shadows": ".fza.shadows",
+    "tune_process": ".host",
     "autofocus": ".methods",
     "reconstruct": ".methods",
 }

@@ -13,10 +13,6 @@ from unlensed.reconstruction.cards import gpu_failure, unused_card_advice
 
 _BLOCK_PIXELS = 600_000
 
-# Once glibc has freed a block this large, it reuses smaller ones rather than mapping each anew,
-# which saves a quarter of a small frame's time in page faults.
-np.empty(2**25 - 2**16, np.uint8)
-
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
     """As `usable_device`, for work that has no advice to give: it logs a warning instead."""

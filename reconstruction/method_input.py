@@ -13,7 +13,7 @@ class MethodInput(Protocol):
     """Raw frames in memory with their geometry, such as `Holograms` or `Shadows`."""
 
     mode: ClassVar[str]
-    """The `mode` of the methods that take it, which is also its modality's name."""
+    """The `mode` of the methods that take it, and the modality that presents their results."""
     noun: ClassVar[str]
     """What messages call it, such as `holograms`."""
 

@@ -3,17 +3,17 @@
 import math
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
+
+from unlensed.resources.settings import Settings
 
 MAX_DISTANCE_UM = 1e8
 MAX_FRAME_PIXELS = 160_000_000
 _MAX_PIXELS_PER_WAVELENGTH = 50
 
 
-class Optics(BaseModel):
+class Optics(Settings):
     """Plane-wave illumination, sampled by square pixels."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     wavelength_um: float = Field(gt=0, description="Wavelength of the light in vacuum")
     pitch_um: float = Field(gt=0, le=1e4, description="Distance between pixel centres")

@@ -4,8 +4,9 @@ from importlib.util import find_spec
 import pytest
 from hypothesis import settings
 
-import unlensed.reconstruction  # noqa: F401  sets the threads' wait policy before torch loads
+from unlensed.reconstruction.host import tune_process
 
+tune_process()  # before torch loads
 if "PYTEST_XDIST_WORKER" in os.environ:  # the other processes need the other cores
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from unlensed.app.bench.bench import Bench
 from unlensed.app.runs.plan import Plan
-from unlensed.drivers.device import Settings
 from unlensed.reconstruction.optics import Optics
+from unlensed.resources.settings import Settings
 
 
 class Features(Settings):

@@ -16,6 +16,7 @@ from unlensed.drivers.device import Ask, Cancelled, DeviceError, Surroundings
 from unlensed.drivers.light.protocol import HasPatterns, Light, Pattern
 from unlensed.drivers.owner import Owner
 from unlensed.drivers.registry import Kind, driver_class
+from unlensed.drivers.simulated.world import world_of
 from unlensed.drivers.stage.guard import GuardedStage
 
 _log = logging.getLogger(__name__)
@@ -34,9 +35,11 @@ class Bench:
         self.light: Owner[Light] | None = None
         optics = profile.optics
         self._mask: int | None = None
-        self._surroundings = surroundings = Surroundings(
+        surroundings = Surroundings(
             optics.wavelength_um, optics.pitch_um, optics.medium_index, profile.distance_at, ask
         )
+
+        self._world = world_of(surroundings)
 
         def opener(kind: Kind, device: Device) -> Callable[[], Any]:
             return partial(driver_class(kind, device.driver), device.settings(kind), surroundings)
@@ -108,7 +111,7 @@ class Bench:
         if (phases_deg := self.profile.setup.mask_phases_deg) and index != self._mask:
             self._mask = None
             self._insist(f"Put the plate of phase {phases_deg[index]:g}° in.", cancel)
-            self._mask, self._surroundings.mask_phase_deg = index, phases_deg[index]
+            self._mask, self._world.mask_phase_deg = index, phases_deg[index]
 
     def switch_light(self, on: bool) -> None:
         if self.light:
@@ -130,12 +133,12 @@ class Bench:
         with self.camera.reserved():
             if requests:
                 self._request(requests[0], cancel)
-            self._surroundings.sample_in = kind != "background"
+            self._world.sample_in = kind != "background"
             try:
                 with self.lit(kind == "background"):
                     self.references[kind] = self.camera.snap(cancel, REFERENCE_EXPOSURES)
             finally:
-                self._surroundings.sample_in = True
+                self._world.sample_in = True
             if requests:
                 self._request(requests[1], cancel)
         return self.references[kind]

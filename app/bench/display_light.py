@@ -13,6 +13,7 @@ from pydantic import Field
 from unlensed.drivers import device
 from unlensed.drivers.device import DeviceError, Surroundings
 from unlensed.drivers.light.protocol import PATTERNS, Pattern
+from unlensed.drivers.simulated.world import world_of
 
 _WINDOW = "unlensed.app.ui.target_window"
 
@@ -32,10 +33,10 @@ class DisplayLight:
     patterns: tuple[Pattern, ...] = PATTERNS
 
     def __init__(self, settings: Settings, surroundings: Surroundings) -> None:
-        self._settings, self._surroundings = settings, surroundings
+        self._settings, self._world = settings, world_of(surroundings)
         self._on, self._level, self._pattern = True, 1.0, PATTERNS[0]
         with Image.open(settings.target) as picture:
-            surroundings.target = np.asarray(picture.convert("RGB"))
+            self._world.target = np.asarray(picture.convert("RGB"))
         self._window = subprocess.Popen(
             [sys.executable, "-m", _WINDOW, settings.model_dump_json()],
             stdin=subprocess.PIPE,
@@ -78,5 +79,5 @@ class DisplayLight:
             print(self._pattern, level, file=requests, flush=True)
         if (answer := answers.readline().strip()) != "shown":
             raise DeviceError(answer or "the target's window has been closed; connect anew")
-        self._surroundings.pattern, self._surroundings.brightness = self._pattern, level
+        self._world.pattern, self._world.brightness = self._pattern, level
         time.sleep(self._settings.settle_s)

@@ -13,10 +13,10 @@ from pydantic import (
 
 from unlensed.app.bench.setup import Setup, setup_models, setup_names
 from unlensed.drivers.camera.protocol import Capture
-from unlensed.drivers.device import Settings
 from unlensed.drivers.registry import Kind, add_driver, driver_class
 from unlensed.drivers.stage.limits import Limits
 from unlensed.reconstruction.optics import Optics
+from unlensed.resources.settings import Settings
 
 add_driver("light", "display", f"{__package__}.display_light:DisplayLight")
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from unlensed.app.bench.references import ReferenceKind
 from unlensed.app.common.registry import DEFAULT_MODALITY, load_modality, modality_paths
-from unlensed.drivers.device import Settings
+from unlensed.resources.settings import Settings
 
 if TYPE_CHECKING:
     from unlensed.app.bench.bench import Bench

@@ -12,6 +12,7 @@ from typing import NoReturn
 import click
 
 from unlensed.app.cli.words import rejoined
+from unlensed.reconstruction.host import tune_process
 
 _COMMANDS = {
     "devices": "List cameras and ports, and say what is missing.",
@@ -67,6 +68,7 @@ def unlensed(context: click.Context, bench: str | None) -> None:
 
 
 def main() -> NoReturn:
+    tune_process()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot hold every path
             stream.reconfigure(errors="backslashreplace")

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from unlensed.drivers.device import Settings
+from unlensed.resources.settings import Settings
 
 
 class Channel(Settings):

@@ -8,8 +8,8 @@ from pydantic import model_serializer, model_validator
 
 from unlensed.app.common.channels import Channel, Grid
 from unlensed.app.common.result import Table
-from unlensed.drivers.device import Settings
 from unlensed.reconstruction.phase import line_profile
+from unlensed.resources.settings import Settings
 
 _NUMBER = r"\s*(\d+(?:\.\d*)?)\s*"
 

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from unlensed.app.common.line import Line
 from unlensed.app.common.pictures import ColourMap
-from unlensed.drivers.device import Settings
+from unlensed.resources.settings import Settings
 
 FORMATS = {
     ".ome.tif": "OME-TIFF, for Fiji",

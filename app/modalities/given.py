@@ -7,9 +7,9 @@ from pydantic import Field
 
 from unlensed.app.frames.frames import Choice
 from unlensed.app.runs.shots import CHANNEL, POSITION, TIME, Index
-from unlensed.drivers.device import Settings
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, Optics
+from unlensed.resources.settings import Settings
 
 FILE_KINDS = "dark", "background", "psf"
 _Distance = Annotated[float, Field(gt=0, le=MAX_DISTANCE_UM)]

@@ -34,8 +34,9 @@ class Modality(Generic[Data]):
     """How to record, load, focus and present one kind of frames."""
 
     data: type[Data]
-    """What its methods take. It gives the modality its name, and its default method."""
+    """What its methods take. It names their `mode`, and the default one."""
     setup: type[Setup]
+    """Its part of a bench. It gives the modality its name."""
     load: Callable[[Stack, Given, bool], Loaded[Data]]
     """Read a stack from any source. The flag says whether the method takes all its frames."""
     result: Callable[[Data, Any, Extras, Monitor], Result]
@@ -59,14 +60,14 @@ class Modality(Generic[Data]):
 
     @property
     def name(self) -> str:
-        return self.data.mode
+        return self.setup.modality
 
     def method(self, name: str | None, frame_count: int = 1) -> Method:
         """One of its methods: by default the one for so many frames."""
         return method_named(name or self.data.default_method(frame_count), self.data)
 
     def methods(self) -> list[Method]:
-        return [each for each in methods().values() if each.mode == self.name]
+        return [each for each in methods().values() if each.mode == self.data.mode]
 
 
 def modality_named(name: str) -> Modality[Any]:

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from unlensed.app.common.line import Line
-from unlensed.drivers.device import Settings
 from unlensed.reconstruction.method_input import MethodInput
 from unlensed.reconstruction.methods import reconstruct
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction
+from unlensed.resources.settings import Settings
 
 
 class Extras(Settings):

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import psutil
 
+from unlensed.reconstruction.host import tune_process
 from unlensed.reconstruction.memory_limit import limited_to
 
 _Value = TypeVar("_Value")
@@ -15,6 +16,7 @@ def on_worker(task: Callable[[], _Value]) -> _Value:
     """A worker's nanny kills it near its memory limit, and by default leaves it one core."""
     from distributed import get_worker
 
+    tune_process()  # a Dask worker is there to run this, so it counts as one of our programs
     worker = get_worker()
     if os.environ.get("OMP_NUM_THREADS", "1") == "1":  # any other number is the user's choice
         _use_share_of_cores(worker.address)

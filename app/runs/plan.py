@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 
 from unlensed.app.bench.setup import Setup
 from unlensed.app.runs.shots import CHANNEL, HEIGHT, TIME, Shot
-from unlensed.drivers.device import Settings
 from unlensed.drivers.light.protocol import COLOURS, Colour
+from unlensed.resources.settings import Settings
 
 MAX_FRAMES = 1_000_000
 

@@ -15,6 +15,7 @@ from unlensed.app.common.errors import explain, is_expected, is_out_of_memory
 from unlensed.app.common.log import start_log
 from unlensed.app.worker.slots import Packet, Receiver, Sender
 from unlensed.drivers.device import Cancelled
+from unlensed.reconstruction.host import tune_process
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction, Step
 
 CANCEL = "cancel"
@@ -40,6 +41,7 @@ def serve(pipe: Connection) -> NoReturn:
     Then answer each job with updates, and with `done`, `cancelled`, `failed` or `exhausted`.
     """
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the window's to handle
+    tune_process()
     start_log(rotate=False)
     # The pipe closes when the window does, however that comes about.
     with (

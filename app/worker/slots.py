@@ -1,7 +1,9 @@
 """Messages whose arrays cross by shared memory, some fifty times faster than through a pipe."""
 
+import copyreg
 import errno
 import io
+import math
 import os
 import pickle
 import shutil
@@ -20,8 +22,8 @@ _FOLDER = Path("/dev/shm")  # where Linux keeps shared memory
 
 class Packet(NamedTuple):
     slot: str
-    places: list[tuple[int, tuple[int, ...], str]]
-    """Each array's offset, shape and type."""
+    places: list[tuple[int, int]]
+    """The offset and the length of each array's bytes."""
     rest: bytes
 
 
@@ -33,28 +35,21 @@ class Sender:
         self._reserved_bytes = 0
 
     def pack(self, message: object) -> Packet:
-        arrays: list[np.ndarray] = []
-
-        class Pickler(pickle.Pickler):
-            def persistent_id(self, value: object) -> int | None:
-                if not isinstance(value, np.ndarray):
-                    return None
-                arrays.append(value)
-                return len(arrays) - 1
-
-        Pickler(rest := io.BytesIO()).dump(message)
+        buffers: list[pickle.PickleBuffer] = []
+        pickler = pickle.Pickler(rest := io.BytesIO(), protocol=5, buffer_callback=buffers.append)
+        pickler.dispatch_table = copyreg.dispatch_table | {np.ndarray: _reduce_contiguous}
+        pickler.dump(message)
+        contents = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
         places, size = [], 0
-        for array in arrays:
-            places.append((size, array.shape, array.dtype.str))
-            size += -(-array.nbytes // _ALIGNMENT) * _ALIGNMENT
+        for content in contents:
+            places.append((size, content.size))
+            size += math.ceil(content.size / _ALIGNMENT) * _ALIGNMENT
         try:
             slot = self._slot_for(size)
-            for array, view in zip(arrays, _views(slot, places), strict=True):
-                np.copyto(view, array)
         except OSError as error:
             raise OSError(_why_no_slot(error, size)) from error
-        finally:
-            arrays.clear()  # the class above is freed only by the cycle collector
+        for content, view in zip(contents, _views(slot, places), strict=True):
+            np.copyto(view, content)
         return Packet(slot.name, places, rest.getvalue())
 
     def close(self) -> None:
@@ -98,7 +93,7 @@ class Receiver:
             self.close()
             self._slot = SharedMemory(packet.slot)
         arrays = [view.copy() if copy else view for view in _views(self._slot, packet.places)]
-        return _Unpickler(packet.rest, arrays).load()
+        return pickle.loads(packet.rest, buffers=arrays)
 
     def close(self, *, unlink: bool = False) -> None:
         """`unlink` frees the slot of a sender that has died."""
@@ -110,14 +105,11 @@ class Receiver:
             self._slot = None
 
 
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, data: bytes, arrays: list[np.ndarray]) -> None:
-        super().__init__(io.BytesIO(data))
-        self._arrays = arrays
-
-    def persistent_load(self, pid: int) -> np.ndarray:
-        return self._arrays[pid]
+def _reduce_contiguous(array: np.ndarray) -> Any:
+    """NumPy would put a part of a frame into the pickle itself, and so through the pipe."""
+    return np.asarray(array, order="C").__reduce_ex__(5)
 
 
-def _views(slot: SharedMemory, places: list[tuple[int, tuple[int, ...], str]]) -> list[np.ndarray]:
-    return [np.ndarray(shape, dtype, slot.buf, offset) for offset, shape, dtype in places]
+def _views(slot: SharedMemory, places: list[tuple[int, int]]) -> list[np.ndarray]:
+    """As arrays, since a live memoryview would keep the slot from being closed."""
+    return [np.ndarray(length, np.uint8, slot.buf, offset) for offset, length in places]

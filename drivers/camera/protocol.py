@@ -8,7 +8,8 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from pydantic import Field, model_serializer, model_validator
 
-from unlensed.drivers.device import DeviceError, Settings
+from unlensed.drivers.device import DeviceError
+from unlensed.resources.settings import Settings
 
 
 class Region(Settings):

@@ -1,6 +1,5 @@
 """An LED driver, laser or power supply that speaks SCPI over VISA."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 import pyvisa
@@ -38,9 +37,11 @@ class ScpiLight:
     def __init__(self, settings: Settings, surroundings: Surroundings) -> None:
         if settings.colour_channels and (len(settings.colour_channels) < 3 or settings.channel):
             raise DeviceError("give the light three colour_channels, or one channel")
-        self._settings, self._channel = settings, settings.channel
-        self._lit = settings.colour_channels
-        self.patterns: tuple[Pattern, ...] = ("white", *COLOURS) if self._lit else ()
+        self._settings = settings
+        self._channels: list[int | None] = [*settings.colour_channels] or [settings.channel]
+        self._lit = self._channels
+        """Those that shine while the light is on."""
+        self.patterns: tuple[Pattern, ...] = ("white", *COLOURS) if settings.colour_channels else ()
         manager: Any = pyvisa.ResourceManager(settings.visa_library)
         self._instrument = manager.open_resource(
             settings.resource, read_termination="\n", write_termination="\n", timeout=2000
@@ -52,7 +53,7 @@ class ScpiLight:
                 self._instrument.baud_rate = settings.baud
             self._instrument.write("*CLS")
             if settings.channel is not None:
-                self._send(settings.channel_command)
+                self._send(settings.channel_command, settings.channel)
             if settings.level is not None:
                 self.set_level(settings.level)
             self.is_on()
@@ -60,60 +61,63 @@ class ScpiLight:
             self.close()
             raise
 
-    @_light_errors
     def is_on(self) -> bool:
-        return any(self._is_selected_on() for _ in self._selecting(self._lit))
-
-    @_light_errors
-    def _is_selected_on(self) -> bool:
-        state = self._instrument.query(self._filled(self._settings.state_query)).strip().upper()
-        if state not in ("0", "1", "OFF", "ON"):
-            raise DeviceError(f"the light source gave its state as {state!r}")
-        return state in ("1", "ON")
+        return any(self._is_channel_on(channel) for channel in self._lit)
 
     def switch(self, on: bool) -> None:
-        for channel in self._selecting(self._settings.colour_channels):
-            wanted = on and (not self._lit or channel in self._lit)
-            self._send(self._settings.on_command if wanted else self._settings.off_command)
-            if self._is_selected_on() != wanted:
+        for channel in self._channels:
+            wanted = on and channel in self._lit
+            self._select(channel)
+            self._send(self._settings.on_command if wanted else self._settings.off_command, channel)
+            if self._is_selected_on(channel) != wanted:
                 raise DeviceError(
                     f"the light did not switch {'on' if wanted else 'off'}; check its interlock"
                 )
 
     def show(self, pattern: Pattern) -> None:
-        on, channels = self.is_on(), self._settings.colour_channels
-        self._lit = tuple(
-            each for each, name in zip(channels, COLOURS, strict=True) if pattern in ("white", name)
-        )
+        on = self.is_on()
+        by_colour = zip(COLOURS, self._channels, strict=True)
+        self._lit = [channel for colour, channel in by_colour if pattern in ("white", colour)]
         self.switch(on)
 
     def set_level(self, level: float) -> None:
         most = self._settings.max_level
         if not 0 <= level <= (1e9 if most is None else most):
             raise DeviceError(f"the level {level:g} is negative or above the profile's max_level")
-        for _ in self._selecting(self._settings.colour_channels):
-            self._send(self._settings.level_command.replace("{level}", f"{level:g}"))
+        for channel in self._channels:
+            self._select(channel)
+            self._send(self._settings.level_command.replace("{level}", f"{level:g}"), channel)
 
     @_light_errors
     def close(self) -> None:
         self._instrument.close()
 
+    def _select(self, channel: int | None) -> None:
+        """Select a colour's channel. A lone channel stays selected from connecting."""
+        if self._settings.colour_channels:
+            self._send(self._settings.channel_command, channel)
+
+    def _is_channel_on(self, channel: int | None) -> bool:
+        self._select(channel)
+        return self._is_selected_on(channel)
+
     @_light_errors
-    def _send(self, command: str) -> None:
-        """SCPI refuses silently, so ask."""
-        self._instrument.write(self._filled(command))
+    def _is_selected_on(self, channel: int | None) -> bool:
+        query = _for_channel(self._settings.state_query, channel)
+        state = self._instrument.query(query).strip().upper()
+        if state not in ("0", "1", "OFF", "ON"):
+            raise DeviceError(f"the light source gave its state as {state!r}")
+        return state in ("1", "ON")
+
+    @_light_errors
+    def _send(self, command: str, channel: int | None) -> None:
+        """Send a command and ask whether it was taken, as SCPI refuses silently."""
+        self._instrument.write(_for_channel(command, channel))
         if self._settings.error_query:
             error = self._instrument.query(self._settings.error_query).strip()
             if error.split(",")[0].lstrip("+") != "0":
                 raise DeviceError(f"the light source refused {command!r}: {error}")
 
-    def _selecting(self, channels: tuple[int, ...]) -> Iterator[int | None]:
-        """Each of them in turn or, with none, the one that was selected on connecting."""
-        for self._channel in channels:
-            self._send(self._settings.channel_command)
-            yield self._channel
-        if not channels:
-            yield self._channel
 
-    def _filled(self, command: str) -> str:
-        return command.replace("{channel}", str(self._channel))
+def _for_channel(command: str, channel: int | None) -> str:
+    return command.replace("{channel}", str(channel))

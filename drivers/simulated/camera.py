@@ -11,9 +11,10 @@ from pydantic import Field
 from unlensed.drivers import device
 from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame, checked_region
 from unlensed.drivers.device import Surroundings
+from unlensed.drivers.simulated.world import world_of
 
 if TYPE_CHECKING:
-    from unlensed.drivers.simulated.optics import Scene
+    from unlensed.drivers.simulated.optics import Specimen
 
 WIDTH, HEIGHT, FULL_SCALE = 4608, 3456, 4095
 BLACK_LEVEL = 16
@@ -89,16 +90,16 @@ class SimulatedCamera:
         return max(self._capture.exposure_s or 0, readout_s, 1 / self._settings.max_rate_hz)
 
     def _begin_exposure(self, when: float) -> None:
-        around = self._surroundings
-        self._exposed = around.true_z_um(), around.brightness, around.sample_in
+        world = world_of(self._surroundings)
+        self._exposed = world.true_z_um(), world.brightness, world.sample_in
         self._due = when + self._period_s
 
     @cached_property
-    def _scene(self) -> "Scene":
+    def _scene(self) -> "Specimen":
         # SciPy is slow to import, and the window should open first.
-        from unlensed.drivers.simulated.optics import Scene
+        from unlensed.drivers.simulated.optics import Specimen
 
-        return Scene(self._settings.sample, self._surroundings)
+        return Specimen(self._settings.sample, self._surroundings)
 
     def _patch(self, z_um: float) -> np.ndarray:
         """As much of the repeating hologram as the region shows, from the region's corner."""

@@ -13,6 +13,7 @@ from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame, checked
 from unlensed.drivers.device import Surroundings
 from unlensed.drivers.light.protocol import COLOURS, Pattern
 from unlensed.drivers.simulated.camera import BLACK_LEVEL, FULL_SCALE, READ_NOISE_ELECTRONS
+from unlensed.drivers.simulated.world import world_of
 
 SIDE_PX, PITCH_UM = 1536, 5.7
 # The mask is a little crooked and its zones a little large, as a real one's would be.
@@ -72,13 +73,13 @@ class SimulatedFzaCamera:
         self._light.cache_clear()
 
     def _expose(self) -> np.ndarray:
-        around, capture = self._surroundings, self._capture
+        world, capture = world_of(self._surroundings), self._capture
         assert capture.region and capture.exposure_s
-        if around.target is not self._target:
-            self._target = around.target
+        if world.target is not self._target:
+            self._target = world.target
             self._light.cache_clear()
-        light = self._light(around.pattern, around.mask_phase_deg)[capture.region.slices]
-        electrons = light * np.float32(_ELECTRONS_PER_S * capture.exposure_s * around.brightness)
+        light = self._light(world.pattern, world.mask_phase_deg)[capture.region.slices]
+        electrons = light * np.float32(_ELECTRONS_PER_S * capture.exposure_s * world.brightness)
         noise = self._noise[self._rng.integers(_NOISE_SLACK) :][: light.size].reshape(light.shape)
         cv2.accumulateProduct(cv2.sqrt(electrons + READ_NOISE_ELECTRONS**2), noise, electrons)
         gain = 10 ** ((capture.gain_db or 0) / 20) / _ELECTRONS_PER_COUNT

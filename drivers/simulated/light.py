@@ -3,6 +3,7 @@
 from unlensed.drivers import device
 from unlensed.drivers.device import DeviceError, Surroundings
 from unlensed.drivers.light.protocol import PATTERNS, Pattern
+from unlensed.drivers.simulated.world import world_of
 
 
 class SimulatedLight:
@@ -10,14 +11,14 @@ class SimulatedLight:
     patterns: tuple[Pattern, ...] = PATTERNS
 
     def __init__(self, settings: device.Settings, surroundings: Surroundings) -> None:
-        self._surroundings, self._on, self._level = surroundings, True, 1.0
+        self._world, self._on, self._level = world_of(surroundings), True, 1.0
 
     def is_on(self) -> bool:
         return self._on
 
     def switch(self, on: bool) -> None:
         self._on = on
-        self._surroundings.brightness = self._level * on
+        self._world.brightness = self._level * on
 
     def set_level(self, level: float) -> None:
         if not 0 <= level <= 10:
@@ -26,7 +27,7 @@ class SimulatedLight:
         self.switch(self._on)
 
     def show(self, pattern: Pattern) -> None:
-        self._surroundings.pattern = pattern
+        self._world.pattern = pattern
 
     def close(self) -> None:
         """Nothing is held open."""

@@ -14,7 +14,7 @@ PATCH_PX = 1152
 OVERSAMPLING = 2
 
 
-class Scene:
+class Specimen:
     """A sample that repeats every `PATCH_PX` pixels, so that one patch serves the whole sensor."""
 
     def __init__(self, sample: str, surroundings: Surroundings) -> None:

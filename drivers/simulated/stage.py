@@ -7,6 +7,7 @@ from pydantic import Field
 
 from unlensed.drivers import device
 from unlensed.drivers.device import Surroundings
+from unlensed.drivers.simulated.world import world_of
 from unlensed.drivers.stage.protocol import StageInfo, StageStatus
 
 _STEP_UM = 0.1
@@ -24,7 +25,7 @@ class SimulatedStage:
     def __init__(self, settings: Settings, surroundings: Surroundings) -> None:
         self._settings = settings
         self._move = (0.0, 0.0, 0.0)  # from, to, when: one value, as the camera's thread reads it
-        surroundings.true_z_um = self._true_z_um
+        world_of(surroundings).true_z_um = self._true_z_um
 
     def status(self) -> StageStatus:
         start_um, end_um, began = self._move

@@ -6,7 +6,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from unlensed.drivers.device import DeviceError, Settings
+from unlensed.drivers.device import DeviceError
+from unlensed.resources.settings import Settings
 
 _ROUNDING_UM = 1e-6
 

@@ -9,7 +9,8 @@ from typing import Any, Protocol
 
 from pydantic import Field
 
-from unlensed.drivers.device import DeviceError, Settings, failing_as
+from unlensed.drivers.device import DeviceError, failing_as
+from unlensed.resources.settings import Settings
 
 _POLL_S, _VISA_POLL_MS = 0.01, 50
 _LONGEST_LINE = 4096

@@ -3,17 +3,17 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
+
+from unlensed.resources.settings import Settings
 
 RGB_WAVELENGTHS_UM = 0.615, 0.540, 0.455
 MAX_PHASES, MAX_GAP_UM = 4, 1e6
 _LEAST_R1_PX = 4  # the second zone is 0.41 r1 wide, and needs more than a pixel
 
 
-class Plate(BaseModel):
+class Plate(Settings):
     """t = ½[1 + cos(π r² / r1² + φ)] or, if binary, 1 where that cosine is positive."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     r1_um: float = Field(gt=0, le=1e5, description="Radius of the innermost zone, such as 0.4mm")
     gap_um: float = Field(

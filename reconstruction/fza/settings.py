@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from unlensed.reconstruction.settings import MethodSettings
+from unlensed.resources.settings import Settings
 
 
-class LinearSettings(MethodSettings):
+class LinearSettings(Settings):
     """There is nothing to choose."""
 
 
-class _Regularised(MethodSettings):
+class _Regularised(Settings):
     strength: float = Field(
         1, ge=0.01, le=100, description="Of the prior, over what the noise calls for"
     )

@@ -5,14 +5,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from unlensed.reconstruction.settings import MethodSettings
+from unlensed.resources.settings import Settings
 
 
-class AsmSettings(MethodSettings):
+class AsmSettings(Settings):
     pad: bool = Field(True, description="Keep fringes from wrapping around the edges")
 
 
-class IterativeSettings(MethodSettings):
+class IterativeSettings(Settings):
     weight: float | None = Field(
         None, ge=0, le=1, description="Of total variation; by default chosen from the data"
     )
@@ -37,7 +37,7 @@ class CompressiveSettings(IterativeSettings):
     )
 
 
-class IstaHoloSettings(MethodSettings):
+class IstaHoloSettings(Settings):
     weights: Path | None = Field(None, description="Your own; by default the shipped ones")
 
 

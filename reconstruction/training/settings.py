@@ -6,12 +6,12 @@ from typing import Literal
 from pydantic import Field
 
 from unlensed.reconstruction.networks.card import MAX_STAGES, NetworkName
-from unlensed.reconstruction.settings import MethodSettings
+from unlensed.resources.settings import Settings
 
 SimulatedSet = Literal["digits-amplitude", "text-amplitude", "digits-phase", "text-phase"]
 
 
-class TrainSettings(MethodSettings):
+class TrainSettings(Settings):
     network: NetworkName | None = Field(
         None, description="By default that of the start, or else istaholo; prior is for FZA"
     )
@@ -37,7 +37,7 @@ class TrainSettings(MethodSettings):
     seed: int = Field(0, ge=0, lt=2**32, description="The same seed gives the same weights")
 
 
-class PatchSettings(MethodSettings):
+class PatchSettings(Settings):
     labels: Literal["auto", "multi-height", "compressive", "none"] = Field(
         "auto", description="auto is multi-height for stacks, and none for single frames"
     )

@@ -1,12 +1,15 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.optics_reference import propagate
-from unlensed.reconstruction import Refocuser
+from unlensed.reconstruction import Refocuser, fft
+from unlensed.reconstruction.passes import Pass
 
 pytestmark = pytest.mark.usefixtures("backend")
 BENCH = {"wavelength_um": 0.532, "pitch_um": 1.34, "device": "cpu"}
@@ -170,3 +173,29 @@ def test_bad_frames_are_refused_and_leave_no_trace():
         with pytest.raises(ValueError, match=message):
             refocuser.amplitude(frame)
     assert refocuser.amplitude(good) == pytest.approx(good, rel=1e-5)
+
+
+@pytest.mark.parametrize("threads", [2, 3])
+@pytest.mark.parametrize("pad", [False, True])
+def test_several_threads_share_the_work_and_agree_with_one(threads, pad, monkeypatch):
+    """The suite's processes have one thread each, so this asks for more."""
+    frames = np.random.default_rng(0).integers(0, 4096, (2, 701, 900), np.uint16)
+    worked, finish, before = set(), Pass.finish, torch.get_num_threads()
+
+    def results(count):
+        torch.set_num_threads(count)
+        refocuser = Refocuser(frames[0].shape, **BENCH, distance_um=500, pad=pad)
+        return [(refocuser.field(frame), refocuser.amplitude(frame)) for frame in frames]
+
+    try:
+        alone = results(1)
+        monkeypatch.setattr(
+            Pass, "finish", lambda *given: worked.add(threading.get_ident()) or finish(*given)
+        )
+        together = results(threads)
+    finally:
+        torch.set_num_threads(before)
+    assert len(worked) == (threads if fft.ducc else 0)  # torch has threads of its own
+    assert error(np.array(together), np.array(alone)) < 1e-5
+    if not pad:
+        assert error(together[1][0], propagate(frames[1], -500, 0.532, 1.34)) < 1e-5

@@ -7,8 +7,8 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from unlensed.app.common.quantities import LENGTH
-from unlensed.drivers.device import Settings
 from unlensed.reconstruction.fza.optics import MAX_PHASES, Plate
+from unlensed.resources.settings import Settings
 
 _MOST_ZONES = 5000
 

@@ -31,9 +31,9 @@ from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.client import Ticket, Worker
 from unlensed.app.worker.process import Job, Update
-from unlensed.drivers.device import Settings
 from unlensed.reconstruction.networks.card import read_card
 from unlensed.reconstruction.training.settings import PatchSettings, TrainSettings
+from unlensed.resources.settings import Settings
 
 _RUNS, _USUAL = "patches from these runs", ("network", "start", "steps", "labels")
 

@@ -14,10 +14,10 @@ from unlensed.app.ui.widgets.controls import QuantityEntry, button, plain_label,
 from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.client import Ticket, Worker
-from unlensed.drivers.device import Settings
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM
 from unlensed.reconstruction.result import Focus
+from unlensed.resources.settings import Settings
 
 _SLIDER_STEPS = 2000
 _SLIDER_FACTOR = 2.0
