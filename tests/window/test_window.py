@@ -373,10 +373,10 @@ def test_setting_up_a_genicam_camera_and_a_stage(user, monkeypatch):
 def test_the_program_never_loads_torch_and_closes_on_ctrl_c(tmp_path):
     script = (
         "os.environ['QT_QPA_PLATFORM'] = 'offscreen'\n"
-        "from unlensed.app.ui import launch, viewer\n"
-        "draw = viewer.Viewer._draw_picture\n"
+        "from unlensed.app.ui import launch; from unlensed.app.ui.view import viewer\n"
+        "draw = viewer.Viewer._show\n"
         "tell = lambda: print('torch' in sys.modules, flush=True)\n"
-        "viewer.Viewer._draw_picture = lambda *a, **k: (draw(*a, **k), tell())\n"
+        "viewer.Viewer._show = lambda *a, **k: (draw(*a, **k), tell())\n"
         "sys.exit(launch.launch(None))"
     )
     with with_ctrl_c(script, key := tmp_path / "key") as program:
