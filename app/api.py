@@ -49,9 +49,12 @@ def record(bench: Bench, plan: Plan, folder: str | Path) -> Recording:
     return Recording(folder)
 
 
-def open_run(*inputs: str | Path) -> Recording:
-    """A run's folder, or image files."""
-    return Recording(*inputs)
+def open_run(*inputs: str | Path, **reading: Any) -> Recording:
+    """A run's folder; or image files, videos, a folder of images or a wildcard.
+
+    The keywords are the command's options for reading files, such as `variable="frames"`.
+    """
+    return Recording(*inputs, **reading)
 
 
 def reconstruct(

@@ -1,7 +1,9 @@
 """What `api.open_run` gives."""
 
 from pathlib import Path
+from typing import Any
 
+from unlensed.app.common.fields import validated
 from unlensed.app.frames.opening import open_frames
 from unlensed.app.frames.run_frames import RunFrames
 from unlensed.app.frames.stack import Stack
@@ -10,17 +12,23 @@ from unlensed.app.modalities.given import Given
 from unlensed.app.modalities.holography.loading import check_are_holograms, read_holograms
 from unlensed.app.modalities.modality import modality_for
 from unlensed.app.runs.shots import TIME
+from unlensed.drivers.image_files import Reading
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.optics import Optics
 
 
 class Recording:
-    """A run or image files, opened to reconstruct. No pixels are read until they are asked for."""
+    """A run or image files, opened to reconstruct. Frames are read when they are asked for."""
 
-    def __init__(self, *inputs: str | Path, thorough: bool = False) -> None:
-        """`thorough` looks into each of a run's files, rather than only at its size."""
-        self.frames = frames = open_frames(*inputs, thorough=thorough)
+    def __init__(self, *inputs: str | Path, thorough: bool = False, **reading: Any) -> None:
+        """`thorough` looks into each of a run's files, rather than only at its size.
+
+        The other keywords are those of `Reading`, such as `variable` or `pixel_format`.
+        """
+        self.frames = frames = open_frames(
+            *inputs, reading=validated(Reading, reading), thorough=thorough
+        )
         self.paths, self.time_points = frames.paths, frames.time_points
         self.manifest = frames.manifest if isinstance(frames, RunFrames) else None
 

@@ -6,18 +6,21 @@ from typing import Any
 
 import click
 
+from unlensed.app.cli.command import Command
 from unlensed.app.cli.options import PATH, input_options, method_options, request_of
 from unlensed.app.cli.progress import monitored
 from unlensed.app.common.result import verdict
 from unlensed.app.processing.batch import Outcome, batch
 
 
-@click.command("batch", params=[*input_options(without=["time_point"]), *method_options()])
+@click.command(
+    "batch", cls=Command, params=[*input_options(without=["time_point"]), *method_options()]
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Of a Dask cluster; by default this machine")
 @click.option("-o", "--out", required=True, type=PATH, help="Gets a folder for each run")
 def command(inputs: tuple[Path, ...], out: Path, scheduler: str | None, **values: Any) -> None:
-    """Reconstruct every time point of many runs. What is already in --out with the same settings
-    is skipped, and a bad run does not stop the others."""
+    """Reconstruct every time point of many runs, files or videos. What is already in --out with
+    the same settings is skipped, and a bad one does not stop the others."""
 
     def tell(outcome: Outcome) -> None:
         where = outcome.run.name + (f", time point {at}" if (at := outcome.time_point) else "")

@@ -8,22 +8,22 @@ import click
 import numpy as np
 
 from unlensed import reconstruction
+from unlensed.app.cli.command import Command
 from unlensed.app.cli.options import input_options, request_of
 from unlensed.app.cli.progress import monitored
 from unlensed.app.common.quantities import LENGTH
-from unlensed.app.frames.opening import open_frames
 from unlensed.reconstruction.result import Focus
 
 _PLOT_ROWS, _PLOT_COLUMNS = 10, 72
 
 
-@click.command("focus", params=input_options(without=["distance"]))
+@click.command("focus", cls=Command, params=input_options(without=["distance"]))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with the focus curve")
 def command(inputs: tuple[Path, ...], as_json: bool, **values: Any) -> None:
     """Find the first frame's distance from the sample, or an FZA object's from the plate.
     A stack of files needs --step."""
     request = request_of(values)
-    work = request.on(open_frames(*inputs))
+    work = request.on(request.open(*inputs))
     loaded = work.modality.load(work.stack, request, False)
     for line in loaded.advice:
         click.echo(line, err=True)

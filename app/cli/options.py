@@ -7,12 +7,14 @@ from typing import Any, TypeVar, get_args
 import click
 from pydantic import BaseModel
 
+from unlensed.app.cli.command import about
 from unlensed.app.common.fields import UserField, from_user, user_fields
 from unlensed.app.common.quantities import DURATION, LENGTH
 from unlensed.app.modalities.fza.setup import Binning
 from unlensed.app.modalities.given import FILE_KINDS, Geometry
 from unlensed.app.modalities.recipe import Extras
 from unlensed.app.processing.request import Request
+from unlensed.drivers.image_files.reading import Decoding
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.methods import methods
@@ -25,6 +27,8 @@ DEVICE = click.Option(
 )
 _METAVARS = {LENGTH.suffix: "LENGTH", DURATION.suffix: "TIME"}
 _IN_GEOMETRY = "distance", "black_level"
+_CHOOSING = "time_point", "position", "channel", "variable", "axes"
+_NAMED = {"channel": "K|NAME", "frame_size": "WxH", "pixel_format": "FORMAT"}
 
 
 def options_of(*models: type[BaseModel], without: Iterable[str] = ()) -> list[click.Parameter]:
@@ -59,46 +63,72 @@ def request_of(values: Mapping[str, Any]) -> Request:
 
 
 def method_options() -> list[click.Parameter]:
-    return [
-        click.Option(
-            ["--method"],
-            type=click.Choice(list(methods()), case_sensitive=False),
-            help="By default multi-height for a stack, asm for one hologram, and admm for FZA",
-        ),
-        *options_of(*(method.settings for method in methods().values()), Extras),
+    choice = click.Option(
+        ["--method"],
+        type=click.Choice(list(methods()), case_sensitive=False),
+        help="By default multi-height for a stack, asm for one hologram, and admm for FZA",
+    )
+    settings = options_of(*(method.settings for method in methods().values()))
+    for option in settings:
+        assert isinstance(option, click.Option)
+        takers = (x.name for x in methods().values() if given({option.name or "": 0}, x.settings))
+        option.help = f"{option.help}  [{', '.join(takers)}]"
+    return [*about("Method", choice, *settings), *about("Also save", *options_of(Extras))]
+
+
+def geometry_options(without: Iterable[str] = ()) -> list[click.Parameter]:
+    options = {option.name: option for option in options_of(Geometry, without=without)}
+    topics = {
+        "Choosing frames": _CHOOSING,
+        "Reading files": (*Decoding.model_fields, "black_level"),
+    }
+    others = [
+        option
+        for topic, keys in topics.items()
+        for option in about(topic, *(options.pop(key) for key in keys if key in options))
     ]
+    return [*about("Geometry", *options.values()), *others]
 
 
 def input_options(without: Iterable[str] = ()) -> list[click.Parameter]:
     """Those of every command that reads frames."""
+
+    def files(flag: str, text: str, metavar: str = "FILE") -> click.Option:
+        return click.Option([flag], multiple=True, type=PATH, metavar=metavar, help=text)
+
     return [
         click.Argument(["inputs"], nargs=-1, required=True, type=PATH),
-        *options_of(Geometry, without=without),
-        *options_of(Plate, Binning, without=_IN_GEOMETRY),
-        click.Option(
-            ["--psf"], multiple=True, type=PATH, help="A measured PSF; repeat for each phase"
+        *geometry_options(without),
+        *about(
+            "References",
+            files(
+                "--background",
+                "Frames without the sample, which are averaged; or median, for what stays still "
+                "in a movie",
+                "FILE|median",
+            ),
+            files("--dark", "Frames without light, which are averaged"),
         ),
-        click.Option(
-            ["--background"],
-            multiple=True,
-            type=PATH,
-            help="A frame without the sample; repeat to average",
+        *about(
+            "FZA frames",
+            *options_of(Plate, Binning, without=_IN_GEOMETRY),
+            files("--psf", "A measured PSF; repeat for each phase"),
         ),
-        click.Option(
-            ["--dark"], multiple=True, type=PATH, help="A frame without light; repeat to average"
-        ),
-        click.Option(
-            ["--range", "range_um"],
-            type=LENGTH.parse_range,
-            metavar="NEAR:FAR",
-            help="Where autofocus looks",
-        ),
-        click.Option(
-            ["--metric"],
-            type=click.Choice(get_args(FocusMetric)),
-            default="rings",
-            show_default=True,
-            help="For autofocus; tog is the Tamura coefficient of the gradient",
+        *about(
+            "Autofocus",
+            click.Option(
+                ["--range", "range_um"],
+                type=LENGTH.parse_range,
+                metavar="NEAR:FAR",
+                help="Where autofocus looks",
+            ),
+            click.Option(
+                ["--metric"],
+                type=click.Choice(get_args(FocusMetric)),
+                default="rings",
+                show_default=True,
+                help="For autofocus; tog is the Tamura coefficient of the gradient",
+            ),
         ),
         DEVICE,
     ]
@@ -113,4 +143,6 @@ def _option(field: UserField) -> click.Option:
     metavar = _METAVARS.get(field.quantity.suffix, "N") if field.quantity else metavar
     metavar = "PATH" if field.kind is Path else metavar + ",…" * field.is_list
     default = f"  [default: {field.format(field.default)}]" if field.default else ""
-    return click.Option([f"--{flag}"], metavar=metavar, help=field.help + default)
+    return click.Option(
+        [f"--{flag}"], metavar=_NAMED.get(field.key, metavar), help=field.help + default
+    )

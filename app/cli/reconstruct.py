@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
+from unlensed.app.cli.command import Command
 from unlensed.app.cli.options import OUT, input_options, method_options, request_of
 from unlensed.app.cli.progress import monitored
 from unlensed.app.common.result import verdict
-from unlensed.app.frames.opening import open_frames
 from unlensed.app.modalities.recipe import summary
 from unlensed.app.processing.recompute import recompute
 from unlensed.app.processing.request import Request
@@ -16,9 +16,10 @@ from unlensed.app.processing.result_record import RECORD, modality_of
 from unlensed.app.storage.files import checked_new
 
 
-@click.command("reconstruct", params=[*input_options(), *method_options(), OUT])
+@click.command("reconstruct", cls=Command, params=[*input_options(), *method_options(), OUT])
 def command(inputs: tuple[Path, ...], out: Path, **values: Any) -> None:
-    """Reconstruct a run folder or image files. Without --distance, autofocus finds it.
+    """Reconstruct a run, image files, a folder of them or a frame of a video.
+    Without --distance, autofocus finds it.
 
     Given a result's folder or its result.json, compute that result again."""
     request, first = request_of(values), inputs[0]
@@ -31,7 +32,7 @@ def command(inputs: tuple[Path, ...], out: Path, **values: Any) -> None:
                 )
             record = recompute(result, out, request.device, monitor, inputs=inputs[1:])
         else:
-            record = request.on(open_frames(*inputs)).into(out, monitor)
+            record = request.on(request.open(*inputs)).into(out, monitor)
     where = modality_of(record).records.place(record)
     click.echo(f"{record['method']}{where}: {out}")
     for line in [*summary(record["report"]), verdict(record["reliable"]), *record["advice"]]:

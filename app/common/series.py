@@ -1,6 +1,6 @@
 """Images along time, z and channel, which are read or computed one frame at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +28,8 @@ class Series:
     """How many heights there are, if their z is unknown."""
     left_out: Sequence[str] = ()
     """What the user should know of the time points that it lacks."""
+    references: Mapping[Any, Callable[[], np.ndarray]] = field(default_factory=dict)
+    """Readers of the dark and background frames that go with raw frames, by their kind."""
 
     @property
     def shape(self) -> tuple[int, int, int, int, int]:

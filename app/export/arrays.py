@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +11,7 @@ import cv2
 import numpy as np
 
 from unlensed.app.common.series import Series
+from unlensed.drivers.image_files.exports import AXIS_VARIABLES, REFERENCES
 from unlensed.reconstruction.result import Monitor
 
 _CHUNK_PX = 1024
@@ -32,6 +34,8 @@ def write_zarr(path: Path, series: Series, monitor: Monitor) -> None:
     )
     for index, frame in enumerate(series.frames(monitor)):
         array[index // depths, :, index % depths] = frame
+    for kind, read in series.references.items():
+        group.create_array(kind, data=np.ascontiguousarray(read()))
     # An axis has one step here, so it gets a unit only where one step is true.
     pitch_um = series.grid.file_pitch_um
     z_step_um = series.z_step_um if depths > 1 else 1.0 if series.z_um else None
@@ -126,10 +130,14 @@ def _variables(series: Series, monitor: Monitor, order: Literal["C", "F"]) -> di
         variables["wavelength_um"] = series.channels[1].wavelength_um or []
     if series.grid.sensor_pitch_um:
         variables["object_pitch_um"] = series.grid.pitch_um
+    variables |= {kind: read() for kind, read in series.references.items()}
     return variables | _axes(series) | {"record": json.dumps(series.record)}
 
 
 def _variable_name(channel: str) -> str:
     """`90° red` becomes `phase_90_red`."""
-    name = channel.replace("°", "").replace(" ", "_").replace(".", "_")
-    return f"phase_{name}" if name[0].isdigit() else name
+    name = re.sub(r"\W", "_", channel.replace("°", ""), flags=re.ASCII)
+    if name[0].isdigit() and "°" in channel:
+        return f"phase_{name}"
+    taken = *AXIS_VARIABLES, *REFERENCES, "field", "record"
+    return name if name[0].isalpha() and name not in taken else f"channel_{name}"

@@ -1,7 +1,10 @@
 """Picks the writer by the file's name."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from unlensed.app.common.channels import Grid
 from unlensed.app.common.line import Line
 from unlensed.app.common.series import Series
 from unlensed.app.export.arrays import write_mat, write_npz, write_zarr
@@ -9,9 +12,12 @@ from unlensed.app.export.figure import write_figure
 from unlensed.app.export.movie import write_movie
 from unlensed.app.export.settings import FORMATS, ExportSettings
 from unlensed.app.export.sources import open_series, swept
+from unlensed.app.modalities.given import Geometry
 from unlensed.app.storage.files import new_file, new_folder
 from unlensed.app.storage.tables import write_csv
 from unlensed.app.storage.tiff import write_series
+from unlensed.drivers.image_files import Intent
+from unlensed.drivers.image_files.names import expanded
 from unlensed.reconstruction.result import Monitor, unwatched
 
 _SPELLINGS = {
@@ -41,13 +47,16 @@ def format_of(path: Path) -> str:
 
 
 def export(
-    source: str | Path,
+    source: str | Path | Sequence[str | Path],
     path: str | Path,
     settings: ExportSettings | None = None,
     monitor: Monitor = unwatched,
+    *,
+    geometry: Geometry | None = None,
 ) -> list[str]:
-    """A result, a run or a time-lapse of results, into a new file that appears only whole.
+    """A result, a time-lapse of results, a run or files, into a new file that appears only whole.
 
+    `geometry` says how files are read, and gives their pitch if they lack it.
     Returns what the user should know of time points that are short or were left out.
     """
     kind = format_of(path := Path(path))
@@ -55,7 +64,13 @@ def export(
     for key in settings.model_fields_set:
         if not applies(key, kind):
             raise ValueError(f"{key} does not apply to {kind}")
-    series = open_series(Path(source))
+    geometry = geometry or Geometry()
+    sources = expanded([source] if isinstance(source, str | Path) else source)
+    # A movie shows frames in turn, whatever sets them apart.
+    intent = Intent(stack=geometry.step_um is not None, movie=kind == ".mp4")
+    series = open_series(*sources, reading=geometry.reading, intent=intent)
+    if geometry.pitch_um or geometry.step_um is not None:
+        series = _placed(series, geometry)
     if settings.sweep_um:
         series = swept(series, settings.sweep_um, settings.planes)
     with (new_folder if kind == ".ome.zarr" else new_file)(path) as part:
@@ -68,6 +83,18 @@ def export(
         else:
             write_figure(part, series, settings, kind[1:], monitor)
     return list(series.left_out)
+
+
+def _placed(series: Series, geometry: Geometry) -> Series:
+    """Files with the pitch and the step that the user gives."""
+    if "method" in series.record or "bench" in series.record:
+        raise ValueError("--pitch and --step are for image files; a run or a result has its own")
+    if geometry.pitch_um:
+        series = replace(series, grid=Grid(pitch_um=geometry.pitch_um))
+    if geometry.step_um is not None:
+        z_um = [number * geometry.step_um for number in range(series.shape[1])]
+        series = replace(series, z_um=z_um, z_by_time_um=[z_um] * len(series.times_s))
+    return series
 
 
 def _write_profile(path: Path, series: Series, line: Line | None) -> None:

@@ -11,27 +11,38 @@ import numpy as np
 from unlensed.app.common.channels import Channel, Grid
 from unlensed.app.common.series import Series
 from unlensed.app.frames.frames import FRAME, Frames
-from unlensed.app.frames.opening import open_frames
+from unlensed.app.frames.opening import open_frames, run_folder
 from unlensed.app.frames.stack import Exposure, Stack
 from unlensed.app.processing.result_record import RECORD, modality_of
 from unlensed.app.processing.results import SavedResult
-from unlensed.app.runs.manifest import MANIFEST, is_run_file
-from unlensed.app.runs.shots import HEIGHT, TIME, Index
-from unlensed.app.storage.files import in_number_order
+from unlensed.app.runs.shots import CHANNEL, HEIGHT, POSITION, TIME, Index
+from unlensed.drivers.image_files import AS_STATED, Intent, Reading
+from unlensed.drivers.image_files.names import in_value_order
 from unlensed.drivers.light.protocol import COLOURS
 
 
-def open_series(source: Path) -> Series:
-    folder = source.parent if source.name == RECORD or is_run_file(source) else source
-    if (folder / MANIFEST).is_file():
-        return raw_series(open_frames(folder, thorough=True))
+def open_series(
+    *sources: Path, reading: Reading = AS_STATED, intent: Intent | None = None
+) -> Series:
+    """A result, a source's folder from `batch`, or the raw frames of a run or files.
+
+    Frames that may be heights or time points are refused, unless `intent` says which.
+    """
+    source = sources[0]
+    folder = source.parent if source.name == RECORD else source
     # If both are there, the one at the top is from before its run was resumed.
     results = [each.parent for each in folder.glob(f"t[0-9]*/{RECORD}") if source == folder]
-    if not (results := results or [folder] * (folder / RECORD).is_file()):
-        raise ValueError(
-            f"{source} is not a result, a run, or a run's folder from `unlensed batch`"
-        )
-    return _result_series(*_whole_results(in_number_order(results)))
+    results = results or [folder] * (folder / RECORD).is_file()
+    if results and not run_folder(folder):
+        if len(sources) > 1 or reading != AS_STATED:
+            raise ValueError(f"{folder} holds results, so it takes no other files or their options")
+        return _result_series(*_whole_results(in_value_order(results)))
+    intent = replace(intent or Intent(), all_channels=True)
+    frames = open_frames(*sources, reading=reading, intent=intent, thorough=True)
+    index = frames.locate({POSITION: reading.position}, (HEIGHT, CHANNEL))
+    if frames.sizes.get(FRAME, 1) > 1:
+        raise ValueError(f"{frames.stack(index).question}; for heights, --axes z")
+    return raw_series(frames, {POSITION: index[POSITION]} if POSITION in index else None)
 
 
 def swept(series: Series, span_um: float, planes: int) -> Series:
@@ -60,7 +71,7 @@ def raw_series(frames: Frames, index: Index | None = None) -> Series:
                 yield np.concatenate([np.moveaxis(np.atleast_3d(x.read()), 2, 0) for x in images])
 
     per_height = len(first[0])
-    z_by_time_um = [each[::per_height][: len(first)] for x in stacks if (each := x.distances_um)]
+    z_by_time_um = [each[: len(first)] for x in stacks if (each := _z_um(x, per_height))]
     if len(z_by_time_um) < len(stacks):
         z_by_time_um = []
     usable = set(frames.usable)
@@ -76,12 +87,17 @@ def raw_series(frames: Frames, index: Index | None = None) -> Series:
         Grid(pitch_um=stacks[0].pitch_um),
         pixels.dtype,
         z_by_time_um[0] if z_by_time_um else [],
-        _times_s([stack.images[0].time for stack in stacks]),
+        frames.times_s or _times_s([stack.images[0].time for stack in stacks]),
         frames.metadata(),
         z_by_time_um,
         len(first),
-        left_out,
+        [*left_out, *(stacks[0].notes if stacks[0].origin.get("intent") else ())],
+        stacks[0].references,
     )
+
+
+def _z_um(stack: Stack, per_height: int) -> Sequence[float] | None:
+    return stack.distances_um[::per_height] if stack.distances_um else stack.heights_um
 
 
 def _by_height(stack: Stack) -> list[list[Exposure]]:
@@ -130,6 +146,9 @@ def _result_series(results: list[SavedResult], left_out: list[str]) -> Series:
                 f"{result.folder} and {first.folder} differ in their {key}; export each alone"
             )
     size, times = first.size(), (each.record.get("time") for each in results)
+    times_s = _times_s([datetime.fromisoformat(each) if each else None for each in times])
+    if all("time_s" in each.record for each in results):
+        times_s = [each.record["time_s"] - first.record["time_s"] for each in results]
     z_by_time_um = [[each.grid.z_um] for each in results if each.grid.z_um is not None]
     return Series(
         lambda: (each.read(first.channels, size) for each in results),
@@ -137,7 +156,7 @@ def _result_series(results: list[SavedResult], left_out: list[str]) -> Series:
         size,
         first.grid,
         z_um=z_by_time_um[0] if z_by_time_um else [],
-        times_s=_times_s([datetime.fromisoformat(each) if each else None for each in times]),
+        times_s=times_s,
         record=first.record,
         z_by_time_um=z_by_time_um,
         left_out=left_out,

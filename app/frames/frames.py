@@ -3,13 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from unlensed.app.bench.profile import Profile
 from unlensed.app.frames.stack import Stack
 from unlensed.app.runs.shots import CHANNEL, TIME, Index
+from unlensed.drivers.image_files import Intent, Reading
+from unlensed.drivers.light.protocol import COLOURS
+from unlensed.reconstruction.still_background import median_background
 
 FRAME = "frame"
 """The axis of frames whose source does not say what sets them apart. The user's options decide."""
@@ -27,6 +33,8 @@ class Frames(ABC):
 
     profile: Profile | None = None
     """The bench that took them, if the source keeps it."""
+    times_s: Sequence[float] | None = None
+    """Of each time point from the first, if the source states that and no dates."""
 
     def __init__(self, paths: Sequence[Path], sizes: Mapping[str, int]) -> None:
         self.paths, self.sizes = list(paths), {TIME: 1, **sizes}
@@ -34,10 +42,15 @@ class Frames(ABC):
         """The names of an axis's points, where it has them."""
         self.usable: Sequence[int] = range(self.time_points)
         """The time points, from 0, whose stacks are whole or, if none is, the longest one."""
+        self._medians: dict[object, dict[int, np.ndarray]] = {}
 
     @abstractmethod
     def stack(self, index: Index) -> Stack:
         """The frames at this time point and on these other points, along all remaining axes."""
+
+    def read_as(self, reading: Reading, intent: Intent) -> "Frames":
+        """The same source, as the user's options say to read it."""
+        return self
 
     @property
     def time_points(self) -> int:
@@ -58,13 +71,20 @@ class Frames(ABC):
         index = {axis: 0 for axis in self.sizes if axis not in (*together, FRAME)}
         index[TIME] = self.usable[0]
         for axis, chosen in choice.items():
-            if chosen is not None:
+            # Without such labels, a colour is one of each frame's own, which `read_as` takes.
+            is_colour = axis == CHANNEL and str(chosen).lower() in COLOURS
+            if chosen is not None and (axis in self.labels or not is_colour):
                 index[axis] = self._number(axis, chosen)
         return {axis: number for axis, number in index.items() if axis in self.sizes}
 
     def chosen(self, choice: Choice, together: Collection[str]) -> Stack:
         """The stack at `locate`, with a note if the first time point was passed over."""
         stack = self.stack(index := self.locate(choice, together))
+        images = [
+            replace(image, still=partial(self._median, index, number))
+            for number, image in enumerate(stack.images)
+        ]
+        stack = replace(stack, images=images)
         if choice.get(TIME) is None and index[TIME] and not stack.notes:
             note = f"{self.cut_short(0)} The first whole one, {index[TIME] + 1}, was used."
             return replace(stack, notes=[note])
@@ -112,6 +132,19 @@ class Frames(ABC):
     def gap_after_s(self, time_point: int, number: int) -> float | None:
         """The time from this frame of a time point to the next frame, if it is known."""
         return None
+
+    def _median(self, index: Index, number: int) -> np.ndarray:
+        """Kept for one series in time, as each of its time points needs the same."""
+        series = tuple((axis, at) for axis, at in index.items() if axis != TIME)
+        medians = self._medians.get(series, {})
+        self._medians = {series: medians}
+
+        def read(place: int) -> np.ndarray:
+            return self.stack({**index, TIME: self.usable[place]}).images[number].read()
+
+        if number not in medians:
+            medians[number] = median_background(read, len(self.usable))
+        return medians[number]
 
     def _number(self, axis: str, chosen: int | str) -> int:
         size, labels = self.sizes.get(axis, 1), self.labels.get(axis, ())

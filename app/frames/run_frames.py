@@ -1,5 +1,6 @@
 """A run on disk as a source of frames."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
@@ -10,16 +11,19 @@ import numpy as np
 
 from unlensed.app.bench.profile import Profile
 from unlensed.app.bench.references import ReferenceKind, matching_part
+from unlensed.app.frames.colours import as_told
 from unlensed.app.frames.frames import Frames
 from unlensed.app.frames.stack import Exposure, Stack
 from unlensed.app.runs.manifest import MISSING, FrameRecord, read_manifest
 from unlensed.app.runs.shots import CHANNEL, HEIGHT, TIME, Index
 from unlensed.app.storage.whole_files import ends_with_mark
-from unlensed.drivers.image_files import list_images
+from unlensed.drivers.image_files import AS_STATED, Intent, Reading, list_images
 
 
 class RunFrames(Frames):
     profile: Profile
+    _reading = AS_STATED
+    """Only its Bayer pattern and its colour bear on a run."""
 
     def __init__(self, folder: Path, *, thorough: bool = False) -> None:
         self.folder, self.manifest = folder, read_manifest(folder, thorough=thorough)
@@ -42,6 +46,30 @@ class RunFrames(Frames):
         for frame in manifest.missing:
             self._missing.setdefault(places[frame.time_point], []).append(frame.file)
 
+    def read_as(self, reading: Reading, intent: Intent) -> "RunFrames":
+        for key in reading.model_dump(exclude_none=True, exclude={"position", "channel", "bayer"}):
+            raise ValueError(
+                f"--{key.replace('_', '-')} is for image files, and does not apply to a run"
+            )
+        colour = (
+            reading.channel if reading.colour is not None and CHANNEL not in self.labels else None
+        )
+        reading = Reading(
+            bayer=reading.bayer or self._reading.bayer, channel=colour or self._reading.channel
+        )
+        if reading == self._reading:
+            return self
+        frames = copy.copy(self)
+        frames._reading, frames._medians = reading, {}
+        return frames
+
+    def origin(self, index: Index) -> dict[str, Any]:
+        given = {
+            "sample": self.manifest.plan.sample,
+            "reading": self._reading.model_dump(exclude_none=True),
+        }
+        return super().origin(index) | {key: value for key, value in given.items() if value}
+
     def stack(self, index: Index) -> Stack:
         manifest, layout, short = self.manifest, self._layout, self.cut_short(index[TIME])
         images = [
@@ -55,7 +83,7 @@ class RunFrames(Frames):
             kind: matching_part(reference.capture, layout.capture)
             for kind, reference in manifest.references.items()
         }
-        return Stack(
+        stack = Stack(
             images,
             self.folder.name,
             self.origin(index) | {"time": self._records[index[TIME]][0].time.isoformat()},
@@ -74,6 +102,7 @@ class RunFrames(Frames):
             files={name: self.folder / name for name in self.profile.setup.files},
             notes=[short] if short else [],
         )
+        return as_told(stack, self._reading)
 
     @property
     def is_time_lapse(self) -> bool:

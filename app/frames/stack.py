@@ -13,10 +13,9 @@ from unlensed.app.bench.profile import Profile
 from unlensed.app.bench.references import ReferenceKind
 from unlensed.app.runs.shots import Index
 from unlensed.drivers.camera.protocol import Capture
-from unlensed.drivers.image_files import StoredImage, list_all_images
+from unlensed.drivers.image_files import AS_STATED, Reading, StoredImage, list_all_images
 from unlensed.drivers.light.protocol import Colour
 from unlensed.reconstruction.optics import Optics
-from unlensed.reconstruction.pixels import one_channel
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,8 @@ class Exposure:
     light: Colour | None = None
     label: str | None = None
     """What tells it from the other frames at its height, such as `90° red`."""
+    still: Callable[[], np.ndarray] | None = None
+    """Gives the median of the frames at its place in every time point."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,20 @@ class Stack:
     """Where this source has the files of `Setup.files`."""
     notes: Sequence[str] = ()
     """What the user should know of it, such as that it was cut short."""
+    heights_um: Sequence[float] | None = None
+    """Of each height, as a file states them. Their zero may lie anywhere."""
+    question: str | None = None
+    """What to ask the user, if nothing says what sets the frames apart."""
+    is_of_movie: bool = False
+    """Whether it is the one frame of a time point, in files."""
+    is_result: bool = False
+    """Whether its files hold a reconstruction rather than raw frames."""
+    bayer_is_guessed: bool = False
+    """If so, red and blue may be swapped."""
+    reading: Reading = AS_STATED
+    """How its files were read, and so how to read the references that go with them."""
+    split: Callable[[np.ndarray], np.ndarray] = np.asarray
+    """Takes the colour of a reference that was taken of the frames."""
 
     @property
     def distances_um(self) -> list[float] | None:
@@ -76,18 +91,23 @@ class Stack:
         return self.profile.optics.plain.binned(self.capture.binning)
 
     def part(self, first: int, count: int) -> "Stack":
-        return replace(self, images=self.images[first : first + count])
+        heights_um = self.heights_um and self.heights_um[first : first + count]
+        return replace(self, images=self.images[first : first + count], heights_um=heights_um)
 
     def reference(self, kind: ReferenceKind, files: Sequence[Path] = ()) -> np.ndarray | None:
         """The mean of these files if there are any, or else the source's own."""
         if not files:
             return self.references[kind]() if kind in self.references else None
-        images = list_all_images(files)
+        images = list_all_images(files, self.reading)
         check_sizes([self.images[0], *images])
-        total = np.zeros(self.images[0].shape, np.float32)
-        for image in images:
-            total += one_channel(image.read())
-        return total / len(images)
+        if both := {each.name for each in images} & {each.name for each in self.images}:
+            raise ValueError(f"{min(both)} is given both as a frame and as its {kind}")
+        total = images[0].read().astype(np.float32)
+        for image in images[1:]:
+            if (pixels := image.read()).shape != total.shape:
+                raise ValueError(f"the {kind} frames mix grey and colour")
+            total += pixels
+        return self.split(total / len(images))
 
 
 def check_sizes(images: Sequence[Exposure | StoredImage]) -> None:

@@ -1,15 +1,12 @@
 """Making a data set."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import cast, get_args
 
 from unlensed.app.frames.frames import Frames
-from unlensed.app.frames.opening import open_frames
+from unlensed.app.frames.opening import open_frames, separate_sources
 from unlensed.app.modalities.given import Geometry, Given
 from unlensed.app.modalities.holography.modality import HOLOGRAPHY
 from unlensed.app.runs.shots import TIME, Index
@@ -25,10 +22,9 @@ SIMULATED_SETS: tuple[str, ...] = get_args(SimulatedSet)
 @dataclass(frozen=True)
 class DatasetJob:
     sources: tuple[str | Path, ...]
-    """The name of a simulated set; or runs and image files.
+    """The name of a simulated set; or runs, image files and videos.
 
-    A file of several pages is a stack. With a step or several distances, so are a folder's
-    single frames.
+    With a step or several distances, a folder's single frames are a stack.
     """
     folder: Path
     settings: PatchSettings = PatchSettings()  # noqa: RUF009  it is frozen
@@ -56,10 +52,14 @@ class DatasetJob:
             loaded = HOLOGRAPHY.load(frames.stack(index), given, True)
             return HOLOGRAPHY.locate(loaded, given, unwatched).frames
 
-        paths = dict.fromkeys(Path(source).resolve() for source in self.sources)
+        reading, intent = self.geometry.reading, given.intent_for(HOLOGRAPHY.together)
+        opened = [
+            open_frames(*paths, reading=reading, intent=intent)
+            for paths in separate_sources(self.sources, reading, intent)
+        ]
         sources = [
             Source(_name(frames, index), partial(read, frames, index))
-            for frames in _opened(paths, self.geometry)
+            for frames in opened
             for series in frames.series(given.choice, HOLOGRAPHY.together)
             for index in (series | {TIME: number} for number in frames.usable)
         ]
@@ -78,23 +78,6 @@ def _name(frames: Frames, index: Index) -> str:
         if frames.sizes[axis] > 1
     ]
     return ", ".join([frames.paths[0].name, *places])
-
-
-def _opened(paths: Iterable[Path], geometry: Geometry) -> list[Frames]:
-    """Each run or file, with a folder's single frames joined into stacks if they have spacings."""
-    count, opened = len(geometry.distance_um), []
-    folders: dict[Path, list[Path]] = defaultdict(list)
-    for path in paths:
-        frames = open_frames(path)
-        single = not frames.profile and math.prod(frames.sizes.values()) == 1
-        if single and (count > 1 or geometry.step_um is not None):
-            folders[path.parent].append(path)
-        else:
-            opened.append(frames)
-    for files in folders.values():
-        size = count if count > 1 else len(files)
-        opened += (open_frames(*files[at : at + size]) for at in range(0, len(files), size))
-    return opened
 
 
 def summary(description: Description) -> str:

@@ -13,8 +13,9 @@ from pydantic import BaseModel, ValidationError
 
 from unlensed.app.learning.figures import plot_losses
 from unlensed.app.runs.manifest import MANIFEST
-from unlensed.app.storage.files import checked_new, in_number_order, replace_text
-from unlensed.drivers.image_files import SUFFIXES, list_images
+from unlensed.app.storage.files import checked_new, replace_text
+from unlensed.drivers.image_files import Reading, list_images
+from unlensed.drivers.image_files.names import in_value_order
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 from unlensed.reconstruction.training.settings import TrainSettings
 
@@ -124,16 +125,20 @@ class TrainJob:
         return lessons
 
 
+_PICTURES = ".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg", ".pgm", ".ppm"
+_AS_SHOWN = Reading(gamma="linear")  # a prior is of pictures as a display takes them
+
+
 def _pictures(folder: Path) -> Iterator[np.ndarray]:
     """As 8-bit RGB. Deeper pictures are scaled by their brightest value."""
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder of pictures")
     if (folder / MANIFEST).exists():
         raise ValueError(f"{folder} is a run of raw frames; a prior learns from ordinary pictures")
-    found = [
-        path for path in folder.rglob("[!.]*") if path.suffix.lower() in set(SUFFIXES) - {".npy"}
-    ]
-    for image in (image for path in in_number_order(found) for image in list_images(path)):
+    found = [path for path in folder.rglob("[!.]*") if path.suffix.lower() in _PICTURES]
+    for image in (
+        image for path in in_value_order(found) for image in list_images(path, _AS_SHOWN)
+    ):
         pixels = image.read()
         if pixels.dtype != np.uint8:
             pixels = (pixels.clip(0) * (255 / (float(pixels.max()) or 1))).round().astype(np.uint8)

@@ -1,21 +1,28 @@
 """What the user says about frames: which to take, their geometry and their references."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from unlensed.app.frames.frames import Choice
 from unlensed.app.runs.shots import CHANNEL, POSITION, TIME, Index
+from unlensed.drivers.image_files import Intent, Reading
+from unlensed.drivers.image_files.names import expanded
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, Optics
 from unlensed.resources.settings import Settings
 
 FILE_KINDS = "dark", "background", "psf"
+MEDIAN = "median"
 _Distance = Annotated[float, Field(gt=0, le=MAX_DISTANCE_UM)]
 
 
-class Geometry(Settings):
+class Geometry(Reading):
+    """How the frames were taken, which of them is meant, and how their files are read."""
+
     wavelength_um: float | None = Field(None, description="Of the light in vacuum, such as 532nm")
     pitch_um: float | None = Field(None, description="Between pixel centres, such as 1.34um")
     medium_index: float | None = Field(None, description="Between sample and sensor; 1 by default")
@@ -32,12 +39,9 @@ class Geometry(Settings):
         description="Which stack of a time-lapse, from 1; by default the first whole one",
     )
 
-    position: int | None = Field(None, ge=1, description="Which position, from 1")
-    channel: Annotated[int, Field(ge=1)] | str | None = Field(
-        None,
-        union_mode="left_to_right",
-        description="Which channel: its number from 1, or its name",
-    )
+    @property
+    def reading(self) -> Reading:
+        return Reading(**self.model_dump(include=set(Reading.model_fields)))
 
     def optics(self, stored: Optics | None, file_pitch_um: float | None) -> Optics:
         given = self.model_dump(include=set(Optics.model_fields), exclude_none=True)
@@ -59,10 +63,36 @@ class Given(Settings):
     """The keys of `Plate` and `Binning`, but for the distance, with values as users type them."""
     dark: tuple[Path, ...] = ()
     background: tuple[Path, ...] = ()
+    """`"median"` in place of files sets `median_background`."""
+    median_background: bool = False
+    """Divide by what stays still over the time points."""
     psf: tuple[Path, ...] = ()
     range_um: tuple[float, float] | None = None
     metric: FocusMetric = "rings"
     device: str = "auto"
+    intent: Intent | None = None
+    """What the axes of files are meant for. By default the other fields show that."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_median(cls, values: Any) -> Any:
+        background = values.get("background", ()) if isinstance(values, dict) else ()
+        names = [background] if isinstance(background, str | Path) else background
+        if MEDIAN not in map(str, names):
+            return values
+        if len(names) > 1:
+            raise ValueError("give --background median or background files, not both")
+        return values | {"background": (), "median_background": True}
+
+    def intent_for(self, together: Collection[str]) -> Intent:
+        """For a modality that takes these axes as one stack."""
+        geometry = self.geometry
+        intent = self.intent or Intent(
+            stack=geometry.step_um is not None,
+            distances_um=geometry.distance_um if len(geometry.distance_um) > 1 else (),
+            movie=geometry.time_point is not None or self.median_background,
+        )
+        return replace(intent, all_channels=CHANNEL in together)
 
     @property
     def choice(self) -> Choice:
@@ -71,13 +101,19 @@ class Given(Settings):
         return {**named, **self.at}
 
     def at_index(self, index: Index) -> Self:
-        """With the stack at this index chosen."""
+        """With the stack at this index chosen, which says nothing new of the files' axes."""
         at = {axis: number + 1 for axis, number in index.items()}
         fields = {TIME: "time_point", POSITION: "position", CHANNEL: "channel"}
         named = {name: at.pop(axis) for axis, name in fields.items() if axis in at}
-        geometry = self.geometry.model_copy(update=named)
-        return self.model_copy(update={"geometry": geometry, "at": self.at | at})
+        if self.geometry.channel:  # it may name a colour within the channel
+            named.pop("channel", None)
+        geometry, intent = self.geometry.model_copy(update=named), self.intent_for(())
+        return self.model_copy(update={"geometry": geometry, "at": self.at | at, "intent": intent})
 
-    def files(self) -> dict[str, list[str]]:
-        """Those of each kind, for a result's record."""
-        return {kind: [str(path.absolute()) for path in getattr(self, kind)] for kind in FILE_KINDS}
+    def files(self) -> dict[str, Any]:
+        """The references of each kind, for a result's record."""
+        files = {
+            kind: [str(path.absolute()) for path in expanded(getattr(self, kind))]
+            for kind in FILE_KINDS
+        }
+        return files | ({"median_background": True} if self.median_background else {})

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
+from unlensed.app.frames.stack import Stack
 from unlensed.reconstruction.method_input import MethodInput
 from unlensed.reconstruction.result import Focus
 
@@ -22,6 +23,11 @@ def refuse(frames: str, /, **options: object) -> None:
     for key, value in options.items():
         if value not in (None, ()):
             raise ValueError(f"--{key.replace('_', '-')} does not apply to {frames}")
+
+
+def check_is_raw(stack: Stack) -> None:
+    if stack.is_result:
+        raise ValueError(f"{stack.name} holds a reconstruction, not raw frames")
 
 
 def found_um(focus: Focus) -> float:

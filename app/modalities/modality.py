@@ -80,9 +80,9 @@ def modalities() -> list[Modality[Any]]:
     return [modality_named(name) for name in modality_paths()]
 
 
-def modality_for(frames: Frames, given: Given, method: str | None = None) -> Modality[Any]:
+def modality_for(frames: Frames | None, given: Given, method: str | None = None) -> Modality[Any]:
     """The modality of the frames' bench, or else of the method, or else of the options given."""
-    if frames.profile:
+    if frames and frames.profile:
         return modality_named(frames.profile.setup.modality)
     if method:
         return modality_named(method_named(method).mode)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from unlensed.app.common.errors import explain
 from unlensed.app.frames.frames import Frames
-from unlensed.app.frames.opening import open_frames
+from unlensed.app.frames.opening import open_frames, run_folder, separate_sources
 from unlensed.app.modalities.given import FILE_KINDS
 from unlensed.app.processing.cluster import on_worker
 from unlensed.app.processing.finished import difference
@@ -19,6 +19,7 @@ from unlensed.app.processing.result_record import RECORD
 from unlensed.app.processing.results import SavedResult
 from unlensed.app.runs.shots import TIME
 from unlensed.drivers.device import Cancelled, import_extra
+from unlensed.drivers.image_files import SUFFIXES, Intent, Reading
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 
 
@@ -41,6 +42,9 @@ class Outcome:
 @dataclass(frozen=True)
 class _Task:
     run: Path
+    inputs: tuple[Path, ...]
+    whole: Request
+    """The batch's own, which opens the inputs once for all their tasks."""
     request: Request
     folder: Path
     was_there: bool
@@ -49,7 +53,7 @@ class _Task:
 
     def __call__(self, monitor: Monitor = unwatched) -> Outcome:
         try:
-            work = self.request.on(_opened(self.run, self.batch_id))
+            work = self.request.on(_opened(self.inputs, self.whole, self.batch_id))
             if (self.folder / RECORD).exists():
                 record = self._finished(work)
             else:
@@ -85,7 +89,7 @@ class _Task:
 
 
 def batch(
-    runs: Sequence[Path],
+    runs: Sequence[str | Path],
     request: Request,
     out: Path,
     scheduler: str | None = None,
@@ -94,12 +98,15 @@ def batch(
 ) -> list[Outcome]:
     """Reconstruct into `out/<run>/`, or `out/<run>/t00001/` and so on for a time-lapse.
 
+    A file, a video or a folder of images counts as a run. So do a folder's single frames together,
+    if the request speaks of a stack or a movie.
     Several positions go into `out/<run>/position1/` and so on, as do the points of any other axis.
     A cluster's workers must see the runs and `out` at the same paths.
     """
-    runs = list(dict.fromkeys(run.resolve() for run in runs))
-    out = out.absolute()
-    for name, count in Counter(run.name.casefold() for run in runs).items():
+    request, out = _absolute(request), Path(out).absolute()
+    sources = separate_sources(runs, request.geometry.reading, request.intent_for(()))
+    names = _names(sources)
+    for name, count in Counter(map(str.casefold, names)).items():
         if count > 1:
             raise ValueError(
                 f"{count} of the runs are named {name}; batch them into separate folders"
@@ -111,11 +118,11 @@ def batch(
         tell(outcome)
 
     batch_id = uuid.uuid4().hex
-    for run in runs:
+    for inputs, name in zip(sources, names, strict=True):
         try:
-            planned = list(_planned(run, _absolute(request), out, batch_id))
+            planned = list(_planned(inputs, request, out / name, batch_id))
         except (ValueError, OSError) as error:
-            planned = [Outcome(run, None, "failed", explain(error))]
+            planned = [Outcome(inputs[0], None, "failed", explain(error))]
         for each in planned:
             if isinstance(each, Outcome):
                 note(each)
@@ -129,24 +136,50 @@ def batch(
     for outcome in _on_cluster(tasks, scheduler) if scheduler else (task(share) for task in tasks):
         note(outcome)
         share(Step(0))
+    _kept_open.cache_clear()  # which closes any video
     return outcomes
 
 
-def _planned(run: Path, request: Request, out: Path, batch_id: str) -> Iterator[_Task | Outcome]:
-    frames = _opened(run, batch_id)
+def _names(sources: Sequence[tuple[Path, ...]]) -> list[str]:
+    """Of the results' folders: each source's own less its ending, unless only that differs."""
+
+    def plain(first: Path, *others: Path) -> str:
+        if others or run_folder(first):
+            return (run_folder(first) or first.parent).name
+        has_ending = first.suffix.lower() in SUFFIXES
+        return first.stem.removesuffix(".ome") if has_ending else first.name
+
+    names = [plain(*source) for source in sources]
+    counts = Counter(map(str.casefold, names))
+    return [
+        source[0].name if counts[name.casefold()] > 1 else name
+        for source, name in zip(sources, names, strict=True)
+    ]
+
+
+def _planned(
+    inputs: tuple[Path, ...], request: Request, out: Path, batch_id: str
+) -> Iterator[_Task | Outcome]:
+    run, frames = inputs[0], _opened(inputs, request, batch_id)
     work = request.at_index({TIME: frames.usable[0]}).on(frames)
+    if work.stack.question and len(work.stack.images) > 1 and work.modality.frames_stand_alone:
+        if work.method.uses_stack:
+            raise ValueError(f"{work.stack.question}; for heights, --step")
+        # A method for one frame leaves only time for them to differ in.
+        request = request.model_copy(update={"intent": Intent(movie=True)})
+        yield from _planned(inputs, request, out, batch_id)
+        return
     work.recipe()  # bad settings are told once, rather than for each time point
     finished = set(frames.finished)
     for series in frames.series(work.request.choice, work.modality.together):
         places = (f"{axis}{n + 1}" for axis, n in series.items() if frames.sizes[axis] > 1)
-        home = out.joinpath(run.name, *places)
+        home = out.joinpath(*places)
         for time_point in range(frames.time_points):
             if time_point in finished:
                 folder = home / f"t{time_point + 1:05d}" if frames.is_time_lapse else home
                 was_there = (folder / RECORD).exists()
-                yield _Task(
-                    run, request.at_index(series | {TIME: time_point}), folder, was_there, batch_id
-                )
+                one = request.at_index(series | {TIME: time_point})
+                yield _Task(run, inputs, request, one, folder, was_there, batch_id)
             else:
                 lost, why = frames.has_lost_frames(time_point), str(frames.cut_short(time_point))
                 yield Outcome(
@@ -164,10 +197,14 @@ def _absolute(request: Request) -> Request:
     return request.model_copy(update=paths)
 
 
+def _opened(inputs: tuple[Path, ...], request: Request, batch_id: str) -> Frames:
+    return _kept_open(inputs, request.geometry.reading, request.files_intent, batch_id)
+
+
 @lru_cache(maxsize=2)
-def _opened(run: Path, batch_id: str) -> Frames:
-    """Kept for one batch, or a long run's list of frames would be read for each time point."""
-    return open_frames(run, thorough=True)
+def _kept_open(inputs: tuple[Path, ...], reading: Reading, intent: Intent, batch_id: str) -> Frames:
+    """For one batch, or a long run's list of frames would be read for each time point."""
+    return open_frames(*inputs, reading=reading, intent=intent, thorough=True)
 
 
 def _on_cluster(tasks: list[_Task], scheduler: str) -> Iterator[Outcome]:

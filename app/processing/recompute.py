@@ -8,7 +8,9 @@ from pydantic import BaseModel, ValidationError
 
 from unlensed.app.common.errors import naming
 from unlensed.app.common.quantities import split_name
-from unlensed.app.frames.opening import open_frames
+from unlensed.app.frames.frames import Frames
+from unlensed.app.frames.opening import open_frames, run_folder
+from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.given import FILE_KINDS, Given
 from unlensed.app.modalities.recipe import Extras, Recipe
 from unlensed.app.modalities.records import Record
@@ -16,6 +18,7 @@ from unlensed.app.processing import provenance
 from unlensed.app.processing.result_record import RECORD, modality_of, read_record
 from unlensed.app.processing.solving import reconstruct_into
 from unlensed.app.runs.shots import TIME
+from unlensed.drivers.image_files import Intent, Reading
 from unlensed.reconstruction.methods import Method
 from unlensed.reconstruction.result import Monitor, unwatched
 from unlensed.reconstruction.version import software_version
@@ -25,6 +28,11 @@ _ORIGIN = (
     "at",
     "first_frame",
     "time",
+    "time_s",
+    "sample",
+    "reading",
+    "intent",
+    "median_background",
     "short",
     "simulated",
     "distance_source",
@@ -48,25 +56,11 @@ def recompute(
     """
     record = read_record(result := Path(result))
     modality, files = modality_of(record), _files(result, record, inputs)
-    frames = open_frames(*files["inputs"])
     with naming(f"{result / RECORD}:"):
         method = modality.method(record["method"])
         settings, notes = _todays_settings(record, method)
     notes += _weights_notes(record, method, settings)
-    choice = {TIME: record.get("time_point", 1), **record.get("at", {})}
-    stack = frames.chosen(choice, modality.together)
-    given = Given(**{kind: files[kind] for kind in FILE_KINDS})
-    if modality.records.reload:
-        data = modality.records.reload(stack, given, record)
-    else:
-        data = modality.load(stack, given, method.uses_stack).frames
-    changed = provenance.changed_input(record, data, modality)
-    if changed == "frames":
-        included = modality.records.frames_include
-        also = f", or their {included} has changed" if included else ""
-        raise ValueError(f"{files['inputs'][0]} does not hold the frames of this result{also}")
-    if changed:
-        raise ValueError(f"the {changed} has changed since {result} was made")
+    stack, data = read_inputs(result, record, inputs)
     kinds = modality.records.references(data)
     if kinds and "references_crc32" not in record:
         notes.append(f"The old record has no checksum to check the {' and '.join(kinds)} against.")
@@ -80,6 +74,42 @@ def recompute(
         extras=Extras(**record.get("extras", {})),
     )
     return reconstruct_into(folder, data, recipe, origin, monitor)
+
+
+def read_inputs(result: Path, record: Record, inputs: Sequence[Path] = ()) -> tuple[Stack, Any]:
+    """The stack that a result was made from, and its method's input. Both are checked."""
+    modality, files = modality_of(record), _files(result, record, inputs)
+    choice = {TIME: record.get("time_point", 1), **record.get("at", {})}
+    stack = _opened(files["inputs"], record).chosen(choice, modality.together)
+    references: dict[str, Any] = {kind: files[kind] for kind in FILE_KINDS}
+    given = Given(**references, median_background=record.get("median_background", False))
+    if modality.records.reload:
+        data = modality.records.reload(stack, given, record)
+    else:
+        data = modality.load(stack, given, modality.method(record["method"]).uses_stack).frames
+    changed = provenance.changed_input(record, data, modality)
+    if changed == "frames":
+        included = modality.records.frames_include
+        also = f", or their {included} has changed" if included else ""
+        raise ValueError(f"{files['inputs'][0]} does not hold the frames of this result{also}")
+    if changed:
+        raise ValueError(f"the {changed} has changed since {result} was made")
+    return stack, data
+
+
+def _opened(inputs: Sequence[Path], record: Record) -> Frames:
+    """As they were read then. A record that does not say took all pages as they are stored."""
+    reading = Reading(**record.get("reading", {}))
+    if stated := record.get("intent"):
+        intent = Intent(**stated | {"distances_um": tuple(stated["distances_um"])})
+    elif run_folder(inputs[0]):
+        intent = None
+    else:
+        reading = Reading(bayer="none", gamma="linear", orientation="stored")
+        intent = Intent(distances_um=tuple(record.get("given_distances_um", ())))
+        if open_frames(*inputs, reading=reading, intent=intent).time_points > 1:
+            reading = reading.model_copy(update={"axes": "z"})
+    return open_frames(*inputs, reading=reading, intent=intent)
 
 
 def _files(result: Path, record: dict[str, Any], inputs: Sequence[Path]) -> _Files:

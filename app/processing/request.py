@@ -8,14 +8,16 @@ from pydantic import Field
 
 from unlensed.app.common.fields import from_user, user_fields
 from unlensed.app.frames.frames import Frames
+from unlensed.app.frames.opening import open_frames
 from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.given import Given
-from unlensed.app.modalities.loaded import Loaded, refuse
+from unlensed.app.modalities.loaded import Loaded
 from unlensed.app.modalities.modality import Modality, modality_for
 from unlensed.app.modalities.recipe import Extras, Recipe
 from unlensed.app.modalities.records import Record
 from unlensed.app.processing.solving import reconstruct_into
 from unlensed.app.storage.files import checked_writable
+from unlensed.drivers.image_files import Intent
 from unlensed.reconstruction.methods import Method, methods
 from unlensed.reconstruction.result import Monitor
 
@@ -27,10 +29,21 @@ class Request(Given):
     settings: dict[str, Any] = Field(default_factory=dict)
     extras: Extras = Extras()
 
+    @property
+    def files_intent(self) -> Intent:
+        return self.intent_for(modality_for(None, self, self.method).together)
+
+    def open(self, *inputs: str | Path) -> Frames:
+        """Open a run or files as this request says to read them."""
+        return open_frames(*inputs, reading=self.geometry.reading, intent=self.files_intent)
+
     def on(self, frames: Frames) -> "Work":
-        """Look up the modality, the stack and the method. Nothing is read yet."""
+        """Look up the modality, the stack and the method. Of files, one frame is read."""
         modality = modality_for(frames, self, self.method)
+        frames = frames.read_as(self.geometry.reading, self.intent_for(modality.together))
         stack = frames.chosen(self.choice, modality.together)
+        if stack.question and len(stack.images) == 1 and not self.method:
+            raise ValueError(f"{stack.question}; if they are heights, give --step")
         return Work(self, modality, stack, modality.method(self.method, len(stack.images)))
 
 
@@ -50,10 +63,12 @@ class Work:
             each.name: {field.key for field in user_fields(each.settings)}
             for each in methods().values()
         }
-        others = set().union(*keys.values()) - keys[method.name]
-        refuse(
-            f"the method {method.name}", **{key: True for key in request.settings if key in others}
-        )
+        for key in (key for key in request.settings if key not in keys[method.name]):
+            if owners := [name for name in keys if key in keys[name]]:
+                raise ValueError(
+                    f"--{key.replace('_', '-')} does not apply to the method {method.name}; "
+                    f"it is a setting of {', '.join(owners)}"
+                )
         settings = from_user(method.settings, request.settings).model_dump(exclude_unset=True)
         return Recipe(
             method=method.name, settings=settings, device=request.device, extras=request.extras

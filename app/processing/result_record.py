@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import AwareDatetime, BaseModel, Field, PositiveInt
+from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat, PositiveInt
 
 from unlensed.app.common.channels import Channel, Grid
 from unlensed.app.common.registry import DEFAULT_MODALITY
@@ -11,6 +11,7 @@ from unlensed.app.modalities.modality import Modality, modalities, modality_name
 from unlensed.app.modalities.recipe import Extras
 from unlensed.app.modalities.records import Record
 from unlensed.app.storage.records import read_json, reading_record
+from unlensed.drivers.image_files import AS_STATED, Intent, Reading
 
 FORMAT_VERSION = 1
 RECORD = "result.json"
@@ -38,6 +39,11 @@ class _Record(BaseModel):
     at: dict[str, PositiveInt] = {}
     first_frame: PositiveInt = 1
     time: AwareDatetime | None = None
+    time_s: FiniteFloat | None = None
+    sample: str = ""
+    reading: Reading = AS_STATED
+    intent: Intent = Intent()
+    median_background: bool = False
     distance_source: str = "given"
     advice: list[str] = []
     reliable: bool | None = None

@@ -110,11 +110,6 @@ def replace_text(path: Path, text: str, waits_s: Sequence[float] = BRIEFLY_S) ->
     force_names(path.parent)
 
 
-def in_number_order(paths: Sequence[Path]) -> list[Path]:
-    """z2 before z10."""
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
-
-
 def _scratch_for(path: Path) -> Path:
     parent = nearest_existing(path)
     with writing(path, parent):

@@ -48,6 +48,13 @@ def write_series(path: Path, series: Series, monitor: Monitor = unwatched) -> No
             photometric="minisblack",
             metadata=metadata,
         )
+        for kind, read in series.references.items():
+            pixels = read()
+            tiff.write(
+                pixels,
+                photometric="rgb" if pixels.ndim == 3 else "minisblack",
+                metadata={"axes": "YXS"[: pixels.ndim], "Name": kind},
+            )
 
 
 def _pixel_size(pitch_um: float | None) -> dict[str, float]:

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from unlensed.drivers.image_files import planes as limits
+from unlensed.drivers.image_files.file_lists import files_of
+from unlensed.drivers.image_files.names import expanded
 from unlensed.drivers.image_files.opening import (
     STILL_SUFFIXES,
     SUFFIXES,
@@ -14,11 +16,12 @@ from unlensed.drivers.image_files.opening import (
     open_file,
 )
 from unlensed.drivers.image_files.planes import CHANNEL, MAX_PIXELS, UnreadableImage
-from unlensed.drivers.image_files.reading import AS_STATED, Reading
+from unlensed.drivers.image_files.reading import AS_STATED, Decoding, Reading
 from unlensed.drivers.image_files.series import FileSeries, Intent
 from unlensed.drivers.image_files.stored_image import StoredImage
 
 __all__ = [
+    "AS_STATED",
     "MAX_PIXELS",
     "STILL_SUFFIXES",
     "SUFFIXES",
@@ -51,12 +54,34 @@ def list_images(path: Path, reading: Reading = AS_STATED) -> list[StoredImage]:
     ]
 
 
-def list_all_images(paths: Iterable[Path]) -> list[StoredImage]:
+def list_all_images(paths: Iterable[Path], reading: Reading = AS_STATED) -> list[StoredImage]:
+    """Every frame of these files, folders and wildcards, such as the darks that go with frames.
+
+    Those frames' variable and channel are taken only where a file leaves that choice.
+    """
+    plain = Reading(**reading.model_dump(include=set(Decoding.model_fields)))
     images: list[StoredImage] = []
-    for path in paths:
-        images += list_images(path)
+    for path in files_of(expanded(paths))[0]:
+        series = _series_of(path, plain, reading.variable)
+        if reading.channel and (series.is_colour or len(series.channel_names) > 1):
+            series = FileSeries(
+                [path], series.reading.model_copy(update={"channel": reading.channel})
+            )
+        elif series.question and series.depth == 1:  # planes that are only called channels
+            series = FileSeries([path], series.reading, Intent(stack=True))
+        images += (x for time in range(series.time_points) for x in series.stack(time))
         if len(images) > limits.MAX_FRAMES:
             raise UnreadableImage(
                 f"the files hold over {limits.MAX_FRAMES:,} frames, which is the limit"
             )
     return images
+
+
+def _series_of(path: Path, reading: Reading, variable: str | None) -> FileSeries:
+    try:
+        series = FileSeries([path], reading)
+    except UnreadableImage:
+        if not variable:
+            raise
+        series = FileSeries([path], reading.model_copy(update={"variable": variable}))
+    return series

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from unlensed.drivers.camera.pixel_formats import PixelFormat
-from unlensed.drivers.device import Settings
 from unlensed.drivers.light.protocol import COLOURS
+from unlensed.resources.settings import Settings
 
 
 class Decoding(Settings):

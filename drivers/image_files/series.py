@@ -261,7 +261,7 @@ class FileSeries:
         if open_axes():
             self.question = (
                 f"nothing says whether the {count} frames are heights or time points; for "
-                "time points give --time-point or --axes t"
+                "time points give --axes t"
             )
         elif only_called_channels and CHANNEL in axes and not reading.channel:
             self.question = (

@@ -1,6 +1,6 @@
 """FZA frames from any source, with what the user says of them, at the object's distance."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -14,10 +14,11 @@ from unlensed.app.common.quantities import split_name
 from unlensed.app.frames.stack import Exposure, Stack
 from unlensed.app.modalities.fza.setup import PSF, Binning, FzaBench
 from unlensed.app.modalities.given import Given
-from unlensed.app.modalities.loaded import Loaded, found_um, refuse
-from unlensed.drivers.image_files import StoredImage, list_all_images
+from unlensed.app.modalities.loaded import Loaded, check_is_raw, found_um, refuse
+from unlensed.drivers.image_files import AS_STATED, Reading, StoredImage, list_all_images
 from unlensed.reconstruction.fza.optics import MAX_GAP_UM, MAX_PHASES, Plate
 from unlensed.reconstruction.fza.shadows import Shadows
+from unlensed.reconstruction.pixels import one_channel
 from unlensed.reconstruction.result import Monitor
 
 _PLACEHOLDER_GAPS = 100  # the object's distance, until autofocus has found it
@@ -26,25 +27,29 @@ _PLACEHOLDER_GAPS = 100  # the object's distance, until autofocus has found it
 def load_shadows(stack: Stack, given: Given, whole_stack: bool = True) -> Loaded[Shadows]:
     """Read a stack as shadows, before any autofocus. What is given replaces what a run stores."""
     geometry = given.geometry
-    refuse("FZA frames", background=given.background)
+    check_is_raw(stack)
+    refuse("FZA frames", background=given.background or given.median_background or None)
     refuse("FZA frames", medium_index=geometry.medium_index, step=geometry.step_um)
     if len(geometry.distance_um) > 1:
         raise ValueError("an FZA picture has one distance, from the object to the plate")
     values = _given_values(given)
-    psfs = read_psfs(given.psf) if given.psf else None
+    psfs = read_psfs(given.psf, stack.reading) if given.psf else None
     if stack.profile:
         refuse("an FZA run", dark=given.dark, pitch=geometry.pitch_um)
         shadows = cut_shadows(stack, values)
         shadows = replace(shadows, psfs=psfs or shadows.psfs)
     else:
         pitch_um = geometry.pitch_um or stack.pitch_um
+        levels = {"black_level": stack.black_level} if stack.black_level else {}
         binning = validated(
-            Binning, {x: values.pop(x) for x in Binning.model_fields if x in values}
+            Binning, levels | {x: values.pop(x) for x in Binning.model_fields if x in values}
         )
-        plate = _plate(values, pitch_um) if values or not psfs else None
+        plate = _plate(values, pitch_um, given.fza) if values or not psfs else None
         black_level = 0.0 if given.dark else binning.black_level
         frames = read_phases(stack, given.dark)
-        shadows = Shadows(frames, pitch_um, plate, binning.bin, black_level, psfs=psfs)
+        shadows = Shadows(
+            frames, pitch_um, plate, binning.bin, black_level, psfs=psfs, bayers=bayers_of(stack)
+        )
     if geometry.distance_um:
         return Loaded(shadows, "given", tuple(stack.notes))
     return Loaded(shadows, "stored" if stack.profile or psfs else "unknown", tuple(stack.notes))
@@ -77,11 +82,23 @@ def read_phases(stack: Stack, dark: Sequence[Path] = ()) -> list[np.ndarray]:
     frames = _read(stack.images)
     if (level := stack.reference("dark", dark)) is None:
         return frames
-    return [frame - (level[..., None] if frame.ndim == 3 else level) for frame in frames]
+    if level.ndim > frames[0].ndim:
+        level = one_channel(level)
+    return [frame - (level[..., None] if frame.ndim > level.ndim else level) for frame in frames]
 
 
-def read_psfs(paths: Sequence[Path]) -> list[np.ndarray]:
-    return _read(list_all_images(paths))
+def bayers_of(stack: Stack) -> list[str] | None:
+    """For the frames of files. A guess will not do, as it may swap red and blue."""
+    if stack.bayer_is_guessed and stack.bayer:
+        raise ValueError(
+            f"{stack.name} looks like a colour sensor's mosaic; give --bayer {stack.bayer}, "
+            f"{stack.bayer[::-1]} or none"
+        )
+    return [stack.bayer] * len(stack.images) if stack.bayer else None
+
+
+def read_psfs(paths: Sequence[Path], reading: Reading = AS_STATED) -> list[np.ndarray]:
+    return _read(list_all_images(paths, reading))
 
 
 @lru_cache(maxsize=1)
@@ -110,10 +127,13 @@ def _given_values(given: Given) -> dict[str, Any]:
     return values
 
 
-def _plate(values: dict[str, Any], pitch_um: float | None) -> Plate:
+def _plate(values: dict[str, Any], pitch_um: float | None, typed: Iterable[str]) -> Plate:
     needed = [name for name in ("r1_um", "gap_um", "phases_deg") if name not in values]
     if missing := [split_name(name)[0] for name in needed] + ([] if pitch_um else ["pitch"]):
-        raise ValueError(f"FZA files need --{', --'.join(missing)}, or --psf and no geometry")
+        need = f"FZA files need --{', --'.join(missing)}, or --psf and no geometry"
+        if len(needed) == 3 and (key := next(iter(typed), None)):  # it may well be a hologram
+            need = f"--{key.replace('_', '-')} is an option for FZA frames, not holograms; {need}"
+        raise ValueError(need)
     plate = validated(Plate, {"distance_um": MAX_GAP_UM} | values)
     if "distance_um" in values:
         return plate

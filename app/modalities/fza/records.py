@@ -13,7 +13,7 @@ from unlensed.app.common.channels import Channel, Grid
 from unlensed.app.common.quantities import LENGTH, split_name
 from unlensed.app.common.result import Result
 from unlensed.app.frames.stack import Stack
-from unlensed.app.modalities.fza.loading import cut_shadows, read_phases, read_psfs
+from unlensed.app.modalities.fza.loading import bayers_of, cut_shadows, read_phases, read_psfs
 from unlensed.app.modalities.fza.results import centred_grid, image_channel
 from unlensed.app.modalities.given import Given
 from unlensed.app.modalities.recipe import Extras
@@ -52,10 +52,11 @@ def _demosaiced(shadows: Shadows) -> Shadows:
 
 def _reload(stack: Stack, given: Given, record: Record) -> Shadows:
     plate = record["plate"] and Plate(**record["plate"])
-    psfs = read_psfs(given.psf) if given.psf else None
+    psfs = read_psfs(given.psf, stack.reading) if given.psf else None
     sizes = {name: record[name] for name in _SIZES}
     if not stack.profile:
-        return Shadows(read_phases(stack, given.dark), plate=plate, psfs=psfs, **sizes)
+        frames = read_phases(stack, given.dark)
+        return Shadows(frames, plate=plate, psfs=psfs, bayers=bayers_of(stack), **sizes)
     stored = cut_shadows(stack, {})
     return replace(stored, plate=plate, psfs=psfs or stored.psfs, **sizes)
 

@@ -1,14 +1,13 @@
 """Holograms from any source, with what the user says of them, at their distances."""
 
 import math
-import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.given import Geometry, Given
-from unlensed.app.modalities.loaded import Loaded, refuse
-from unlensed.app.storage.files import in_number_order
+from unlensed.app.modalities.loaded import Loaded, check_is_raw, refuse
 from unlensed.reconstruction.holograms import Holograms, check_stack_size, fits_one_stack
 from unlensed.reconstruction.optics import Optics
 
@@ -33,7 +32,7 @@ def load_holograms(stack: Stack, given: Given, whole_stack: bool) -> Loaded[Holo
     if count == 1 and geometry.step_um is not None and holograms.frames[0].ndim == 3:
         raise ValueError(
             f"{stack.images[0].name} is one colour frame, so it has no --step; if its planes are "
-            "heights, save them as grey pages"
+            "heights, give --axes z"
         )
     if geometry.black_level and holograms.dark is not None:
         advice.append("The dark frame holds the black level, so it was used in its place.")
@@ -41,12 +40,22 @@ def load_holograms(stack: Stack, given: Given, whole_stack: bool) -> Loaded[Holo
         advice.append(
             f"The file gives its pitch as {stack.pitch_um:g} µm, not {optics.pitch_um:g} µm."
         )
+    if not stack.profile:
+        advice += _taken_from_the_file(stack, geometry, len(distances_um))
     if geometry.distance_um:
         return Loaded(holograms, "given", tuple(advice))
     return Loaded(holograms, "stored" if stack.distances_um else "unknown", tuple(advice))
 
 
+def _taken_from_the_file(stack: Stack, geometry: Geometry, used: int) -> Iterator[str]:
+    if geometry.pitch_um is None:
+        yield f"The pitch, {stack.pitch_um:g} µm, is the file's; --pitch overrides it."
+    if used > 1 and geometry.step_um is None and len(geometry.distance_um) < 2:
+        yield "The heights are the file's; --step overrides them."
+
+
 def check_are_holograms(stack: Stack) -> None:
+    check_is_raw(stack)
     if stack.profile and not (setup := stack.profile.setup).has_heights:
         raise ValueError(f"{stack.name} is {setup.run_kind}, so it has no holograms")
 
@@ -60,53 +69,64 @@ def read_holograms(
 ) -> Holograms:
     """Read every frame of a stack, with the references that are given or else its own."""
     check_stack_size(len(stack.images), stack.images[0].shape)
-    return Holograms(
-        [image.read() for image in stack.images],
-        distances_um,
-        optics,
-        stack.reference("dark", given.dark),
-        stack.reference("background", given.background),
-        stack.bayer,
-        stack.black_level if black_level is None else black_level,
-    )
+    frames = [image.read() for image in stack.images]
+    black_level = stack.black_level if black_level is None else black_level
+    dark = stack.reference("dark", given.dark)
+    if given.median_background:
+        background: np.ndarray | None
+        frames, background = _still_background(stack, frames, black_level if dark is None else dark)
+    else:
+        background = stack.reference("background", given.background)
+    if stack.bayer and frames[0].ndim == 3:
+        raise ValueError(f"{stack.name} is in colour already, so --bayer does not apply")
+    return Holograms(frames, distances_um, optics, dark, background, stack.bayer, black_level)
 
 
 def _distances_um(stack: Stack, geometry: Geometry, whole_stack: bool) -> list[float]:
     """One for each frame or, if their spacing is unknown and need not be known, for the first."""
     count, given, stored = len(stack.images), list(geometry.distance_um), stack.distances_um
+    if stack.is_of_movie and (len(given) > 1 or geometry.step_um is not None):
+        raise ValueError(
+            f"{stack.name} is a movie, whose frames are time points, so it has one --distance and "
+            "no --step; if they are heights, give --axes z"
+        )
     if len(given) not in (0, 1, count):
         raise ValueError(f"there are {len(given)} distances for {count} frames")
     if len(given) > 1 and geometry.step_um is not None:
         raise ValueError("give a distance for each frame or a --step, not both")
-    if geometry.step_um is not None:
-        _check_order([Path(name) for name in stack.origin["inputs"]])
-    elif stored and not given:
+    if geometry.step_um is None and stored and not given:
         return stored
     first_um = given[0] if given else stored[0] if stored else 0.0
     if len(given) == count:
         distances_um = given
     elif geometry.step_um is not None:
         distances_um = [first_um + index * geometry.step_um for index in range(count)]
-    elif stored:
-        distances_um = [first_um + each - stored[0] for each in stored]
+    elif spaced := stored or stack.heights_um:
+        distances_um = [first_um + each - spaced[0] for each in spaced]
     elif whole_stack and count > 1:
         told = "1 distance" if given else "no distances"
         raise ValueError(
             f"there are {count} frames and {told}; give --step, a --distance for each frame, "
-            "or a single-frame --method"
+            "or a single-frame --method" + (f": {stack.question}" if stack.question else "")
         )
     else:
         distances_um = [first_um]
     if (given or stored) and min(distances_um) <= 0:
-        raise ValueError(f"that --step puts a frame at {min(distances_um):g} µm from the sample")
+        cause = "the spacing as stored" if geometry.step_um is None else "that --step"
+        raise ValueError(f"{cause} puts a frame at {min(distances_um):g} µm from the sample")
     return distances_um
 
 
-def _check_order(paths: list[Path]) -> None:
-    """A shell lists z10 before z2."""
-    numbered = len({re.sub(r"\d+", "", str(path)) for path in paths}) == 1
-    if numbered and paths not in (ordered := in_number_order(paths), ordered[::-1]):
-        names = ", ".join(path.name for path in paths[:4])
-        raise ValueError(
-            f"the files are not in the order of their numbers ({names}); list them by height"
-        )
+def _still_background(
+    stack: Stack, frames: list[np.ndarray], dark: np.ndarray | float
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """The first height's median, and the frames with each other height's own exchanged for it."""
+    stills = [image.still() for image in stack.images if image.still]
+    if not stills:
+        raise ValueError("a median background needs a movie or a time-lapse")
+    first = stills[0] - dark
+    exchanged = [
+        dark + (frame - dark) * np.divide(first, own, out=np.ones_like(own), where=own > 0)
+        for frame, own in zip(frames[1:], (still - dark for still in stills[1:]), strict=True)
+    ]
+    return [frames[0], *(each.astype(np.float32) for each in exchanged)], stills[0]

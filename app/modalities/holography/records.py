@@ -39,6 +39,7 @@ def _facts(holograms: Holograms, result: Result, extras: Extras) -> Record:
         "given_distances_um": list(holograms.distances_um),
         "distances_um": result.report.get("distances_um", list(holograms.distances_um)),
         "black_level": holograms.black_level if holograms.dark is None else 0.0,
+        "bayer": holograms.bayer,
         "dark_applied": holograms.dark is not None,
         "background_applied": holograms.background is not None,
         "advice": _saturation_advice(holograms, result),
@@ -76,6 +77,8 @@ def _differences(record: Record, holograms: Holograms) -> Iterator[str]:
     yield from changed_fields(record["optics"], holograms.optics)
     if holograms.dark is None and record.get("black_level", 0) != holograms.black_level:
         yield "black level"
+    if record.get("bayer", holograms.bayer) != holograms.bayer:
+        yield "Bayer pattern"
     if "search" not in record:  # an older record has only the distances that came of the search
         then, now = np.array(_given_distances_um(record)), np.array(holograms.distances_um)
         if record.get("distance_source") == "autofocus":

@@ -13,13 +13,13 @@ from unlensed.app.frames.opening import open_frames
 from unlensed.app.modalities.modality import Modality, modalities, modality_named
 from unlensed.app.processing.request import Request
 from unlensed.app.runs.shots import TIME
-from unlensed.app.storage.files import in_number_order
 from unlensed.app.ui.model.opened import describe, read_scene, request_from
 from unlensed.app.ui.model.scene import Scene
 from unlensed.app.ui.model.view_model import ViewModel
 from unlensed.app.ui.widgets.controls import Folded, Scrubber, button, form_layout, plain_label, row
 from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.tasks import Tasks
+from unlensed.drivers.image_files.names import in_value_order
 from unlensed.reconstruction.optics import Optics
 
 _CHOSEN_BY_SCRUBBERS = {"time_point", "position", "channel"}
@@ -81,7 +81,7 @@ class OpenedPanel(QGroupBox):
 
     def open(self, paths: list[Path], fallback: Optics | None) -> None:
         """Open a run or files. Files keep the optics last typed, or else start from `fallback`."""
-        ordered = in_number_order(paths)
+        ordered = in_value_order(paths)
 
         def adopt(frames: Frames) -> None:
             self.frames, self._scene = frames, None

@@ -1,0 +1,49 @@
+"""What the user says of a colour sensor, applied to a stack from any source."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from unlensed.app.frames.stack import Stack
+from unlensed.drivers.image_files import Reading
+from unlensed.reconstruction.colours import LitPixels
+
+
+def as_told(stack: Stack, reading: Reading, *, chosen: bool = False) -> Stack:
+    """With the user's Bayer pattern, and in the one colour that they name.
+
+    `chosen` says that the source has taken that colour already.
+    """
+    if reading.bayer:
+        stack = replace(stack, bayer=None if reading.bayer == "none" else reading.bayer)
+    if (colour := reading.colour) is None or chosen:
+        return stack
+    if stack.bayer_is_guessed and colour != 1:
+        raise ValueError(f"give --bayer, as {stack.name} does not say which pixels are red")
+    split = partial(_one_colour, stack.name, stack.bayer, colour)
+
+    def through(read: Callable[[], np.ndarray]) -> Callable[[], np.ndarray]:
+        return lambda: split(read())
+
+    return replace(
+        stack,
+        images=[replace(image, read=through(image.read)) for image in stack.images],
+        references={kind: through(read) for kind, read in stack.references.items()},
+        bayer=None,
+        split=split,
+    )
+
+
+def _one_colour(name: str, bayer: str | None, colour: int, pixels: np.ndarray) -> np.ndarray:
+    if pixels.ndim == 3:
+        return np.ascontiguousarray(pixels[..., colour])
+    if not bayer:
+        raise ValueError(f"{name} is grey, so it has no colours; if it is a mosaic, give --bayer")
+    sites = [k for k, letter in enumerate(bayer) if letter == "RGB"[colour]]
+    brightest = max(pixels[k // 2 :: 2, k % 2 :: 2].max() for k in sites)
+    # Interpolation overshoots, which would hide the flat top that shows saturation.
+    return np.minimum(
+        LitPixels.coloured("RGB"[colour], bayer).merged(pixels), np.float32(brightest)
+    )
