@@ -14,6 +14,7 @@ from unlensed.drivers.image_files.names import pattern_of
 _TOPICS = WeakKeyDictionary[click.Parameter, str]()
 _OTHERS = "Options"
 _REFERENCES = "--background", "--dark", "--psf"
+_NAMED_AS_REFERENCE = re.compile("bg|back|blank|dark|psf", re.IGNORECASE)
 
 
 def about(topic: str, *options: click.Parameter) -> list[click.Parameter]:
@@ -69,6 +70,8 @@ def _with_references_named(args: list[str], inputs: tuple[str, ...]) -> list[str
             words = args[at + 2 : at + 2 + len(alike)]
             args[at + 2 : at + 2 + len(alike)] = [x for word in words for x in (flag, word)]
             left = [word for word in left if word not in words]
+        elif alike and _NAMED_AS_REFERENCE.match(first.name):
+            raise click.UsageError(f"{alike[0]} seems meant for {flag}, which leaves no input")
         elif not alike and 0 < len(similar := _leading(following, first, _kin)) < len(left):
             raise click.UsageError(
                 f"is {similar[0]} an input, or meant for {flag}? Quote the wildcard, or put "

@@ -44,6 +44,5 @@ def _one_colour(name: str, bayer: str | None, colour: int, pixels: np.ndarray) -
     sites = [k for k, letter in enumerate(bayer) if letter == "RGB"[colour]]
     brightest = max(pixels[k // 2 :: 2, k % 2 :: 2].max() for k in sites)
     # Interpolation overshoots, which would hide the flat top that shows saturation.
-    return np.minimum(
-        LitPixels.coloured("RGB"[colour], bayer).merged(pixels), np.float32(brightest)
-    )
+    image = LitPixels.coloured("RGB"[colour], bayer).merged(pixels)
+    return image.clip(max=np.float32(brightest), out=image)

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from unlensed.app.bench.references import ReferenceKind
 from unlensed.app.frames.colours import as_told
 from unlensed.app.frames.frames import FRAME, Choice, Frames
 from unlensed.app.frames.stack import Exposure, Stack
@@ -94,7 +95,11 @@ class FileFrames(Frames):
             bayer=sensor.bayer or record.get("bayer"),
             black_level=sensor.black_level or record.get("black_level", 0.0),
             full_scale=files.white_level or math.inf,
-            references={kind: image.read for kind, image in files.references.items()},
+            references={
+                x: files.references[x].read
+                for x in get_args(ReferenceKind)
+                if x in files.references
+            },
             notes=[*files.notes, *sensor.notes],
             heights_um=files.heights_um(index[TIME]),
             reading=self.reading,

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,17 +42,18 @@ def run_folder(path: Path) -> Path | None:
 
 
 def separate_sources(
-    inputs: Iterable[str | Path], reading: Reading, intent: Intent
+    inputs: Sequence[str | Path | tuple[Path, ...]], reading: Reading, intent: Intent
 ) -> list[tuple[Path, ...]]:
-    """The paths of each run, file or folder among many.
+    """The paths of each run, file or folder among many. A tuple is one source as it stands.
 
     Single frames that lie in one folder are one source if the options speak of a stack or a
     movie. With a distance for each frame, they make as many stacks as they fill.
     """
-    sources: list[tuple[Path, ...]] = []
+    sources = [tuple(map(Path.resolve, each)) for each in inputs if isinstance(each, tuple)]
+    separate = expanded(each for each in inputs if not isinstance(each, tuple))
     folders: dict[Path, list[Path]] = defaultdict(list)
     joining = intent.stack or intent.depth or intent.movie or reading.axes
-    for path in dict.fromkeys(each.resolve() for each in expanded(inputs)):
+    for path in dict.fromkeys(each.resolve() for each in separate):
         if joining and _is_one_frame(path, reading, intent):
             folders[path.parent].append(path)
         else:

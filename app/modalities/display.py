@@ -13,7 +13,7 @@ from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.modalities.loaded import Data
 from unlensed.app.modalities.recipe import Extras
-from unlensed.reconstruction.optics import Optics
+from unlensed.app.modalities.records import Record
 from unlensed.reconstruction.result import Monitor
 
 Typed = dict[str, Any]
@@ -55,10 +55,10 @@ class Display(Generic[Data]):
     """Marks its runs in the list of runs."""
     form: type[BaseModel] = Geometry
     """What the user can say of opened frames."""
-    prefill: Callable[[Stack, Typed, Optics | None], Typed | None] = lambda stack, typed, optics: (
-        None
-    )
-    """What to put into that form for new frames, given its text and the bench's optics."""
+    prefill: Callable[[Stack], Typed] = lambda stack: {}
+    """What new frames state of themselves, for that form."""
+    kept: tuple[str, ...] = ()
+    """The keys whose text, if the user typed it, stays for the next files."""
     fixed_by_a_run: tuple[str, ...] = ()
     """The keys of that form which are for files only."""
     views: tuple[str, ...] = ()
@@ -74,7 +74,11 @@ class Display(Generic[Data]):
     """Whether autofocus has a choice of metric."""
     cut_comparison: Callable[[Comparison, Data, Viewport | None], np.ndarray] | None = None
     """A comparison's planes, cut to match the picture of these whole frames."""
-    draw_comparison: Callable[[Data, np.ndarray, Result, View, Monitor], Result] | None = None
-    """Those planes as a picture like the given one."""
+    draw_comparison: Callable[[Data, np.ndarray, Result | None, View, Monitor], Result] | None = (
+        None
+    )
+    """Those planes as a picture like the given one, if there is one."""
+    stand_in: Callable[[Comparison, Record], Data] | None = None
+    """Frames of a saved result's size and geometry, by which to cut and draw it."""
     weights_method: str | None = None
     """The method that takes a file of weights which is dropped on the window."""

@@ -89,7 +89,7 @@ class _Task:
 
 
 def batch(
-    runs: Sequence[str | Path],
+    runs: Sequence[str | Path | tuple[Path, ...]],
     request: Request,
     out: Path,
     scheduler: str | None = None,
@@ -99,7 +99,7 @@ def batch(
     """Reconstruct into `out/<run>/`, or `out/<run>/t00001/` and so on for a time-lapse.
 
     A file, a video or a folder of images counts as a run. So do a folder's single frames together,
-    if the request speaks of a stack or a movie.
+    if the request speaks of a stack or a movie, and so do the files of a tuple.
     Several positions go into `out/<run>/position1/` and so on, as do the points of any other axis.
     A cluster's workers must see the runs and `out` at the same paths.
     """

@@ -138,12 +138,18 @@ class ToolBar(QToolBar):
     def _choose_run(self) -> None:
         window = self._window
         choose(
-            self, "Open a run", FOLDER, window.open_paths, str(window.record_panel.typed_folder())
+            self,
+            "Open a run, a result or a folder of images",
+            FOLDER,
+            window.open_paths,
+            str(window.record_panel.typed_folder()),
         )
 
     def _choose_images(self) -> None:
-        kinds = f"Images ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
-        choose(self, "Open images", FILES, self._window.open_paths, kinds=kinds)
+        kinds = (
+            f"Images and videos ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All files (*)"
+        )
+        choose(self, "Open images or a video", FILES, self._window.open_paths, kinds=kinds)
 
     def _open_last_run(self) -> None:
         if run := self._window.session.last_run:

@@ -72,6 +72,8 @@ class Window(QMainWindow):
             teller.told.connect(self.messages.show_news)
         session.changed.connect(self._show_state)
         session.recorded.connect(self.browser.refresh)
+        self.reconstruction_panel.work.told.connect(self.browser.refresh)
+        self.reconstruction_panel.work.usual_parent = self.record_panel.typed_folder
         self.source.switched.connect(self._follow_source)
         self.browser.chosen.connect(self.open_paths)
         self.focus_bar.found.connect(self.plots.show_focus)
@@ -95,7 +97,7 @@ class Window(QMainWindow):
             self.session.changed.emit()
 
     def open_paths(self, paths: list[Path]) -> None:
-        """A run, image files, or weights."""
+        """A run, a result, image files, a video, or weights."""
         if len(paths) == 1 and paths[0].suffix == ".safetensors":
             self.reconstruction_panel.use_dropped_weights(paths[0])
         elif paths:

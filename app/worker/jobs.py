@@ -8,6 +8,7 @@ from typing import Any
 from unlensed import reconstruction
 from unlensed.app.export.formats import export, format_of
 from unlensed.app.export.settings import ExportSettings
+from unlensed.app.modalities.given import Geometry
 from unlensed.app.modalities.recipe import Recipe
 from unlensed.app.processing.batch import batch
 from unlensed.app.processing.request import Request
@@ -44,9 +45,24 @@ class SaveJob:
 
 
 @dataclass(frozen=True)
+class Stored:
+    """A run, files or results, to export as they are."""
+
+    paths: tuple[Path, ...]
+    geometry: Geometry
+
+
+@dataclass(frozen=True)
+class EveryTimePoint:
+    """A run or files, to reconstruct and then export."""
+
+    paths: tuple[Path, ...]
+    request: Request
+
+
+@dataclass(frozen=True)
 class ExportJob:
-    source: SaveJob | tuple[Path, Request] | Path
-    """Frames to reconstruct, a run to reconstruct at every time point, or a run as it is."""
+    source: SaveJob | EveryTimePoint | Stored
     path: Path
     settings: ExportSettings
 
@@ -65,8 +81,8 @@ class ExportJob:
                     source.origin,
                     monitor,
                 )
-            elif isinstance(source, tuple):
-                for outcome in batch([source[0]], source[1], Path(name), monitor=monitor):
+            elif isinstance(source, EveryTimePoint):
+                for outcome in batch([source.paths], source.request, Path(name), monitor=monitor):
                     if outcome.short and outcome.reason:  # it must not block the rest
                         notes.append(outcome.reason)
                     elif outcome.state == "failed":
@@ -75,5 +91,6 @@ class ExportJob:
                 made = next(Path(name).rglob(RECORD), None)
                 folder = made.parent.parent if made else Path(name)
             else:
-                folder = source
+                paths, geometry = source.paths, source.geometry
+                return export(paths, self.path, self.settings, monitor, geometry=geometry)
             return [*notes, *export(folder, self.path, self.settings, monitor)]

@@ -63,9 +63,14 @@ class PreviewJob:
     """One of the modality's views."""
     beside: Recipe | np.ndarray | None = None
     """Another method, or a comparison's planes, cut alike."""
+    saved: np.ndarray | None = None
+    """A saved result's planes, cut alike, to draw in place of running the recipe."""
 
     def run(self, monitor: Monitor) -> Picture:
-        drawn = self._draw(self.recipe.apply(self.frames, monitor), monitor)
+        if self.saved is None:
+            drawn = self._draw(self.recipe.apply(self.frames, monitor), monitor)
+        else:
+            drawn = self._draw_planes(self.saved, None, monitor)
         picture = self._painted(drawn)
         if self.beside is None:
             return picture
@@ -73,9 +78,7 @@ class PreviewJob:
             other = self.beside.apply(self.frames, lambda step: monitor(replace(step, so_far=None)))
             beside = self._painted(self._draw(other, monitor))
         else:
-            draw = modality_named(self.frames.mode).display.draw_comparison
-            assert draw
-            beside = self._painted(draw(self.frames, self.beside, drawn, self._view, monitor))
+            beside = self._painted(self._draw_planes(self.beside, drawn, monitor))
         scores, peak = None, float(np.ptp(beside.values))
         if peak and min(picture.values.shape[:2]) >= _LEAST_COMPARED_PX:
             scores = fidelity(picture.values, beside.values, peak)
@@ -94,6 +97,11 @@ class PreviewJob:
         if draw := modality.display.draw:
             return draw(self.frames, solved, self._view, monitor)
         return modality.result(self.frames, solved, Extras(), monitor)
+
+    def _draw_planes(self, planes: np.ndarray, like: Result | None, monitor: Monitor) -> Result:
+        draw = modality_named(self.frames.mode).display.draw_comparison
+        assert draw
+        return draw(self.frames, planes, like, self._view, monitor)
 
     def _painted(self, result: Result) -> Picture:
         channel, values = next(iter(result.channels.items()))

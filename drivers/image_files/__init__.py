@@ -15,7 +15,7 @@ from unlensed.drivers.image_files.opening import (
     in_working_type,
     open_file,
 )
-from unlensed.drivers.image_files.planes import CHANNEL, MAX_PIXELS, UnreadableImage
+from unlensed.drivers.image_files.planes import CHANNEL, MAX_PIXELS, NeedsOption, UnreadableImage
 from unlensed.drivers.image_files.reading import AS_STATED, Decoding, Reading
 from unlensed.drivers.image_files.series import FileSeries, Intent
 from unlensed.drivers.image_files.stored_image import StoredImage
@@ -27,6 +27,7 @@ __all__ = [
     "SUFFIXES",
     "FileSeries",
     "Intent",
+    "NeedsOption",
     "Reading",
     "StoredImage",
     "UnreadableImage",

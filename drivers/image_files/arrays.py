@@ -13,7 +13,15 @@ import numpy as np
 
 from unlensed.drivers.image_files.exports import AXIS_VARIABLES, REFERENCES, channel_name, placed
 from unlensed.drivers.image_files.names import in_value_order
-from unlensed.drivers.image_files.planes import CHANNEL, HEIGHT, TIME, UNKNOWN, Index, Planes
+from unlensed.drivers.image_files.planes import (
+    CHANNEL,
+    HEIGHT,
+    TIME,
+    UNKNOWN,
+    Index,
+    NeedsOption,
+    Planes,
+)
 from unlensed.drivers.image_files.reading import Reading
 
 Key = tuple[int | slice, ...]
@@ -109,7 +117,7 @@ def _chosen(arrays: Mapping[str, Array], variable: str | None) -> list[str]:
         if not images:
             raise ValueError("it holds no array of an image's size")
         if len(images) > 1:
-            raise ValueError(f"it holds {len(images)} images ({listed}); choose with --variable")
+            raise NeedsOption(f"it holds {len(images)} images ({listed}); choose with --variable")
         return images
     for wanted in (variable.strip("/"), variable.replace(".", "/")):
         if wanted in arrays:

@@ -21,6 +21,10 @@ class UnreadableImage(ValueError):
     pass
 
 
+class NeedsOption(UnreadableImage):
+    """It can be read once the user has said how."""
+
+
 class OtherFormat(Exception):
     """A format's library does not know this file."""
 
@@ -122,6 +126,8 @@ def reading_file(name: object) -> Iterator[None]:
     """Turns any decoder's error into one that names the file."""
     try:
         yield
+    except NeedsOption as error:
+        raise NeedsOption(f"cannot read {name}: {error}") from None
     except (MemoryError, UnreadableImage):
         raise
     except Exception as error:  # each decoder has errors of its own for a damaged file

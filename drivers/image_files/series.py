@@ -19,6 +19,7 @@ from unlensed.drivers.image_files.planes import (
     TIME,
     UNKNOWN,
     Index,
+    NeedsOption,
     UnreadableImage,
 )
 from unlensed.drivers.image_files.reading import AS_STATED, Reading
@@ -164,7 +165,7 @@ class FileSeries:
         frame = self.image(0, 0).read()
         self._first_frame[self._indices(0, 0, None)] = frame  # saves decoding it twice
         if not (reading.pixel_format or self.record) and (formats := apparent_packing(frame)):
-            raise UnreadableImage(
+            raise NeedsOption(
                 f"{self.name} seems to hold a camera's bytes rather than pixels; give "
                 f"--pixel-format, such as {formats}, or Mono8 if they are pixels"
             )

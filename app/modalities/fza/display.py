@@ -1,21 +1,23 @@
 """FZA pictures in the window."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 from pydantic import Field
 
-from unlensed.app.common.fields import to_user
+from unlensed.app.common.fields import to_user, user_fields
+from unlensed.app.common.quantities import LENGTH
 from unlensed.app.common.result import Result
 from unlensed.app.common.viewport import Viewport
 from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.display import Comparison, Display, Typed, View
 from unlensed.app.modalities.fza.results import grid_of, image_channel
 from unlensed.app.modalities.fza.setup import Binning, FzaBench
+from unlensed.app.modalities.records import Record
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.fza.shadows import Shadows
-from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Image, Monitor
 
 
@@ -24,19 +26,30 @@ class AboutShadows(Binning, Plate):
     psf: Path | None = Field(None, description="Measured PSFs, a page for each phase")
 
 
-def _prefill(stack: Stack, typed: Typed, fallback: Optics | None) -> Typed | None:
+def _prefill(stack: Stack) -> Typed:
     """An FZA run's calibration. Its PSF is the run's own copy, so the path is left out."""
     if stack.profile and isinstance(stack.profile.setup, FzaBench):
         return to_user(stack.profile.setup) | {"psf": ""}
-    return None
+    return {"pitch": LENGTH.format(stack.pitch_um)} if stack.pitch_um and not stack.profile else {}
+
+
+def _stand_in(saved: Comparison, record: Record) -> Shadows:
+    frame, plate = saved.planes.mean(0), record["plate"] and Plate(**record["plate"])
+    pitch_um = record["pitch_um"] and record["pitch_um"] * record["bin"]
+    if plate:
+        return Shadows([frame] * len(plate.phases_deg), pitch_um, plate)
+    return Shadows([frame], pitch_um, psfs=[frame])
 
 
 def _draw(shadows: Shadows, solved: Image, view: View, monitor: Monitor) -> Result:
     """The middle of the picture, which alone can hold light."""
-    lit = solved.pixels[:, *shadows.lit]
+    drawn = _picture(shadows, solved.pixels[:, *shadows.lit])
+    return replace(drawn, report=solved.report, advice=solved.advice, reliable=solved.reliable)
+
+
+def _picture(shadows: Shadows, lit: np.ndarray) -> Result:
     channel = image_channel(len(lit)).model_copy(update={"name": "picture", "unit": "counts"})
-    grid = grid_of(shadows, lit.shape[1:])
-    return Result({channel: lit}, grid, solved.report, solved.advice, solved.reliable)
+    return Result({channel: lit}, grid_of(shadows, lit.shape[1:]))
 
 
 def _cut_comparison(other: Comparison, shadows: Shadows, viewport: Viewport | None) -> np.ndarray:
@@ -50,9 +63,11 @@ def _cut_comparison(other: Comparison, shadows: Shadows, viewport: Viewport | No
 
 
 def _draw_comparison(
-    shadows: Shadows, planes: np.ndarray, like: Result, view: View, monitor: Monitor
+    shadows: Shadows, planes: np.ndarray, like: Result | None, view: View, monitor: Monitor
 ) -> Result:
     """A file has units of its own, so it gets one gain."""
+    if like is None:
+        return _picture(shadows, planes)
     ((channel, picture),) = like.channels.items()
     if len(planes) != len(picture):
         planes = np.repeat(planes.mean(0, keepdims=True), len(picture), 0)
@@ -65,6 +80,8 @@ PICTURE_DISPLAY = Display[Shadows](
     tag="FZA",
     form=AboutShadows,
     prefill=_prefill,
+    kept=tuple(field.key for field in user_fields(AboutShadows)),
+    stand_in=_stand_in,
     fixed_by_a_run=("pitch",),
     draw=_draw,
     cut_comparison=_cut_comparison,

@@ -15,6 +15,7 @@ from unlensed.app.modalities.display import Comparison, Display, Typed, View
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.modalities.holography.results import AMPLITUDE
 from unlensed.app.modalities.holography.viewport import Cutter, part_to_focus
+from unlensed.app.modalities.records import Record
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.phase import optical_path_nm, remove_tilt, unwrap
@@ -34,17 +35,17 @@ _OVERVIEW = "This overview is of binned pixels. Zoom in or save it to measure."
 
 class AboutHolograms(Geometry):
     dark: Path | None = Field(None, description="A frame without light")
-    background: Path | None = Field(None, description="A frame without the sample")
+    background: Path | None = Field(None, description="A frame without the sample, or median")
 
 
-def _prefill(stack: Stack, typed: Typed, fallback: Optics | None) -> Typed:
-    """A run's own optics. Files keep those last typed, or else start from `fallback`."""
-    typed = {key: typed[key] for key in ("wavelength", "pitch", "medium_index") if key in typed}
-    if optics := stack.optics or (None if "pitch" in typed else fallback):
-        typed = to_user(Optics(**dict(optics)))
-    if stack.pitch_um and not stack.profile:
-        typed["pitch"] = LENGTH.format(stack.pitch_um)
-    return typed
+def _prefill(stack: Stack) -> Typed:
+    if optics := stack.optics:
+        return to_user(Optics(**dict(optics)))
+    return {"pitch": LENGTH.format(stack.pitch_um)} if stack.pitch_um else {}
+
+
+def _stand_in(saved: Comparison, record: Record) -> Holograms:
+    return Holograms([saved.planes[0]], record["distances_um"][:1], Optics(**record["optics"]))
 
 
 def _draw(holograms: Holograms, solved: Reconstruction, view: View, monitor: Monitor) -> Result:
@@ -96,7 +97,7 @@ def _cut_comparison(
 
 
 def _draw_comparison(
-    holograms: Holograms, planes: np.ndarray, like: Result, view: View, monitor: Monitor
+    holograms: Holograms, planes: np.ndarray, like: Result | None, view: View, monitor: Monitor
 ) -> Result:
     return _draw(holograms, Reconstruction.of(*planes), view, monitor)
 
@@ -104,6 +105,8 @@ def _draw_comparison(
 HOLOGRAM_DISPLAY = Display[Holograms](
     form=AboutHolograms,
     prefill=_prefill,
+    kept=("wavelength", "pitch", "medium_index"),
+    stand_in=_stand_in,
     views=tuple(_VIEWS),
     draw=_draw,
     on_sensor=True,

@@ -1,4 +1,4 @@
-"""Exports what is on show, or the opened run."""
+"""Exports what is on show, or what was opened."""
 
 from enum import Enum
 from pathlib import Path
@@ -10,6 +10,7 @@ from unlensed.app.common.fields import from_user
 from unlensed.app.common.line import Line
 from unlensed.app.export.formats import applies, format_of
 from unlensed.app.export.settings import FORMATS, ExportSettings
+from unlensed.app.modalities.given import Geometry
 from unlensed.app.processing.request import Request
 from unlensed.app.storage.files import unused
 from unlensed.app.ui.runs.opened_panel import OpenedPanel
@@ -18,13 +19,15 @@ from unlensed.app.ui.view.work_bar import WorkBar
 from unlensed.app.ui.widgets.controls import button, form_layout, plain_label, row
 from unlensed.app.ui.widgets.file_dialogs import NEW_FILE, choose
 from unlensed.app.ui.widgets.form import Form
-from unlensed.app.worker.jobs import ExportJob
+from unlensed.app.worker.jobs import EveryTimePoint, ExportJob, Stored
 
 
 class _What(Enum):
     PICTURE = "this reconstruction, whole"
     TIME_LAPSE = "every time point, reconstructed"
-    RAW = "the run's raw frames"
+    RAW = "the raw frames"
+    SAVED = "the saved result"
+    ALL_SAVED = "every time point, as saved"
 
 
 class ExportDialog(QDialog):
@@ -43,13 +46,15 @@ class ExportDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(60 * self.fontMetrics().horizontalAdvance("0"))
         frames = None if viewer.model.shows_bench else opened.frames
-        self._run = frames if frames and frames.profile else None
+        self._saved = viewer.scene.saved if viewer.scene else None
         self.what = QComboBox()
         self.format = QComboBox()
         self.form = Form(ExportSettings)
         offered = [_What.PICTURE]
-        if self._run:
-            offered += [_What.TIME_LAPSE, _What.RAW] if self._run.time_points > 1 else [_What.RAW]
+        if self._saved:
+            offered = [_What.SAVED, _What.ALL_SAVED][: len(opened.results)]
+        elif frames:
+            offered += [_What.TIME_LAPSE, _What.RAW] if frames.time_points > 1 else [_What.RAW]
         for what in offered:
             self.what.addItem(what.value, what)
         for suffix, name in FORMATS.items():
@@ -79,29 +84,39 @@ class ExportDialog(QDialog):
         try:
             format_of(path)
             settings = from_user(ExportSettings, self.form.typed())
-            source = self._run and (
-                self._run.paths[0] if what is _What.RAW else (self._run.paths[0], self._request())
-            )
+            source = None if what is _What.PICTURE else self._source(what)
         except (ValueError, OSError) as error:
             self.message.setText(str(error))
             return
-        if source and what is not _What.PICTURE:
+        if source:
             self._work.write(lambda: ExportJob(source, path, settings), f"Exported {path}")
         elif save := self._work.saving(path):
             self._work.write(lambda: ExportJob(save(), path, settings), f"Exported {path}")
         self.accept()
 
+    def _source(self, what: _What) -> Stored | EveryTimePoint:
+        paths = tuple(self._opened.paths)
+        if self._saved:
+            return Stored((self._saved.folder,) if what is _What.SAVED else paths, Geometry())
+        if what is _What.TIME_LAPSE:
+            return EveryTimePoint(paths, self._request())
+        geometry, frames = self._opened.request().geometry, self._opened.frames
+        if frames and frames.profile:
+            geometry = geometry.model_copy(update={"pitch_um": None, "step_um": None})
+        return Stored(paths, geometry)
+
     def _request(self) -> Request:
         """The window's focus and method, for every time point."""
         request, model = self._opened.request(), self._viewer.model
         assert model.scene
-        distances_um = (model.scene.first_um + model.offset_um,)
+        first_um, typed_um = model.scene.first_um + model.offset_um, request.geometry.distance_um
+        distances_um = (first_um, *(first_um + each - typed_um[0] for each in typed_um[1:]))
         geometry = request.geometry.model_copy(update={"distance_um": distances_um})
         return request.model_copy(update=dict(model.recipe) | {"geometry": geometry})
 
     def _show_fields(self) -> None:
         scene = self._viewer.scene
-        sweepable = self.what.currentData() is _What.PICTURE and bool(
+        sweepable = self.what.currentData() in (_What.PICTURE, _What.SAVED) and bool(
             scene and scene.modality.sweep
         )
         for key in self.form.editors:

@@ -1,5 +1,6 @@
 """Scenes from a run or from image files, with what the user has typed about them."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,11 @@ from unlensed.app.common.fields import from_user, user_fields
 from unlensed.app.common.quantities import counted
 from unlensed.app.frames.frames import FRAME, Frames
 from unlensed.app.frames.run_frames import RunFrames
+from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.given import FILE_KINDS, Geometry
 from unlensed.app.modalities.modality import Modality
 from unlensed.app.processing.request import Request
-from unlensed.app.runs.shots import TIME, Index
+from unlensed.app.runs.shots import Index
 from unlensed.app.ui.model.scene import PLACEHOLDER_DISTANCE_UM, Scene
 from unlensed.reconstruction.holograms import fits_one_stack
 
@@ -20,7 +22,9 @@ _GEOMETRY_KEYS = {field.key for field in user_fields(Geometry)}
 
 def request_from(typed: Mapping[str, Any], index: Index) -> Request:
     """The request for the stack at this index, from what was typed into a modality's form."""
-    files = {kind: (Path(typed[kind]).expanduser(),) for kind in FILE_KINDS if typed.get(kind)}
+    files: dict[str, Any] = {
+        kind: (Path(typed[kind]).expanduser(),) for kind in FILE_KINDS if typed.get(kind)
+    }
     geometry = from_user(Geometry, {key: typed[key] for key in typed if key in _GEOMETRY_KEYS})
     rest = {key: typed[key] for key in typed if key not in (*_GEOMETRY_KEYS, *FILE_KINDS)}
     return Request(geometry=geometry, fza=rest, **files).at_index(index)
@@ -38,7 +42,8 @@ def read_scene(
     index = min(index, count - 1)
     image = stack.images[index]
     origin = stack.origin | request.files() | {"advice": list(stack.notes)}
-    spaced = stack.distances_um or geometry.step_um is not None or len(geometry.distance_um) > 1
+    stated = stack.distances_um or (count > 1 and stack.heights_um)
+    spaced = stated or geometry.step_um is not None or len(geometry.distance_um) > 1
     stacked = modality.frames_stand_alone and bool(spaced) and fits_one_stack(count, image.shape)
     if modality.frames_stand_alone and not stacked:  # only the frame on show is read
         origin["first_frame"] = index + 1
@@ -66,12 +71,18 @@ def read_scene(
     return scene, count, known
 
 
-def describe(frames: Frames) -> str:
-    """A few lines on what was opened."""
+def in_words(message: str) -> str:
+    """With the command's options named as the forms name them."""
+    return re.sub(r"--([a-z][a-z0-9-]*)", lambda flag: flag[1].replace("-", " "), message)
+
+
+def describe(frames: Frames, stack: Stack) -> str:
+    """A few lines on what was opened, with its first stack."""
     if not isinstance(frames, RunFrames):
+        lines = ["Check the geometry below."]
         if frames.sizes.get(FRAME, 1) > 1:
-            return "Check the geometry below. Give a step to use holograms as a stack."
-        return "Check the geometry below."
+            lines = ["Give a step if these are heights, or the axes t if they are a movie."]
+        return in_words("\n".join([*lines, *stack.notes]))
     manifest = frames.manifest
     kind = "Simulated run" if manifest.bench.simulated else "Run"
     lines = [
@@ -79,7 +90,6 @@ def describe(frames: Frames) -> str:
         manifest.message,
     ]
     lines += [
-        f"Its {each} frame has other settings, and is not applied."
-        for each in frames.stack({TIME: frames.usable[0]}).unapplied
+        f"Its {each} frame has other settings, and is not applied." for each in stack.unapplied
     ]
     return "\n".join(filter(None, [*lines, manifest.plan.sample, manifest.plan.notes[:500]]))

@@ -5,18 +5,31 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from unlensed.app.common.viewport import Box
 from unlensed.app.frames.stack import Stack
+from unlensed.app.modalities.display import Comparison
 from unlensed.app.modalities.given import Given
 from unlensed.app.modalities.modality import Modality, modality_named
 from unlensed.drivers.camera.protocol import Frame
 
 PLACEHOLDER_DISTANCE_UM = 1000.0  # until autofocus or the user gives one
 _NOTHING_GIVEN = Given()
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A result on disk, which is shown as it is rather than computed."""
+
+    folder: Path
+    planes: Comparison
+    method: str
+    reliable: bool | None
+    advice: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -44,6 +57,8 @@ class Scene:
     corner_px: tuple[int, int] = (0, 0)
     full_scale: float = math.inf
     time_s: float = field(default_factory=time.time)
+    saved: Saved | None = None
+    """If so, `load` gives only the geometry, with stand-ins for the frames."""
 
     @cached_property
     def data(self) -> Any:

@@ -1,7 +1,7 @@
 """What the window shows, and the jobs that keep it up to date."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, Flag, auto
 from pathlib import Path
 from typing import Any
@@ -99,17 +99,25 @@ class ViewModel:
     @property
     def names(self) -> tuple[str, str]:
         """Those of the method, and of what is beside it."""
+        saved = self.scene.saved if self.scene else None
+        own = f"{saved.method}, as saved" if saved else self.recipe.method
         if isinstance(self.beside, Comparison):
-            return self.recipe.method, self.beside.name
-        return self.recipe.method, self.beside.method if self.beside else ""
+            return own, self.beside.name
+        return own, self.beside.method if self.beside else ""
 
     def show_scene(self, scene: Scene) -> Change:
         old, self.scene = self.scene, scene
+        if scene.saved and isinstance(self.beside, Recipe):
+            self.beside = None
         if not old or old.modality is not scene.modality:
             self.picture, self.beside, self.state = None, None, PictureState.AWAITED
             self._cropper = scene.modality.display.cropper()
             return Change.MODALITY | Change.EXTENT
         return Change.NOTHING if old.extent_um == scene.extent_um else Change.EXTENT
+
+    def show_nothing(self) -> None:
+        """While opened files wait for the user to say what they are."""
+        self.scene = self.picture = None
 
     def switch_source(self, *, to_bench: bool) -> None:
         """The bench keeps its own focus while something else is on show."""
@@ -131,6 +139,10 @@ class ViewModel:
         """Take the picture of this scene, unless another modality has come on show since."""
         if not self.scene or self.scene.modality is not scene.modality:
             return False
+        if (saved := scene.saved) and picture.reliable is not None:
+            notes = [*saved.advice, *picture.notes]
+            reliable = picture.reliable and saved.reliable
+            picture = replace(picture, notes=notes, reliable=reliable)
         self.picture, self._names, self.state = picture, names, state
         left, top, right, bottom = picture.box_um
         x, y = scene.extent_um[:2] if self.on_sensor else (0, 0)
@@ -175,11 +187,15 @@ class ViewModel:
             if not (cropped := crop(data, scene.to_px(visible_um), screen_pixels)):
                 raise Cancelled("the frame is out of sight")
             part, viewport = cropped
-            if not isinstance(beside, Comparison):
-                return PreviewJob(part, viewport, recipe, shown, beside)
-            if not (cut := scene.modality.display.cut_comparison):
-                raise ValueError(f"{data.noun} cannot be compared with a file")
-            return PreviewJob(part, viewport, recipe, shown, cut(beside, data, viewport))
+
+            def cut(planes: Comparison) -> np.ndarray:
+                if not (cut_comparison := scene.modality.display.cut_comparison):
+                    raise ValueError(f"{data.noun} cannot be compared with a file")
+                return cut_comparison(planes, data, viewport)
+
+            other = cut(beside) if isinstance(beside, Comparison) else beside
+            saved = cut(scene.saved.planes) if scene.saved else None
+            return PreviewJob(part, viewport, recipe, shown, other, saved)
 
         return make
 

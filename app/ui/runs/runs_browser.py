@@ -1,4 +1,4 @@
-"""The runs in a folder, with thumbnails, status and notes."""
+"""The runs in a folder and their results, with thumbnails, status and notes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,9 @@ from unlensed.app.common.errors import explain
 from unlensed.app.common.pictures import reduced, side_by_side
 from unlensed.app.common.quantities import counted
 from unlensed.app.modalities.modality import modality_named
-from unlensed.app.runs.manifest import MANIFEST, read_manifest
+from unlensed.app.processing.results import SavedResult
+from unlensed.app.runs.manifest import read_manifest
+from unlensed.app.ui.model.saved import Listed, about_result, runs_and_results
 from unlensed.app.ui.widgets.controls import ACCENT, button, plain_label, row
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
 from unlensed.app.ui.widgets.tasks import Tasks
@@ -38,7 +40,7 @@ class RunsBrowser(QWidget):
         super().__init__()
         self._tasks, self._runs_folder, self._scan = tasks, runs_folder, 0
         self._folder: Path | None = None
-        self._known: dict[tuple[Path, int], _Summary] = {}
+        self._known: dict[Listed, _Summary] = {}
         self.search = QLineEdit(placeholderText="Search names, samples and notes")
         self.runs = QListWidget()
         self.where = plain_label(wrap=True)
@@ -68,29 +70,25 @@ class RunsBrowser(QWidget):
         folder = self._folder or self._runs_folder()
         self._scan = scan = self._scan + 1
 
-        def find() -> list[tuple[Path, int]]:
-            found = [
-                (path.parent, path.stat().st_mtime_ns) for path in folder.glob(f"*/{MANIFEST}")
-            ]
-            return sorted(found, key=lambda each: -each[1])
-
-        def show(found: list[tuple[Path, int]]) -> None:
+        def show(found: list[Listed]) -> None:
             if scan == self._scan:
                 self.runs.clear()
-                self.where.setText(f"{counted(len(found), 'run')} in {folder}")
-                for path, _ in found:
-                    item = QListWidgetItem(path.name, self.runs)
-                    item.setData(_PATH, path)
+                results = sum(each.is_result for each in found)
+                also = f" and {counted(results, 'result')}" if results else ""
+                self.where.setText(f"{counted(len(found) - results, 'run')}{also} in {folder}")
+                for each in found:
+                    item = QListWidgetItem(each.path.name, self.runs)
+                    item.setData(_PATH, each.path)
                     item.setSizeHint(QSize(1, _THUMBNAIL_PX + 4))
                 self._describe(scan, found, 0)
 
-        self._tasks.run(find, show, owner=self)
+        self._tasks.run(lambda: runs_and_results(folder), show, owner=self)
 
     def _browse(self, paths: list[Path]) -> None:
         self._folder = paths[0]
         self.refresh()
 
-    def _describe(self, scan: int, found: list[tuple[Path, int]], index: int) -> None:
+    def _describe(self, scan: int, found: list[Listed], index: int) -> None:
         """One by one, the newest first, so that the list is usable at once."""
         if scan != self._scan or index == len(found):
             return
@@ -100,7 +98,7 @@ class RunsBrowser(QWidget):
             self._known[key] = summary
             if scan == self._scan:
                 item = self.runs.item(index)
-                item.setText(f"{key[0].name}\n{summary.text}")
+                item.setText(f"{'↳ ' * key.is_result}{key.path.name}\n{summary.text}")
                 if not summary.whole:
                     item.setForeground(QColor(ACCENT))
                 if (grey := summary.thumbnail) is not None:
@@ -113,7 +111,8 @@ class RunsBrowser(QWidget):
                 item.setHidden(not self._matches(item))
                 self._describe(scan, found, index + 1)
 
-        self._tasks.run(lambda: self._known.get(key) or _summary(key[0]), show, owner=self)
+        summarise = _result_summary if key.is_result else _summary
+        self._tasks.run(lambda: self._known.get(key) or summarise(key.path), show, owner=self)
 
     def _matches(self, item: QListWidgetItem) -> bool:
         return all(word in item.text().casefold() for word in self.search.text().casefold().split())
@@ -121,6 +120,16 @@ class RunsBrowser(QWidget):
     def _filter(self) -> None:
         for item in map(self.runs.item, range(self.runs.count())):
             item.setHidden(not self._matches(item))
+
+
+def _result_summary(folder: Path) -> _Summary:
+    try:
+        saved = SavedResult.open(folder)
+        preview = one_channel(list_images(folder / "preview.png")[0].read())
+    except (ValueError, OSError) as error:
+        return _Summary(f"Unreadable\n{explain(error)}")
+    thumbnail = side_by_side([reduced(preview[:, : len(preview)], _THUMBNAIL_PX)], _THUMBNAIL_PX)
+    return _Summary(about_result(saved), saved.record.get("reliable") is not False, thumbnail)
 
 
 def _summary(folder: Path) -> _Summary:

@@ -42,12 +42,11 @@ class SourceSwitch(QObject):
         return self._viewer.model.shows_bench
 
     def open(self, paths: list[Path]) -> None:
-        """A run, or image files."""
+        """A run, a result, or files."""
         if self._session.is_recording:
             self._messages.show_error(_RECORDING)
         else:
-            profile = self._session.profile
-            self._opened.open(paths, profile.optics.plain if profile else None)
+            self._opened.open(paths)
 
     def _switch(self, *, to_opened: bool) -> None:
         self._viewer.model.switch_source(to_bench=not to_opened)
@@ -82,6 +81,8 @@ class SourceSwitch(QObject):
         self._session.set_live(False)
         if self.is_bench:
             self._switch(to_opened=True)
+        if not self._opened.has_scene:  # what was on show has another scale
+            self._viewer.show_nothing(self._opened.name)
         self._messages.show_error(message)
 
     def _keep_stack_on_show(self) -> None:

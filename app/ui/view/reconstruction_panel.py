@@ -42,7 +42,7 @@ class ReconstructionPanel(QWidget):
     ) -> None:
         super().__init__()
         self._viewer, self._focus, self._measure = viewer, focus, measure
-        self._tasks = tasks
+        self._tasks, self._shows_saved = tasks, False
         self._comparison: Comparison | None = None
         self._modality = modality_named(DEFAULT_MODALITY)
         self.method, self.shown = QComboBox(), QComboBox()
@@ -92,6 +92,7 @@ class ReconstructionPanel(QWidget):
         self.work.paused.connect(lambda: self._note("Cancelled. Change any setting to go on."))
         viewer.modality_changed.connect(self._set_modality)
         viewer.picture_shown.connect(lambda: self._note_picture(viewer.picture))
+        viewer.scene_shown.connect(self._follow_scene)
         viewer.outdated.connect(self.notes.clear)
         viewer.refused.connect(lambda why: self._note(f"No reconstruction: {why}.", "#ff8a80"))
         self._set_modality(self._modality)
@@ -141,6 +142,16 @@ class ReconstructionPanel(QWidget):
         self._extras_box.setHidden(not modality.check_extras)
         self._focus.settings.show_only_if(modality.display.has_metrics, "metric")
         self._apply()
+
+    def _follow_scene(self) -> None:
+        """A saved result is shown as it is, so nothing that would compute it anew applies."""
+        if not (scene := self._viewer.scene):
+            self._note("")
+        elif bool(scene.saved) != self._shows_saved:
+            self._shows_saved = bool(scene.saved)
+            for widget in (self.method, self.beside, self.work.save, self._focus):
+                widget.setEnabled(not scene.saved)
+            self.beside.setCurrentIndex(0)
 
     def _list_besides(self) -> None:
         self.beside.clear()

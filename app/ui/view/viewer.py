@@ -70,6 +70,13 @@ class Viewer(QObject):
             self.reframed.emit()
         self._redraw.start()
 
+    def show_nothing(self, title: str) -> None:
+        self.cancel()
+        self.model.show_nothing()
+        self.panes.camera.show_nothing(title)
+        self.panes.result.show_nothing("No reconstruction")
+        self.scene_shown.emit()
+
     def compare_with(self, beside: Recipe | Comparison | None) -> None:
         was_linked, self.model.beside = self.model.linked, beside
         if was_linked != self.model.linked:

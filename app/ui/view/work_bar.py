@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from unlensed.app.common.result import verdict
 from unlensed.app.modalities.recipe import Recipe
-from unlensed.app.storage.files import unused_folder
+from unlensed.app.ui.model.saved import new_result_folder
 from unlensed.app.ui.view.focus_bar import FocusBar
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.widgets.controls import button, row
@@ -39,6 +39,8 @@ class WorkBar(QWidget):
         self._worker, self._tasks = worker, tasks
         self._writing: Ticket | None = None
         self.last_parent = ""
+        self.usual_parent: Callable[[], Path] = Path
+        """The folder of runs, so that a result is listed with its run."""
         self.progress = QProgressBar(maximum=100)
         self.cancel = button("Cancel", "Stop the reconstruction in hand", self._cancel)
         tip = "The whole frame at full resolution, in a new folder (Ctrl+S)"
@@ -82,9 +84,12 @@ class WorkBar(QWidget):
     def _choose_folder(self) -> None:
         def chosen(paths: list[Path]) -> None:
             self.last_parent = str(paths[0])
-            self.save_into(unused_folder(paths[0], self._viewer.model.recipe.method))
+            model = self._viewer.model
+            origin = model.scene.origin if model.scene else {}
+            self.save_into(new_result_folder(paths[0], origin, model.recipe.method))
 
-        choose(self, "Where to make the result's folder", FOLDER, chosen, self.last_parent)
+        start = self.last_parent or str(self.usual_parent())
+        choose(self, "Where to make the result's folder", FOLDER, chosen, start)
 
     def _show_work(self, update: Update | None) -> None:
         self.cancel.setEnabled(bool(update))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from unlensed.drivers.image_files.planes import UNKNOWN, Index, Planes, read_block
+from unlensed.drivers.image_files.planes import UNKNOWN, Index, NeedsOption, Planes, read_block
 from unlensed.drivers.image_files.reading import Reading
 
 _ROW_ALIGNMENTS = 4, 8, 16, 32, 64, 128, 256  # to which drivers pad their rows
@@ -13,7 +13,7 @@ _ROW_ALIGNMENTS = 4, 8, 16, 32, 64, 128, 256  # to which drivers pad their rows
 def open_headerless(path: Path, reading: Reading) -> list[Planes]:
     size, shape, form = path.stat().st_size, reading.frame_shape, reading.form
     if not (shape and form):
-        raise ValueError(
+        raise NeedsOption(
             "it has no header, so give --frame-size and --pixel-format, such as 640x480 and Mono16"
         )
     height, width = shape
