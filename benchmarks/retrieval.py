@@ -12,6 +12,7 @@ from benchmarks.benches import simulated
 from benchmarks.peers import classic_in_scipy
 from benchmarks.timing import PITCH_UM, seconds
 from unlensed.app.bench import Bench
+from unlensed.drivers.simulated.camera import BLACK_LEVEL
 from unlensed.drivers.simulated.optics import OVERSAMPLING, PATCH_PX, bin_mean
 from unlensed.drivers.simulated.samples import SAMPLES
 from unlensed.reconstruction import Holograms, reconstruct
@@ -22,7 +23,8 @@ def record(sample: str, heights: int, region: str | None = None) -> Holograms:
     with Bench(profile) as bench:
         heights_um = range(0, 10 * heights, 10)
         frames = [(bench.stage.move_to(z_um), bench.camera.snap().pixels)[1] for z_um in heights_um]
-    return Holograms(frames, list(map(profile.distance_at, heights_um)), profile.optics.plain)
+    distances_um = list(map(profile.distance_at, heights_um))
+    return Holograms(frames, distances_um, profile.optics.plain, black_level=BLACK_LEVEL)
 
 
 def psnr(field: np.ndarray, sample: str) -> float:

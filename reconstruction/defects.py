@@ -50,14 +50,24 @@ def saturated_pixels(frame: Tensor) -> Tensor | None:
     return at_peak if count > (frame > _NEAR_PEAK * peak).count_nonzero() // 4 else None
 
 
-def saturated_colours(frame: np.ndarray, mosaic: bool, device: torch.device) -> Tensor | None:
-    """Where any colour is saturated that goes into a pixel's mean of red, green and blue."""
-    if not saturated_share(frame):
-        return None
-    saturated = saturated_pixels(upload(frame, device).float())
-    if saturated is None or not mosaic:
-        return None if saturated is None else saturated.any(2)
-    return functional.max_pool2d(saturated[None].float(), 3, 1, 1)[0].bool()
+def saturated_colours(frame: np.ndarray, device: torch.device) -> Tensor | None:
+    """Where any colour is saturated that goes into a pixel's mean, of an RGB frame or a mosaic.
+
+    Each is judged by itself, as white balance may clip them at different levels.
+    """
+    mosaic, found = frame.ndim == 2, None
+    sites = [np.s_[y::2, x::2] for y in (0, 1) for x in (0, 1)] if mosaic else [np.s_[:, :]] * 3
+    for index, site in enumerate(sites):
+        colour = frame[site] if mosaic else frame[..., index]
+        if (
+            saturated_share(colour)
+            and (here := saturated_pixels(upload(colour, device).float())) is not None
+        ):
+            found = here.new_zeros(frame.shape[:2]) if found is None else found
+            found[site] |= here
+    if found is None or not mosaic:
+        return found
+    return functional.max_pool2d(found[None].float(), 3, 1, 1)[0].bool()
 
 
 def gain_pattern(image: Tensor) -> Tensor | None:

@@ -12,6 +12,8 @@ import numpy as np
 import torch
 
 ducc: Any = import_module("ducc0").fft if find_spec("ducc0") else None
+if ducc:  # its pool is sized at first use by that thread's cores, and the ASM's threads are pinned
+    import_module("ducc0").misc.thread_pool_size()
 
 _CACHE_LINE = 64
 _TAPERED_SHARE = 0.05
@@ -86,7 +88,7 @@ def forward(field: torch.Tensor) -> torch.Tensor:
     if _plain(field):
         return fft_(field.clone())
     spectrum: torch.Tensor = torch.fft.fft2(field)
-    return spectrum * math.prod(field.shape[-2:]) ** -0.5
+    return spectrum / math.sqrt(math.prod(field.shape[-2:]))
 
 
 def backward(spectrum: torch.Tensor) -> torch.Tensor:
@@ -94,7 +96,7 @@ def backward(spectrum: torch.Tensor) -> torch.Tensor:
     if _plain(spectrum):
         return ifft_(spectrum)
     field: torch.Tensor = torch.fft.ifft2(spectrum, norm="forward")
-    return field * math.prod(spectrum.shape[-2:]) ** -0.5
+    return field / math.sqrt(math.prod(spectrum.shape[-2:]))
 
 
 def half_forward(image: torch.Tensor) -> torch.Tensor:
@@ -103,7 +105,7 @@ def half_forward(image: torch.Tensor) -> torch.Tensor:
         threads = torch.get_num_threads()
         return torch.from_numpy(ducc.r2c(image.numpy(), (-2, -1), inorm=1, nthreads=threads))
     spectrum: torch.Tensor = torch.fft.rfft2(image)
-    return spectrum * math.prod(image.shape[-2:]) ** -0.5
+    return spectrum / math.sqrt(math.prod(image.shape[-2:]))
 
 
 def half_backward(spectrum: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
@@ -113,7 +115,7 @@ def half_backward(spectrum: torch.Tensor, shape: tuple[int, int]) -> torch.Tenso
             ducc.c2r(spectrum.numpy(), (-2, -1), shape[1], False, inorm=1, nthreads=threads)
         )
     image: torch.Tensor = torch.fft.irfft2(spectrum, shape, norm="forward")
-    return image * math.prod(shape) ** -0.5
+    return image / math.sqrt(math.prod(shape))
 
 
 def phasor(angle: torch.Tensor, magnitude: torch.Tensor | None = None) -> torch.Tensor:

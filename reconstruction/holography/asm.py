@@ -6,23 +6,28 @@ from functools import lru_cache
 import torch
 
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.holography.correction import first_intensity
+from unlensed.reconstruction.holography.correction import SAMPLE_IN_BACKGROUND, Correction
 from unlensed.reconstruction.holography.refocuser import Refocuser
 from unlensed.reconstruction.holography.settings import AsmSettings
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Reconstruction
 
+_TWIN = "asm keeps the twin image. To measure, use multi-height or istaholo."
 _one_at_a_time = threading.Lock()
 
 
 def run(
     holograms: Holograms, settings: AsmSettings, device: torch.device, monitor: Monitor
 ) -> Reconstruction:
-    image = first_intensity(holograms, device)
+    correction = Correction(holograms, device)
+    correction.apply_(image := correction.counts(holograms.frames[0]), 0)
+    doubts = [SAMPLE_IN_BACKGROUND] * correction.background_holds_sample(image)
     with _one_at_a_time:
         refocuser = _latest_refocuser(holograms.shape, holograms.optics, settings.pad, device)
         refocuser.distance_um = holograms.distances_um[0]
-        return Reconstruction(refocuser.planes(image), in_intensity=True)
+        return Reconstruction(
+            refocuser.planes(image), advice=(*doubts, _TWIN), in_intensity=True, reliable=False
+        )
 
 
 @lru_cache(maxsize=1)

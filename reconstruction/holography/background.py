@@ -8,7 +8,7 @@ from torch.nn import functional
 from unlensed.reconstruction.compute import zeros
 from unlensed.reconstruction.holography.measurement import Measurement
 
-_DIMMEST = 0.3
+_DIMMEST, _SHADOW = 0.3, 0.25
 _LEAST_CELL_PX, _FRINGES_A_CELL, _BLOCKS_A_CELL = 128, 14, 32
 
 
@@ -37,6 +37,10 @@ def evenly_lit(measurement: Measurement) -> tuple[Measurement, torch.Tensor]:
     cells = [max(round(n / cell_px), 1) for n in first.shape]
     blocks = [min(_BLOCKS_A_CELL * count, n) for count, n in zip(cells, first.shape, strict=True)]
     level = functional.adaptive_avg_pool2d(first.square()[None, None], (blocks[0], blocks[1]))
+    # A wide shadow says nothing of the light, so the typical level stands in.
+    typical = level.median()
+    shadows = functional.avg_pool2d(level, 3, 1, 1, count_include_pad=False) < _SHADOW * typical
+    level = torch.lerp(level, typical, functional.max_pool2d(shadows.float(), 3, 1, 1))
     beam = torch.ones_like(level)
     if min(first.shape) >= cell_px:
         beam = _gaussian_beam(level[0, 0])[None, None]

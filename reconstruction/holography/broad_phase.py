@@ -5,44 +5,106 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from unlensed.reconstruction import fft
-from unlensed.reconstruction.holography.forward_model import ForwardModel
+from unlensed.reconstruction.holography.forward_model import ForwardModel, averaged
 from unlensed.reconstruction.holography.propagation import turns_per_um
-from unlensed.reconstruction.networks.broad import BroadNet, Round
+from unlensed.reconstruction.networks.broad import BroadNet
 from unlensed.reconstruction.networks.broad_problem import FRESNEL_CELLS, BroadProblem
 from unlensed.reconstruction.networks.card import shipped
 from unlensed.reconstruction.networks.problem import fresnel_px
 from unlensed.reconstruction.networks.weights import ready_network
 
-_MOST_HEIGHTS, _ROUNDS = 6, 3
+MOST_HEIGHTS = 6
+_USUAL_ROUNDS, _SETTLED_RAD = 3, 0.3
+_MOST_ROUNDS, _STILL_GROWING, _LEAST_GROWTH_RAD = 12, 1.01, 0.001
+_BROAD_CHI = 1.3  # what is finer than the first fringe, the field holds better than the cells do
+_RIM_CELLS = 6  # some of their light misses the sensor
+_PATCH_CHI, _WIDEST_CHI, _SHADE_CHI = 0.25, 0.02, 0.005  # about 4, 12 and 25 fringes wide
+_STANDING_OUT, _FAINTEST_PATCH = 6, 0.003  # times the median deviation; of the amplitude
 _LEAST_SIDE_CELLS = 8
 _LEAST_NOISE = 1e-4
 
 
 @dataclass(frozen=True)
 class Breadth:
-    """What the search for broad phase found out on its way."""
+    """What the search for broad phase found out. Phases are spreads over the frame, in radians."""
 
-    last: Round
-    problem: BroadProblem
     misfit: float
     noise: float
+    """Of the amplitude, as `ForwardModel.misfit_and_noise` gives them."""
+    phase_rad: float
+    disputed_rad: float
+    """What the frames would change by themselves, if nothing were assumed of the sample."""
+    unexplained_rad: float
+    """What would account for patches brighter than the light, which no absorber makes."""
+    lacking_rad: float
+    """What was found but not added."""
+    width_fringes: float
+    """The phase's spread over its slope, in widths of the first fringe."""
 
 
 @torch.no_grad()
-def add_broad_phase_(model: ForwardModel, x: Tensor, pause: Callable[[], None]) -> Breadth:
-    """To a field on the model's grid that fits the frames."""
+def broad_phase(
+    model: ForwardModel, x: Tensor, pause: Callable[[], None], *, add: bool = True
+) -> Breadth:
+    """Find it for a field on the model's grid that fits the frames, and add it in place."""
     network = ready_network(shipped("broad"), x.device).network
     assert isinstance(network, BroadNet)
     model.pause = pause
     problem, sizes = broad_problem(model, x, cell_grid(model))
-    *_, last = islice(network.rounds(problem, pause), _ROUNDS)
-    nearest = min(range(len(model.planes)), key=lambda k: abs(model.planes[k].distance_um))
-    model.modulate_(x, nearest, last.correction[0])
-    return Breadth(last, problem, *sizes.tolist())
+    rim = min(_RIM_CELLS, min(problem.on_sensor[problem.sensor].shape) // 4)
+    inner = np.s_[..., rim : -rim or None, rim : -rim or None]
+    added = torch.zeros_like(problem.on_sensor[problem.sensor][inner])
+    for count, found in enumerate(
+        islice(network.rounds(problem, pause), _MOST_ROUNDS if add else 2), 1
+    ):
+        change, before = found.change[0, *problem.sensor][inner], found.guesses[0, 0][inner]
+        added += change
+        phase = before + change
+        # The widest phase comes slowly, round after round.
+        grows = phase.std() > _STILL_GROWING * before.std() + _LEAST_GROWTH_RAD
+        moves = (change - change.mean()).abs().max() > _SETTLED_RAD
+        if not (grows | moves & (count < _USUAL_ROUNDS)):
+            break
+    if add:
+        nearest = min(range(len(model.planes)), key=lambda k: abs(model.planes[k].distance_um))
+        spectrum = fft.half_forward(torch.view_as_real(found.correction[0]).permute(2, 0, 1))
+        spectrum *= (-((problem.chi / _BROAD_CHI) ** 4)).exp()
+        model.modulate_(x, nearest, torch.complex(*fft.half_backward(spectrum, problem.cells)))
+    disputed, unexplained = (
+        found.guesses[0, 1][inner] - before,
+        _lens_for(found.absorption[0])[inner],
+    )
+    spreads = torch.stack(
+        [each.std() for each in (phase, disputed, unexplained, added * (not add))]
+    )
+    slope = torch.hypot(phase.diff().std(), phase.diff(dim=0).std()) * FRESNEL_CELLS**0.5
+    return Breadth(*torch.cat([sizes, spreads, spreads[:1] / (slope + 1e-9)]).tolist())
+
+
+def _lens_for(amplitude: Tensor) -> Tensor:
+    """The phase that would gather the light of the bright patches that stand out from the rest."""
+    shape = len(amplitude), amplitude.shape[1]
+    down = torch.fft.fftfreq(shape[0], device=amplitude.device)[:, None]
+    chi = (
+        math.pi
+        * FRESNEL_CELLS
+        * (down**2 + torch.fft.rfftfreq(shape[1], device=amplitude.device) ** 2)
+    )
+    # Clipped from below, or a dark object would hide a bright patch beside it.
+    level = (sample := amplitude[::2, ::2]).median()
+    lit = amplitude.maximum(level - 3 * (sample - level).abs().median())
+    blurs = torch.stack([-chi / _PATCH_CHI, -chi / _SHADE_CHI]).exp_()
+    parts = torch.stack([lit, (level - amplitude).clamp_(min=0)])
+    smooth, shade = fft.half_backward(fft.half_forward(parts) * blurs, shape)
+    bright = smooth - smooth[::2, ::2].median()
+    # Near wide absorbers the light's own level is taken too low.
+    bright *= bright > _STANDING_OUT * bright[::2, ::2].abs().median() + _FAINTEST_PATCH + 2 * shade
+    return fft.half_backward(fft.half_forward(bright) * (chi / (chi**2 + _WIDEST_CHI**2)), shape)
 
 
 def cell_grid(model: ForwardModel) -> tuple[int, int]:
@@ -58,12 +120,12 @@ def cell_grid(model: ForwardModel) -> tuple[int, int]:
 def broad_problem(
     model: ForwardModel, x: Tensor, cells: tuple[int, int]
 ) -> tuple[BroadProblem, Tensor]:
-    """For a field on the model's grid. Also its misfit and noise, as `ForwardModel.lack`."""
+    """For a field on the model's grid. Also its misfit and noise."""
     measurement, device = model.measurement, x.device
     optics, points = measurement.optics, (2 * cells[0], 2 * cells[1])
     order = sorted(range(len(model.planes)), key=lambda k: abs(model.planes[k].distance_um))
-    picks = torch.linspace(0, len(order) - 1, min(len(order), _MOST_HEIGHTS)).round().long()
-    order = [order[pick] for pick in picks.tolist()]
+    picks = np.linspace(0, len(order) - 1, min(len(order), MOST_HEIGHTS)).round().astype(int)
+    order = [order[pick] for pick in picks]
     distances_um = [model.planes[index].distance_um for index in order]
     fy, fx = (
         torch.fft.fftfreq(n, optics.pitch_um * whole / n, dtype=torch.float64, device=device)
@@ -74,7 +136,10 @@ def broad_problem(
     spectrum = model.spectrum_of(x)
     wave = fft.backward(fft.resized(spectrum[None], points, soft=True) * fft.phasor(-delay))
 
-    lacks, sizes = zip(*(model.lack(index, cells) for index in order), strict=True)
+    lacks, sizes = [], []
+    for index in order:
+        lacks.append(averaged(lack := model.lack(index), cells))
+        sizes.append(model.misfit_and_noise(lack))
     misfit_and_noise = torch.stack(sizes).mean(0)
     scales = [n / whole for n, whole in zip(cells, model.grid, strict=True)]
     rows, columns = (
@@ -91,5 +156,5 @@ def broad_problem(
         (rows, columns),
     )
     # The points lack the finest fringes, so the frames are given as what the model misses.
-    problem.intensities.add_(problem.intensities_of(wave))
+    problem.intensities.add_(problem.first_intensities)
     return problem, misfit_and_noise

@@ -12,8 +12,12 @@ from unlensed.reconstruction.defects import gain_pattern
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.pixels import one_channel
 
+SAMPLE_IN_BACKGROUND = (
+    "The background holds fringes that are not the light's own, so dividing by it changes the "
+    "sample. Take it again with the sample out, or leave it out."
+)
 _UNLIT = 0.02
-_DETAIL_BIN, _DETAIL_CELLS = 4, 8
+_DETAIL_BIN, _DETAIL_CELLS, _DETAIL_SIDE_PX = 4, 8, 1024
 # Root-mean-square contrasts, set on simulated cells and dust, and on two real backgrounds.
 _FAINT_FRINGES, _STRONG_FRINGES, _PRINTED_SHARE, _NOISE_MARGIN = 0.015, 0.06, 0.4, 1.5
 
@@ -26,8 +30,8 @@ class Correction:
         self._dark = None if holograms.dark is None else self.counts(holograms.dark)
         level = holograms.black_level if self._dark is None else float(self._dark.mean())
         self._floor = _UNLIT * abs(level)
-        self.gains: Tensor | None = None
-        """Of each 2 × 2 pixels, as found in the first frame, which must be corrected first."""
+        self.gains: list[float] = []
+        """Of each 2 × 2 pixels, as in the first frame that had such a pattern."""
         self._light: tuple[Tensor, Tensor] | None = None
         if (background := holograms.background) is not None:
             light = self.counts(background)
@@ -49,10 +53,10 @@ class Correction:
             # Where no light falls there is nothing to divide but noise.
             image.div_(light).masked_fill_(unlit, 1)
             image /= image.mean()
-        if not index:
-            self.gains = gain_pattern(image)
-        if self.gains is not None:
-            rows = self.gains.reciprocal().repeat(1, image.shape[1] // 2 + 1)[:, : image.shape[1]]
+        # Frame by frame, as files that were cropped to line up start on different pixels.
+        if (gains := gain_pattern(image)) is not None:
+            self.gains = self.gains or [round(gain, 4) for gain in gains.flatten().tolist()]
+            rows = gains.reciprocal().repeat(1, image.shape[1] // 2 + 1)[:, : image.shape[1]]
             image[::2] *= rows[0]
             image[1::2] *= rows[1]
         return mean
@@ -64,7 +68,11 @@ class Correction:
         """
         if not self._light or min(image.shape) < _DETAIL_BIN * _DETAIL_CELLS:
             return False
-        frame, background = _detail(image), _detail(self._light[0])
+        middle = tuple(
+            slice(max(n - _DETAIL_SIDE_PX, 0) // 2, (n + _DETAIL_SIDE_PX) // 2) for n in image.shape
+        )
+        image = image[middle]
+        frame, background = _detail(image), _detail(self._light[0][middle])
         own, left = (float(each.square().mean().sqrt()) for each in (background, frame))
         printed = -float((frame * background).mean()) / max(own, 1e-9)
         noise = float(image[:: max(len(image) // 64, 1)].diff().abs().median()) / _DETAIL_BIN

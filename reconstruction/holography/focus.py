@@ -11,7 +11,12 @@ from unlensed.reconstruction.holography.depth import squared_gradient
 from unlensed.reconstruction.holography.focus_evidence import RingCurve, weighed
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.refocuser import Refocuser
-from unlensed.reconstruction.holography.ring_focus import is_reversed, ring_scores, trial_distances
+from unlensed.reconstruction.holography.ring_focus import (
+    LEAST_SCORE,
+    is_reversed,
+    ring_scores,
+    trial_distances,
+)
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM
 from unlensed.reconstruction.result import Focus, Monitor, Step, unwatched
@@ -22,6 +27,8 @@ _NOTHING_STANDS_OUT = (
     "no distance stands out; the field may be blank or too smooth, or its focus far outside the "
     "range"
 )
+_CHECKED_SIDE_PX, _CHECKED_FACTOR = 512, 3
+_HARMLESS = 0.04  # of the distance; simulated cells then keep their optical path within 5 %
 _TOG_TRIALS = 41
 _ROUNDING = 1e-5
 
@@ -52,6 +59,26 @@ def autofocus(
         )
     measurement = Measurement.of(holograms, choose_device(device), monitor)
     return _weighed_focus(measurement.liveliest(_SIDE_PX), (near_um, far_um), monitor)
+
+
+def other_focus_um(measurement: Measurement) -> float | None:
+    """Where the first frame's fringes put the sample, if they rule out the distance that it has.
+
+    Quick if the rings agree with that distance, or if there are none to disagree.
+    """
+    given_um, part = measurement.distances_um[0], measurement.liveliest(_CHECKED_SIDE_PX)
+    if given_um < (depth_um := part.optics.depth_of_field_um):
+        return None
+    range_um = given_um / _CHECKED_FACTOR, given_um * _CHECKED_FACTOR
+    trials = trial_distances(part, *range_um)
+    scores, harmless_um = ring_scores(part, trials, unwatched), max(_HARMLESS * given_um, depth_um)
+    if scores.max() < LEAST_SCORE or abs(trials[int(scores.argmax())] - given_um) < harmless_um:
+        return None
+    rings = RingCurve(np.array(trials), scores.cpu().numpy(), range_um)
+    found = weighed(part, rings, range_um, unwatched)
+    if not found or found.plausible_um[0] <= given_um <= found.plausible_um[1]:
+        return None
+    return found.distance_um if abs(found.distance_um - given_um) > harmless_um else None
 
 
 def _weighed_focus(

@@ -72,12 +72,8 @@ class ForwardModel:
         """It holds until the model is next given a field."""
         return fft.fft_(torch.complex(*x, out=self._spectrum))
 
-    def lack(self, index: int, cells: tuple[int, int]) -> tuple[torch.Tensor, torch.Tensor]:
-        """The intensity that the last field given leaves unexplained in one frame.
-
-        It is averaged onto `cells` that cover the grid, where the sample lies. Also returns the
-        root mean square of the amplitude's misfit, and the part of that which is white noise.
-        """
+    def lack(self, index: int) -> torch.Tensor:
+        """The intensity of one frame that the last field given leaves unexplained, on the grid."""
         self.pause()
         plane, (height, width) = self.planes[index], self._shape
         fft.ifft_(torch.mul(self._spectrum, self.transfers[index], out=self._wave), axes=(0,))
@@ -95,9 +91,16 @@ class ForwardModel:
             )
             if plane.saturated is not None:
                 part.masked_fill_(plane.saturated[rows] & (part < 0), 0)
-        some = seen[:: max(height // _NOISE_ROWS, 1)]
-        sizes = some.std() / 2, some.diff().abs().median() * _NOISE_A_MEDIAN_STEP
-        return averaged(lack, cells), torch.stack(sizes)
+        return lack
+
+    def misfit_and_noise(self, lack: torch.Tensor) -> torch.Tensor:
+        """The root mean square of the amplitude's misfit, and the part of that which is white."""
+        some = lack[self.sensor][:: max(self._shape[0] // _NOISE_ROWS, 1)]
+        return torch.stack([some.std() / 2, some.diff().abs().median() * _NOISE_A_MEDIAN_STEP])
+
+    def noise_of(self, x: torch.Tensor) -> float:
+        self.spectrum_of(x)
+        return float(self.misfit_and_noise(self.lack(0))[1])
 
     def modulate_(self, x: torch.Tensor, index: int, exponent: torch.Tensor) -> None:
         """Change the last field given, x, so that its wave at one height gains exp(exponent).
@@ -203,6 +206,11 @@ def layout(measurement: Measurement) -> Layout:
         for whole, n in zip(grid, (height, width), strict=True)
     )
     return grid, (top, left)
+
+
+def binned_layout(place: Layout, binning: int) -> Layout:
+    (height, width), (top, left) = place
+    return (height // binning, width // binning), (top // binning, left // binning)
 
 
 def _as_planes(field: torch.Tensor) -> torch.Tensor:

@@ -16,18 +16,14 @@ from unlensed.reconstruction.defects import (
     stuck_pixels,
 )
 from unlensed.reconstruction.holograms import Holograms, check_stack_size
-from unlensed.reconstruction.holography.correction import Correction
+from unlensed.reconstruction.holography.correction import SAMPLE_IN_BACKGROUND, Correction
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 
 MIN_SIDE_PX = 16
-_MOST_SATURATED = 0.25
+_HARMLESS_SATURATED, _MOST_SATURATED = 0.005, 0.25
 _DARKEST_SHARE = 0.05
 _CONTRAST_TILE_PX = 128
-_SAMPLE_IN_BACKGROUND = (
-    "The background holds fringes that are not the light's own, so dividing by it changes the "
-    "sample. Take it again with the sample out, or leave it out."
-)
 
 
 @dataclass(frozen=True)
@@ -69,29 +65,31 @@ class Measurement:
                 darkest.clamp_(max=image)
                 brightest.clamp_(min=image)
             if holograms.bayer or pixels.ndim == 3:
-                saturated = saturated_colours(pixels, pixels.ndim == 2, device)
+                saturated = saturated_colours(pixels, device)
             else:
                 saturated = saturated_pixels(image)
             planes.append(Plane(image, holograms.distances_um[index], (0, 0), saturated))
             means.append(correction.apply_(image, index))
         stuck, clipped = stuck_pixels(darkest, brightest), []
-        last = planes[-1].amplitude
-        doubts = (_SAMPLE_IN_BACKGROUND,) if correction.background_holds_sample(last) else ()
+        spoiled = any(correction.background_holds_sample(plane.amplitude) for plane in planes)
+        doubts = [SAMPLE_IN_BACKGROUND] * spoiled
         for number, plane in enumerate(planes, 1):
             monitor(Step(0))
             fill_from_neighbours_(plane.amplitude, stuck)
             plane.amplitude.clamp_(min=0).sqrt_()
             clipped.append(_count_saturated(plane, stuck, number))
         _check_distinct(holograms, means)
+        if (share := max(clipped) / darkest.numel()) > _HARMLESS_SATURATED:
+            doubts.append(f"{share:.1%} of a frame is saturated. Lower the exposure.")
         brightness = [round(mean / means[0], 4) for mean in means]
         report: dict[str, object] = {
             "brightness": brightness,
             "stuck_pixels": len(stuck),
             "saturated_pixels": clipped,
         }
-        if correction.gains is not None:
-            report["pixel_gains"] = [round(gain, 4) for gain in correction.gains.flatten().tolist()]
-        return cls(tuple(planes), holograms.optics, report, doubts)
+        if correction.gains:
+            report["pixel_gains"] = correction.gains
+        return cls(tuple(planes), holograms.optics, report, tuple(doubts))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -110,17 +108,20 @@ class Measurement:
         """The spread of the amplitude, apart from uneven light."""
         return float(self._tile_variances().mean().sqrt())
 
-    def liveliest(self, side: int) -> "Measurement":
+    def liveliest_part(self, side: int) -> tuple[slice, slice]:
         """The square with the most contrast."""
         variances = self._tile_variances()
         tile = min(_CONTRAST_TILE_PX, *self.shape)
         span = [min(max(side // tile, 1), count) for count in variances.shape]
         scores = functional.avg_pool2d(variances[None], span, stride=1)[0]
         corner = divmod(int(scores.argmax()), scores.shape[1])
-        starts = (
+        top, left = (
             max(min(at * tile, n - side), 0) for at, n in zip(corner, self.shape, strict=True)
         )
-        part = tuple(slice(start, start + side) for start in starts)
+        return slice(top, top + side), slice(left, left + side)
+
+    def liveliest(self, side: int) -> "Measurement":
+        part = self.liveliest_part(side)
         planes = (
             replace(
                 each,

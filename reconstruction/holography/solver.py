@@ -10,6 +10,7 @@ from unlensed.reconstruction.holography.forward_model import (
     MOST_BINNING,
     ForwardModel,
     Layout,
+    binned_layout,
     enlarged,
     layout,
 )
@@ -20,6 +21,7 @@ from unlensed.reconstruction.total_variation import TotalVariation
 _WEIGHT_PER_ROOT_CONTRAST = 0.025
 _MOMENTUM = 0.93
 _SETTLED = 0.3  # root-mean-square change of the field in an iteration, over the default weight
+_REFINED_SETTLED = 0.6  # the same, when the slow, broad features are found by other means
 _COSTLY_PIXELS = 3_900_000
 _LEAST_ITERATIONS = 4
 _SMALLEST_SIDE_PX = 48
@@ -59,15 +61,14 @@ def accelerated(
     Broad phase features barely change a hologram, so they take the most iterations. They are found
     on binned pixels, where an iteration is cheap.
     """
-    levels = _pyramid(measurement, monitor)
-    grid, corner = place or layout(measurement)
+    place = place or layout(measurement)
+    levels = _pyramid(measurement, place, monitor)
     x = None
     for depth, level in reversed(list(enumerate(levels))):
         span = 0 if x is None else 0.5 ** (depth + 1), 0.5**depth
         watch = _Watch(monitor, span, measurement.shape)
-        size = grid[0] >> depth, grid[1] >> depth
-        model = ForwardModel(level, size, (corner[0] >> depth, corner[1] >> depth), watch.pause)
-        x = model.back_propagated() if x is None else enlarged(x, size)
+        model = ForwardModel(level, *binned_layout(place, 2**depth), watch.pause)
+        x = model.back_propagated() if x is None else enlarged(x, model.grid)
         counts = _LEAST_ITERATIONS << depth, _COARSE_ITERATIONS if depth else iterations
         threshold = _settled(measurement, level.shape)
         solution = _fista(model, x, weight * _COARSE_SCALE**depth, *counts, threshold, watch)
@@ -84,7 +85,8 @@ def refined(
     shape = model.measurement.shape
     watch = _Watch(monitor, (0, 1), shape)
     model.pause = watch.pause
-    return _fista(model, x, weight, least, most, _settled(model.measurement, shape), watch)
+    settled = _REFINED_SETTLED * default_weight(model.measurement)
+    return _fista(model, x, weight, least, most, settled, watch)
 
 
 def _settled(measurement: Measurement, shape: tuple[int, int]) -> float:
@@ -184,13 +186,13 @@ def _change(x: torch.Tensor, before: torch.Tensor) -> float:
     return math.sqrt(float(squares) / x[0].numel()) + 1e-12
 
 
-def _pyramid(measurement: Measurement, monitor: Monitor) -> list[Measurement]:
+def _pyramid(measurement: Measurement, place: Layout, monitor: Monitor) -> list[Measurement]:
     """Finest first. It ends where a pixel would hide the first fringe."""
     nearest_um = min(abs(plane.distance_um) for plane in measurement.planes)
     fresnel_um = math.sqrt(measurement.optics.medium_wavelength_um * nearest_um)
     levels = [measurement]
     while (
-        2 ** len(levels) <= MOST_BINNING
+        not any(n % 2 ** len(levels) for n in (*place[0], *place[1], MOST_BINNING))
         and min(levels[-1].shape) >= 2 * _SMALLEST_SIDE_PX
         and 3 * levels[-1].optics.pitch_um <= fresnel_um
     ):

@@ -26,7 +26,7 @@ from unlensed.reconstruction.networks.layers import by_tiles
 
 _WIDTHS = 16, 32, 48, 48, 48
 _REACH_CELLS, _STRIDE_CELLS = 64, 16
-_FEATURES, _OUTPUTS, _CONDITIONS = 18, 8, 4
+_FEATURES, _OUTPUTS, _CONDITIONS = 18, 7, 4
 _SOLVER_STEPS = 10
 _PHASE_STEP, _AMPLITUDE_STEP = 0.1, 0.004  # from cell to cell, at the middle of the weights' range
 _WEIGHT_RANGE = 7.0  # of their logarithm, each way
@@ -40,11 +40,12 @@ class Round:
     """Of the wave's logarithm in all rounds so far, complex, (batch, y, x) in cells."""
     change: Tensor
     """What this round added to the sample's phase."""
-    doubt: Tensor
-    """The error to expect of that phase, in radians, on the sensor's cells."""
     guesses: Tensor
-    """The phase there before this round, (batch, guess, y, x): as it stood, as the frames alone
+    """The phase on the sensor's cells before this round,
+    (batch, guess, y, x): as it stood, as the frames alone
     would have it, and twice as if nothing absorbed, the second time out to wider features."""
+    absorption: Tensor
+    """The change of amplitude there that goes with the first guess."""
 
 
 class BroadNet(nn.Module):
@@ -71,13 +72,17 @@ class BroadNet(nn.Module):
                 width=2 * _WIDTHS[0],
                 pause=pause,
             ).float()
-            theta = state.solved(outputs[:, :-1].contiguous(), self.outside, pause)
+            theta = state.solved(outputs.contiguous(), self.outside, pause)
             gain = state.evidence.gain * (-((problem.chi / _GAIN_BELOW_CHI) ** 2)).exp()
             spectra = gain - state.evidence.coupling * theta, theta, state.filters[:, 0] * theta
             *parts, change = fft.half_backward(torch.stack(spectra, 1), problem.cells).unbind(1)
             correction = correction.detach() + torch.complex(*parts)
-            doubt = _PHASE_STEP * outputs[:, -1].clamp(-8, 4).exp()
-            yield Round(correction, change, doubt, guesses[..., *problem.sensor])
+            yield Round(
+                correction,
+                change,
+                guesses[..., *problem.sensor],
+                absorptions[:, 0, *problem.sensor],
+            )
             wave = problem.corrected(correction.detach())
 
 
@@ -143,15 +148,14 @@ class _Linearised:
 
     def features(self, phases: Tensor, absorptions: Tensor) -> Tensor:
         problem, evidence, amplitude = self.problem, self.evidence, self.values[:, 1]
-        down, across = _steps(phases[:, 1:])
         parts = [
             (phases * 3).asinh() / 2,
             (absorptions * 100).asinh() / 2,
             absorptions[:, :1] * 3,
-            _log_length(down, across, _PHASE_STEP),
-            _log_length(*(step[:, :1] for step in self.steps), _PHASE_STEP),
-            _log_length(*(step[:, 1:] for step in self.steps), 5 * _AMPLITUDE_STEP),
-            _log_length(*_steps(absorptions[:, 1:]), 5 * _AMPLITUDE_STEP),
+            _log_length(_steps(phases[:, 1:]), _PHASE_STEP),
+            _log_length([step[:, :1] for step in self.steps], _PHASE_STEP),
+            _log_length([step[:, 1:] for step in self.steps], 5 * _AMPLITUDE_STEP),
+            _log_length(_steps(absorptions[:, 1:]), 5 * _AMPLITUDE_STEP),
             (self.grain[:, None] / _PHASE_STEP + 0.01).log() / 2,
             amplitude[:, None].clamp(0, 2) - 1,
             (self.intensity[:, None] + 0.1).log(),
@@ -239,7 +243,8 @@ def _wrapped(angle: Tensor) -> Tensor:
     return angle.sub_((angle / (2 * math.pi)).round_(), alpha=2 * math.pi)
 
 
-def _log_length(down: Tensor, across: Tensor, unit: float) -> Tensor:
+def _log_length(steps: list[Tensor], unit: float) -> Tensor:
+    down, across = steps
     return (down.square().addcmul_(across, across) / unit**2 + 1e-4).log_() / 4
 
 

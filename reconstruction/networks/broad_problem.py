@@ -71,6 +71,10 @@ class BroadProblem:
         return mask
 
     @cached_property
+    def first_intensities(self) -> Tensor:
+        return self.intensities_of(self.wave)
+
+    @cached_property
     def _back(self) -> Tensor:
         return fft.phasor(self.delay)
 
@@ -96,7 +100,7 @@ class BroadProblem:
 
         The log amplitude α is eliminated at each frequency. What neither explains is noise.
         """
-        modelled = self.intensities_of(wave)
+        modelled = self.first_intensities if wave is self.wave else self.intensities_of(wave)
         lack = (self.intensities - modelled) / (1 + modelled.clamp(min=1)) * self.on_sensor
         # A frame's brightness is not known.
         lack -= lack[..., *self.sensor].mean((2, 3), keepdim=True) * self.on_sensor

@@ -14,15 +14,13 @@ from unlensed.reconstruction import fft
 from unlensed.reconstruction.holography import solver
 from unlensed.reconstruction.holography.background import evenly_lit
 from unlensed.reconstruction.holography.broad_phase import broad_problem
-from unlensed.reconstruction.holography.forward_model import ForwardModel
+from unlensed.reconstruction.holography.forward_model import ForwardModel, Layout
 from unlensed.reconstruction.holography.measurement import Measurement, Plane
-from unlensed.reconstruction.holography.network_field import (
-    network_field,
-    network_start,
-    shipped_network,
-)
+from unlensed.reconstruction.holography.stack_fit import start_field
 from unlensed.reconstruction.networks.broad import BroadNet
-from unlensed.reconstruction.networks.broad_problem import FRESNEL_CELLS, BroadProblem, pooled
+from unlensed.reconstruction.networks.broad_problem import FRESNEL_CELLS, BroadProblem
+from unlensed.reconstruction.networks.card import shipped
+from unlensed.reconstruction.networks.weights import hologram_network
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.phase import unwrap
 from unlensed.reconstruction.result import unwatched
@@ -33,6 +31,7 @@ from unlensed.reconstruction.training.objects import (
     OVERSAMPLING,
     dust,
     log_uniform,
+    section,
     specimen,
     texture,
 )
@@ -40,13 +39,13 @@ from unlensed.reconstruction.training.objects import (
 _GRID_CELLS, _MARGIN_CELLS, _RIM_CELLS = 112, 16, 4
 _SENSOR = (slice(_MARGIN_CELLS, -_MARGIN_CELLS + _GRID_CELLS),) * 2
 _SENSOR_POINTS = (slice(2 * _MARGIN_CELLS, -2 * _MARGIN_CELLS),) * 2
-_CELL_PX_SHARES = {1: 0.06, 1.5: 0.1, 2: 0.3, 3: 0.34, 4: 0.2}
-_POOLS = {1: 1600, 2: 120, 3: 120, 6: 860}
+_CELL_PX_SHARES = {1: 0.06, 1.5: 0.1, 2: 0.26, 3: 0.33, 4: 0.25}
+_POOLS = {1: 1300, 2: 130, 3: 70, 6: 600}
 """How many samples there are of each count of heights. Each is solved once, and then kept."""
 _ROUND_WEIGHTS = 0.15, 0.25, 0.6
 _EXTRA_ROUND_SHARE = 0.3
-_FAINT_PHASE, _LEAST_ERROR = 0.04, 1e-3  # radians
-_FAIR, _DOUBT_WEIGHT = 0.1, 0.02  # errors far above a fair one are not allowed to rule
+_FAINT_PHASE = 0.04  # radians
+_FAIR = 0.1  # errors far above a fair one are not allowed to rule
 _CPU = torch.device("cpu")
 
 
@@ -68,11 +67,14 @@ class BroadSimulations:
         self._sample = cache(lambda heights, number: simulated(heights, (seed, heights, number)))
 
     def loss(self, network: nn.Module, count: int, rng: Generator, device: torch.device) -> Tensor:
-        """Each round's error of phase over the sample's own phase, and how well it is foreseen."""
+        """Each round's error of phase over the sample's own phase."""
         assert isinstance(network, BroadNet)
         sizes = np.array(list(_POOLS.values()))
         heights = int(rng.choice(list(_POOLS), p=sizes / sizes.sum()))
-        samples = [self._sample(heights, int(n)) for n in rng.integers(_POOLS[heights], size=count)]
+        with torch.autocast("cpu", enabled=False):
+            samples = [
+                self._sample(heights, int(n)) for n in rng.integers(_POOLS[heights], size=count)
+            ]
         problem, truth, error = _batch(samples, rng, device)
         spread = torch.tensor([each.spread for each in samples], device=device)
         weight = truth.abs().clamp(max=1).square()
@@ -94,11 +96,7 @@ class BroadSimulations:
                 left = error - (error * weight).sum((1, 2), keepdim=True)
                 squares = (left.square() * weight).sum((1, 2))
                 relative = (squares / (spread**2 + _FAINT_PHASE**2) + 1e-5).sqrt()
-                seen = pooled(left.detach().abs() * truth.abs().clamp(max=1)) + _LEAST_ERROR
-                foresight = (seen / found.doubt + (found.doubt / _LEAST_ERROR).log()).mean()
-                loss = loss + share * (
-                    (relative / _FAIR).log1p().mean() + _DOUBT_WEIGHT * foresight
-                )
+                loss = loss + share * (relative / _FAIR).log1p().mean()
         return loss
 
 
@@ -129,7 +127,6 @@ def _batch(
 
 
 @torch.no_grad()
-@torch.autocast("cpu", enabled=False)
 def simulated(heights: int, seed: tuple[int, ...]) -> _Sample:
     rng = np.random.default_rng(seed)
     cell_px = rng.choice(list(_CELL_PX_SHARES), p=list(_CELL_PX_SHARES.values()))
@@ -173,17 +170,26 @@ def _exponent(side: int, cell: float, rng: Generator) -> np.ndarray:
     """The absorbance and the phase, with `cell` points to a cell."""
 
     def living() -> np.ndarray:
-        radii = ((2, 14), (1, 26), (12, 26))[rng.choice(3, p=(0.76, 0.16, 0.08))]
+        radii = ((2, 14), (1, 26), (7, 22))[rng.choice(3, p=(0.64, 0.12, 0.24))]
         return culture(side, cell * log_uniform(rng, *radii), rng, most=700)
 
     kind = rng.random()
-    if kind < 0.18:
-        made = specimen(round(side / log_uniform(rng, 1, 2.5)), rng)
-        return np.stack([cv2.resize(part, (side, side)) for part in made])
-    exponent = living() + living() if kind < 0.28 else living() * np.float32(kind < 0.98)
+    if kind < 0.3:
+        made = (section if kind < 0.17 else specimen)(round(side / log_uniform(rng, 0.6, 2.2)), rng)
+        return np.stack(
+            [
+                cv2.resize(
+                    part,
+                    (side, side),
+                    interpolation=cv2.INTER_AREA if len(part) > side else cv2.INTER_LINEAR,
+                )
+                for part in made
+            ]
+        )
+    exponent = living() + living() if kind < 0.38 else living() * np.float32(kind < 0.98)
     if rng.random() < 0.3:
         exponent[0] += dust(side, rng)
-    return exponent
+    return np.asarray(exponent)
 
 
 def _unevenly_lit(amplitudes: Tensor, cell_px: float, rng: Generator) -> Tensor:
@@ -193,26 +199,22 @@ def _unevenly_lit(amplitudes: Tensor, cell_px: float, rng: Generator) -> Tensor:
     light = np.exp(-rng.uniform(0, 0.2) * (rng.random() < 0.4) * (y[:, None] ** 2 + x**2))
 
     def patches(depth: float) -> np.ndarray:
-        return 1 + depth * texture(side, cell_px * log_uniform(rng, 6, 40), rng)
+        return np.asarray(1 + depth * texture(side, cell_px * log_uniform(rng, 6, 40), rng))
 
     light *= patches(log_uniform(rng, 3e-4, 0.02) * (rng.random() < 0.4))
     flicker = log_uniform(rng, 5e-5, 5e-3) * (rng.random() < 0.4)
-    return amplitudes * torch.from_numpy(np.float32([light * patches(flicker) for _ in amplitudes]))
+    return amplitudes * torch.from_numpy(
+        np.array([light * patches(flicker) for _ in amplitudes], np.float32)
+    )
 
 
-def _solved(
-    measurement: Measurement, place: tuple[tuple[int, int], tuple[int, int]], rng: Generator
-) -> tuple[ForwardModel, Tensor]:
+def _solved(measurement: Measurement, place: Layout, rng: Generator) -> tuple[ForwardModel, Tensor]:
     """From either start that the methods use."""
-    weight, one_frame = solver.default_weight(measurement), len(measurement.planes) == 1
-    if rng.random() < (0.03 if one_frame else 0.12):
-        solution = solver.accelerated(measurement, weight, 20, unwatched, place)
-        return solution.model, solution.field
-    model = ForwardModel(measurement, *place)
-    x = None if one_frame else network_start(measurement, place, model.pause)
-    if x is None:
-        x = network_field(shipped_network(_CPU), model)
+    model, one_frame = ForwardModel(measurement, *place), len(measurement.planes) == 1
+    network = hologram_network(shipped("istaholo"), _CPU)[0]
+    by_network = rng.random() > (0.03 if one_frame else 0.12)
+    x = start_field(measurement, place, network if by_network else None, unwatched)
     if not one_frame:
-        count = int(rng.integers(2, 10))
+        count, weight = int(rng.integers(2, 10)), solver.default_weight(measurement)
         x = solver.refined(model, x, weight * rng.uniform(0.4, 1), count, count, unwatched).field
     return model, x

@@ -65,7 +65,7 @@ def _places(side: int, radius_px: float, most: int, rng: Generator) -> list[np.n
     gap = radius_px * (rng.uniform(1.1, 2.0) if crowded else rng.uniform(1.2, 4))
     count = min(math.ceil(cover * side**2 / (math.pi * radius_px**2)), most)
     tries = rng.uniform(0, side, (4 * count, 2))
-    free, places = np.ones(len(tries), bool), []
+    free, places = np.ones(len(tries), bool), list[np.ndarray]()
     while free.any() and len(places) < count:
         places.append(place := tries[free.argmax()])
         free &= np.hypot(*((tries - place + side / 2) % side - side / 2).T) > gap

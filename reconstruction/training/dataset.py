@@ -91,9 +91,8 @@ def read_samples(folder: Path, split: Split) -> Samples:
             raise ValueError(f"{path} is damaged") from None
 
     labelled = read_description(folder).labels != "none"
-    held_out = (folder / split / "held_out.npy").exists()
+    names = ["geometry", "amplitude", "asm"]
+    names += ["held_out", "held_out_um"] * (folder / split / "held_out.npy").exists()
     return Samples(
-        *map(array, ("geometry", "amplitude", "asm")),
-        array("label") if labelled else None,
-        *map(array, ("held_out", "held_out_um") if held_out else ()),
+        label=array("label") if labelled else None, **{name: array(name) for name in names}
     )

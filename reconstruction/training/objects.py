@@ -24,6 +24,11 @@ def specimen(fine: int, rng: Generator) -> np.ndarray:
     return exponent
 
 
+def section(fine: int, rng: Generator) -> np.ndarray:
+    """The same for a slice of tissue, which is mostly stained."""
+    return _material(_tissue(fine, rng), _tissue, rng)
+
+
 def transmittance(exponent: np.ndarray) -> np.ndarray:
     absorbance, phase = exponent
     return np.asarray(np.exp(-absorbance) * (np.cos(phase) + 1j * np.sin(phase)), np.complex64)

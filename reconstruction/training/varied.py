@@ -13,14 +13,21 @@ from unlensed.reconstruction.training.batch import Batch, Geometry, middle, tran
 from unlensed.reconstruction.training.cultures import culture
 from unlensed.reconstruction.training.exposure import exposed
 from unlensed.reconstruction.training.losses import labelled_loss
-from unlensed.reconstruction.training.objects import OVERSAMPLING, dust, log_uniform, specimen
+from unlensed.reconstruction.training.objects import (
+    OVERSAMPLING,
+    dust,
+    log_uniform,
+    section,
+    specimen,
+)
 
 _SIDE_PX = 96
 # Most batches repeat at their edges, and so stand for the inside of a large frame. The rest have a
 # smaller sensor in a larger world, and stand for its rim.
 _RIM_SHARE, _RIM_SENSOR_PX, _RIM_GRID_PX = 0.2, 80, 128
 _WAVELENGTHS_PX, _FRESNEL_PX = (0.005, 2.0), (4.0, 30_000.0)
-_CULTURE_SHARE = 0.5
+# Living cells mostly lie on a bare sensor. Pixels finer than this mostly look at slides.
+_FINE_PIXELS, _CULTURE_SHARES, _SECTION_SHARE = 0.7, (0.5, 0.12), 0.3
 
 
 class VariedSimulations:
@@ -62,13 +69,13 @@ def _geometry(heights: int, rng: Generator) -> Geometry:
 
 def _usual(rng: Generator) -> float:
     """In pixels: on a bare sensor, or behind a lens."""
-    return rng.uniform(0.08, 0.7) if rng.random() < 0.6 else rng.uniform(0.7, 2)
+    return rng.uniform(*((0.08, _FINE_PIXELS) if rng.random() < 0.5 else (_FINE_PIXELS, 2)))
 
 
 def _sample(side: int, geometry: Geometry, rng: Generator) -> np.ndarray:
     """The absorbance and the phase. Phase much wider than a fringe is another network's."""
-    if rng.random() > _CULTURE_SHARE:
-        return specimen(side, rng)
+    if rng.random() > _CULTURE_SHARES[geometry[0].wavelength_um > _FINE_PIXELS]:
+        return (section if rng.random() < _SECTION_SHARE else specimen)(side, rng)
     fringe_px = OVERSAMPLING * fresnel_px(geometry[0], geometry[1][0]) ** 0.5
     exponent = culture(side, log_uniform(rng, 4, min(max(1.8 * fringe_px, 8), 44)), rng)
     if rng.random() < 0.25:

@@ -14,10 +14,11 @@ from skimage import data
 from tests.fza_reference import shoot
 from tests.helpers import OPTICS, run_command
 from tests.optics_reference import field_of, propagate, psnr, record
+from tests.true_phase import path_errors, stack
 from unlensed.app.learning.training import TrainJob
 from unlensed.reconstruction import reconstruct
 from unlensed.reconstruction.networks.card import read_card
-from unlensed.reconstruction.training import simulated_sets
+from unlensed.reconstruction.training import broad_simulations, simulated_sets
 from unlensed.reconstruction.training.dataset import read_description, read_samples
 from unlensed.reconstruction.training.settings import TrainSettings
 
@@ -266,3 +267,59 @@ def test_mistakes_are_named_and_leave_nothing(arguments, message, patches, capsy
     )
     assert message in capsys.readouterr().err
     assert not list(Path().iterdir())
+
+
+def files_of(folder, holograms):
+    Path(folder).mkdir()
+    for number, frame in enumerate(holograms.frames):
+        tifffile.imwrite(f"{folder}/h{number}.tif", frame)
+    return sorted(Path(folder).iterdir())
+
+
+BENCH = "--wavelength", "590nm", "--pitch", "1.55um", "--distance", "750um"
+
+
+def test_tuning_on_ones_own_cells_keeps_their_optical_path(capsys):
+    files = [*files_of("a", stack("cells")), *files_of("b", stack("touching"))]
+    files += [*files_of("c", stack("stained")), *files_of("steep", stack("steep beads"))]
+    sizes = "--side", 96, "--patches", 24
+    assert run_command("dataset", *files, *BENCH, "--step", "10um", *sizes, "-o", "set") == 0
+    assert "which is not reliable" in capsys.readouterr().out
+    description = read_description(Path("set"))
+    assert (description.labels, len(description.details["unreliable"])) == ("multi-height", 1)
+    tuning = "--start", "shipped", "--steps", 40, "--batch", 2
+    assert run_command("train", "set", *tuning, "-o", "tuned") == 0
+    for kind in ("cells", "lone"):
+        tuned = reconstruct(stack(kind).only(0), "istaholo", weights="tuned")
+        assert path_errors(tuned, kind)[0] == pytest.approx(1, abs=0.06)
+
+    assert run_command("evaluate", "set", "--weights", "tuned", "-o", "scores") == 0
+    with Path("scores/physics.csv").open(encoding="utf-8") as file:
+        asm, tuned = csv.DictReader(file)
+    assert float(tuned["optical_path_share"]) == pytest.approx(1, abs=0.1)
+    assert float(asm["optical_path_share"]) < 0.5
+    assert float(tuned["misfit_share"]) < 0.25
+    assert "misfit to another height" in capsys.readouterr().out
+
+
+def test_single_frames_get_no_labels_and_are_scored_by_their_misfit(capsys):
+    (file,) = files_of("one", stack("cells").only(0))
+    options = *BENCH, "--side", 48, "--patches", 12
+    assert run_command("dataset", file, *options, "--labels", "compressive", "-o", "flat") == 1
+    assert "flattened" in capsys.readouterr().err
+    assert run_command("dataset", file, *options, "-o", "set") == 0
+    assert read_description(Path("set")).labels == "none"
+    assert run_command("evaluate", "set", "--weights", "shipped", "-o", "scores") == 0
+    assert "misfit to the test frames" in capsys.readouterr().out
+    tuning = "--start", "shipped", "--steps", 40, "--batch", 2
+    assert run_command("train", "set", *tuning, "-o", "tuned") == 0
+    tuned = reconstruct(stack("cells").only(0), "istaholo", weights="tuned")
+    assert path_errors(tuned, "cells")[0] == pytest.approx(1, abs=0.06)
+
+
+def test_the_broad_network_learns(monkeypatch):
+    monkeypatch.setattr(broad_simulations, "_POOLS", {2: 1})
+    options = "--network", "broad", "--steps", 12, "--batch", 1, "--seed", 3
+    assert run_command("train", "simulated", *options, "-o", "net") == 0
+    losses = np.loadtxt("net/loss.csv", delimiter=",", skiprows=1)[:, 1]
+    assert losses[-3:].mean() < 0.95 * losses[0]

@@ -124,5 +124,5 @@ def test_a_card_that_torch_cannot_use_is_mentioned(monkeypatch):
     monkeypatch.setattr("shutil.which", lambda name: name == "nvidia-smi")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(compute, "unused_card_advice", cards.unused_card_advice.__wrapped__)
-    assert "no CUDA" in reconstruct(frames_for("asm"), "asm").advice[0]
-    assert not reconstruct(frames_for("asm"), "asm", device="cpu").advice
+    assert "no CUDA" in reconstruct(frames_for("asm"), "asm").advice[-1]
+    assert "CUDA" not in " ".join(reconstruct(frames_for("asm"), "asm", device="cpu").advice)

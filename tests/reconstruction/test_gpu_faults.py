@@ -84,7 +84,7 @@ def test_in_autofocus_too(card, method, kind, text, words):
 def test_a_gpu_that_was_full_is_used_again(card):
     card.failing, card.text = "", "CUDA error: out of memory"
     with card:
-        assert "out of memory" in reconstruct(frames_for("asm"), "asm").advice[0]
+        assert "out of memory" in reconstruct(frames_for("asm"), "asm").advice[-1]
         card.failing = "no function"
         assert reconstruct(frames_for("asm"), "asm").planes.device.type == "cuda"
 
@@ -101,7 +101,7 @@ def test_a_driver_that_is_too_old_is_mentioned(card, monkeypatch):
     monkeypatch.setattr(compute, "unused_card_advice", lambda: None)
     monkeypatch.setattr("shutil.which", lambda name: name == "nvidia-smi")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert "must support CUDA 13.0" in reconstruct(frames_for("asm"), "asm").advice[0]
+    assert "must support CUDA 13.0" in reconstruct(frames_for("asm"), "asm").advice[-1]
 
 
 def test_convolutions_keep_single_precision(card):

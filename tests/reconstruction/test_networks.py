@@ -1,5 +1,6 @@
 import pickle
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from unlensed.reconstruction import Holograms, Optics, reconstruct
 from unlensed.reconstruction.holography.forward_model import ForwardModel
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.networks import layers
-from unlensed.reconstruction.networks.card import Architecture, Card, read_card, shipped
+from unlensed.reconstruction.networks.card import Architecture, Card, Shipped, read_card, shipped
 from unlensed.reconstruction.networks.weights import build, read_network, write_tensors
 from unlensed.reconstruction.training.batch import Batch, transfers
 
@@ -40,12 +41,12 @@ def test_the_published_network_has_its_published_size():
 
 
 def test_the_shipped_weights_are_small_and_say_where_they_come_from():
-    assert sum(shipped(kind).stat().st_size for kind in ("istaholo", "prior")) < 20e6
-    for kind in ("istaholo", "prior"):
+    assert sum(shipped(kind).stat().st_size for kind in get_args(Shipped)) < 20e6
+    for kind in get_args(Shipped):
         card = read_card(shipped(kind))
         assert card.provenance["steps_done"] == card.provenance["settings"]["steps"]
         assert card.architecture.network == kind
-        assert card.coverage
+        assert card.coverage or kind == "broad"  # its cells follow the geometry
 
 
 @pytest.mark.parametrize("kind", ["sparse", "cells", "dense", "tissue"])

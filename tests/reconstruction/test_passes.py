@@ -59,3 +59,16 @@ print(lines(), multiprocessing.get_context("fork").Pool(1).apply(lines))
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60)
     assert printed.strip() == "[0, 3, 6] [0, 3, 6]"
+
+
+def test_pinned_threads_leave_later_transforms_all_their_cores():
+    pytest.importorskip("ducc0")
+    script = """
+from unlensed.reconstruction import Holograms, Optics, reconstruct
+import ducc0, numpy, torch
+optics = Optics(wavelength_um=0.5, pitch_um=1)
+reconstruct(Holograms([numpy.ones((1000, 1000))], [100], optics), device="cpu")
+assert ducc0.misc.thread_pool_size() >= torch.get_num_threads()
+"""
+    environment = {key: value for key, value in os.environ.items() if key != "OMP_NUM_THREADS"}
+    assert subprocess.run([sys.executable, "-c", script], env=environment).returncode == 0

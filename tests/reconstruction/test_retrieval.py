@@ -102,7 +102,7 @@ def test_frames_may_come_in_any_order_and_repeat_a_height():
     assert score(Holograms(backwards, HEIGHTS_UM[::-1], OPTICS)) > clean_score() - 1
     mislabelled = reconstruct(Holograms(backwards, HEIGHTS_UM, OPTICS))
     assert psnr(field_of(mislabelled), stack()[1]) > clean_score() - 1
-    assert "reverse order" in mislabelled.advice[0]
+    assert "reverse order" in mislabelled.advice[0] and mislabelled.reliable
     assert score(record("cells", (400, 400, 420, 420, 450, 450), 192)[0]) > clean_score() - 1
 
 
@@ -134,10 +134,8 @@ def test_advice_on_spacing_and_on_unrelated_frames():
         "let them span 574 µm" in reconstruct(holograms, feature_size_um=40, align=False).advice[0]
     )
     other = record("cells", [410], 192, seed=5)[0].frames[0]
-    assert (
-        "no fringes in common"
-        in reconstruct(Holograms([holograms.frames[0], other], (400, 410), OPTICS)).advice[0]
-    )
+    unrelated = reconstruct(Holograms([holograms.frames[0], other], (400, 410), OPTICS))
+    assert "no fringes in common" in " ".join(unrelated.advice) and not unrelated.reliable
 
 
 def test_a_blank_field_stays_blank():

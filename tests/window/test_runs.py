@@ -126,9 +126,7 @@ def test_from_a_run_to_ones_own_weights_in_the_live_view(user):
     user.wait(dialog.use.isEnabled)
     assert len(dialog.loss_curve.yData) > 1
     user.click(dialog.evaluate)
-    user.wait(
-        lambda: "PSNR dB / SSIM | asm | shipped |" in " ".join(dialog.log.toPlainText().split())
-    )
+    user.wait(lambda: "Score | asm | shipped |" in " ".join(dialog.log.toPlainText().split()))
     user.click(dialog.use)
     window.reconstruction_panel.beside.setCurrentText("asm")
     user.next_picture(lambda picture: picture.beside)
