@@ -11,7 +11,7 @@ from torch.nn import functional
 from benchmarks import peers, samples
 from benchmarks.timing import DISTANCE_UM, in_alternation
 from unlensed.reconstruction import Refocuser, reconstruct
-from unlensed.reconstruction.compute import choose_device, describe_device
+from unlensed.reconstruction.core.compute import choose_device, describe_device
 
 FULL, DISPLAY_BINNING = (3456, 4608), 4
 
@@ -60,4 +60,4 @@ if __name__ == "__main__":
     if len(sys.argv) > 1 or torch.cuda.is_available():
         main(choose_device(*sys.argv[1:]))
     else:
-        print("There is no CUDA card, so nothing was measured.")
+        print("There is no CUDA GPU, so nothing was measured.")

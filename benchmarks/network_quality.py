@@ -10,7 +10,7 @@ from pathlib import Path
 from unlensed.app.learning.datasets import SIMULATED_SETS, DatasetJob
 from unlensed.app.learning.evaluation import EvaluateJob
 from unlensed.app.learning.training import TrainJob
-from unlensed.reconstruction.networks.card import NetworkName
+from unlensed.reconstruction.networks.metadata import NetworkName
 from unlensed.reconstruction.training.settings import TrainSettings
 
 NETWORKS: tuple[NetworkName, ...] = ("hrnet", "y-net", "dh-gan", "istaholo-published", "istaholo")

@@ -11,11 +11,16 @@ from scipy import fft
 
 from benchmarks.timing import DISTANCE_UM, PITCH_UM, WAVELENGTH_UM
 from unlensed.reconstruction import Holograms, Shadows, reconstruct
+from unlensed.reconstruction.core.binning import binned
 from unlensed.reconstruction.fza.priors import load_prior
 from unlensed.reconstruction.holography.propagation import padded_shape
-from unlensed.reconstruction.networks.card import Architecture, Card, read_card, shipped
+from unlensed.reconstruction.networks.metadata import (
+    Architecture,
+    WeightsMetadata,
+    read_metadata,
+    shipped,
+)
 from unlensed.reconstruction.networks.weights import build, write_tensors
-from unlensed.reconstruction.pixels import binned
 from unlensed.reconstruction.training.losses import labelled_loss
 from unlensed.reconstruction.training.varied import varied_batch
 
@@ -162,8 +167,10 @@ def prior_calls(shadows: Shadows, count: int) -> Callable[[], object]:
 
 def published_network(path: Path) -> Callable[[Holograms], object]:
     """ISTAHolo-Net as published. Untrained weights take as long as trained ones."""
-    card = Card(architecture=_PUBLISHED, coverage=read_card(shipped("istaholo")).coverage)
-    write_tensors(path, build(_PUBLISHED).state_dict(), card)
+    metadata = WeightsMetadata(
+        architecture=_PUBLISHED, coverage=read_metadata(shipped("istaholo")).coverage
+    )
+    write_tensors(path, build(_PUBLISHED).state_dict(), metadata)
     return partial(reconstruct, method="istaholo", weights=path)
 
 

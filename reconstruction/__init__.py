@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from unlensed.reconstruction.core.host import tune_process as tune_process
     from unlensed.reconstruction.fza.optics import Plate as Plate
     from unlensed.reconstruction.fza.shadows import Shadows as Shadows
     from unlensed.reconstruction.holograms import Holograms as Holograms
     from unlensed.reconstruction.holography.refocuser import Refocuser as Refocuser
-    from unlensed.reconstruction.host import tune_process as tune_process
     from unlensed.reconstruction.methods import autofocus as autofocus
     from unlensed.reconstruction.methods import reconstruct as reconstruct
     from unlensed.reconstruction.optics import Optics as Optics
@@ -19,7 +19,7 @@ _HOMES = {
     "Refocuser": ".holography.refocuser",
     "Plate": ".fza.optics",
     "Shadows": ".fza.shadows",
-    "tune_process": ".host",
+    "tune_process": ".core.host",
     "autofocus": ".methods",
     "reconstruct": ".methods",
 }

@@ -7,9 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from unlensed.reconstruction.core.binning import binned
+from unlensed.reconstruction.core.pixels import check_image, one_channel
+from unlensed.reconstruction.geometry import FrameGeometry
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
-from unlensed.reconstruction.pixels import binned, check_image, one_channel
 from unlensed.reconstruction.result import Focus, Monitor
 
 MAX_STACK_FRAMES, MAX_STACK_PIXELS = 200, 1_000_000_000
@@ -58,6 +60,11 @@ class Holograms:
     @property
     def shape(self) -> tuple[int, int]:
         return self.frames[0].shape[0], self.frames[0].shape[1]
+
+    @property
+    def geometries(self) -> list[FrameGeometry]:
+        """Each frame's, as stated. Methods refine the distances and find the shifts."""
+        return [FrameGeometry(each, self.optics.wavelength_um) for each in self.distances_um]
 
     def only(self, index: int) -> "Holograms":
         return replace(self, frames=[self.frames[index]], distances_um=[self.distances_um[index]])

@@ -9,11 +9,11 @@ from typing import Any, TypeVar, cast
 
 import torch
 
-from unlensed.reconstruction.cards import gpu_failure
-from unlensed.reconstruction.compute import usable_device
+from unlensed.reconstruction.core.compute import usable_device
+from unlensed.reconstruction.core.gpus import gpu_failure
+from unlensed.reconstruction.core.memory_limit import memory_limit_bytes
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.tiles import in_tiles
-from unlensed.reconstruction.memory_limit import memory_limit_bytes
 from unlensed.reconstruction.method_input import MethodInput
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction
 

@@ -20,7 +20,7 @@ from unlensed.reconstruction.holography.settings import (
     MultiHeightSettings,
 )
 from unlensed.reconstruction.method_input import MethodInput
-from unlensed.reconstruction.networks.card import named_weights
+from unlensed.reconstruction.networks.metadata import named_weights
 from unlensed.reconstruction.result import Focus, Image, Monitor, Reconstruction, unwatched
 
 

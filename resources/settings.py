@@ -7,4 +7,3 @@ class Settings(BaseModel):
     """Validated, frozen options. A name ends in its unit."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-

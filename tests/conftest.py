@@ -4,7 +4,7 @@ from importlib.util import find_spec
 import pytest
 from hypothesis import settings
 
-from unlensed.reconstruction.host import tune_process
+from unlensed.reconstruction.core.host import tune_process
 
 tune_process()  # before torch loads
 if "PYTEST_XDIST_WORKER" in os.environ:  # the other processes need the other cores

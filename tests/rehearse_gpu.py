@@ -8,7 +8,7 @@ import unlensed.reconstruction  # noqa: F401  before torch
 
 import torch  # isort: skip
 
-from tests.pretend_card import PretendCard  # isort: skip
+from tests.pretend_gpu import PretendGpu  # isort: skip
 
 for absent in ("diffusers", "distributed", "harvesters", "serial"):
     sys.modules[absent] = None
@@ -18,5 +18,5 @@ torch.cuda.is_available = lambda: True  # for the marks that skip, as tests are 
 
 @pytest.fixture(autouse=True, scope="session")
 def _on_the_pretend_card():
-    with pytest.MonkeyPatch.context() as patch, PretendCard(patch, counting=False):
+    with pytest.MonkeyPatch.context() as patch, PretendGpu(patch, counting=False):
         yield

@@ -39,7 +39,7 @@ def maps_anew():
     return libc.mallinfo().n[3] > before
 
 kept = []
-import unlensed.app.api, unlensed.reconstruction.compute
+import unlensed.app.api, unlensed.reconstruction.core.compute
 untouched = maps_anew()
 unlensed.reconstruction.tune_process()
 print(untouched, maps_anew())

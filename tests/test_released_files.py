@@ -16,7 +16,7 @@ from unlensed.app import api
 from unlensed.app.bench.profile_files import load_profile
 from unlensed.app.processing.result_record import read_record
 from unlensed.app.recording import Recording
-from unlensed.reconstruction.networks.card import identity
+from unlensed.reconstruction.networks.metadata import identity
 from unlensed.reconstruction.version import software_version
 
 

@@ -1,24 +1,17 @@
-"""How full the pixels are, and choosing an exposure from that."""
+"""Choosing an exposure from how full the pixels are."""
 
 import threading
 
 import numpy as np
 
 from unlensed.app.bench.camera_thread import CameraThread
-from unlensed.app.common.pictures import sample_pixels
 from unlensed.drivers.camera.protocol import Capture, Frame
 from unlensed.drivers.device import DeviceError
+from unlensed.reconstruction.core.pixels import sample_pixels
+from unlensed.reconstruction.core.saturation import FULL, HOT_SHARE
 
 _TARGET_FILL = 0.8
-_BRIGHTEST_QUANTILE = 0.9999  # leaves out hot pixels
-_SATURATED = 0.995  # 12 bits sent in 16 stop a little short of full scale
 _LONGEST_S = 2.0
-
-
-def saturated_share(pixels: np.ndarray, full_scale: float) -> float:
-    """Zero if there are no more than a sensor's hot pixels."""
-    share = float(np.mean(sample_pixels(pixels) >= _SATURATED * full_scale))
-    return share if share > 1 - _BRIGHTEST_QUANTILE else 0.0
 
 
 def auto_expose(camera: CameraThread, cancel: threading.Event | None = None) -> Capture:
@@ -34,7 +27,7 @@ def auto_expose(camera: CameraThread, cancel: threading.Event | None = None) -> 
                 fill, exposure_s = _fill(camera.snap(cancel)), camera.capture.exposure_s
                 if abs(fill - _TARGET_FILL) < 0.05:
                     return camera.capture
-                factor = 0.25 if fill >= _SATURATED else _TARGET_FILL / max(fill, 0.05)
+                factor = 0.25 if fill >= FULL else _TARGET_FILL / max(fill, 0.05)
                 camera.adjust(exposure_s=min(max(exposure_s * factor, shortest_s), longest_s))
                 if camera.capture.exposure_s == exposure_s:
                     break
@@ -48,5 +41,5 @@ def auto_expose(camera: CameraThread, cancel: threading.Event | None = None) -> 
 
 
 def _fill(frame: Frame) -> float:
-    brightest = np.quantile(sample_pixels(frame.pixels, 1_000_000), _BRIGHTEST_QUANTILE)
+    brightest = np.quantile(sample_pixels(frame.pixels, 1_000_000), 1 - HOT_SHARE)
     return float(brightest / frame.full_scale)

@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 from unlensed.app.cli.words import rejoined
-from unlensed.reconstruction.host import tune_process
+from unlensed.reconstruction.core.host import tune_process
 
 _COMMANDS = {
     "devices": "List cameras and ports, and say what is missing.",

@@ -8,7 +8,7 @@ import click
 from unlensed.app.acquisition.engine import Acquisition, Progress
 from unlensed.app.acquisition.spacing import Features, spread_for
 from unlensed.app.bench.bench import Bench
-from unlensed.app.bench.exposure import auto_expose, saturated_share
+from unlensed.app.bench.exposure import auto_expose
 from unlensed.app.bench.profile_files import load_profile
 from unlensed.app.cli.operator import ask
 from unlensed.app.cli.options import given, options_of, parsed
@@ -18,6 +18,7 @@ from unlensed.app.runs.plan import Plan
 from unlensed.app.storage.files import checked_new
 from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.stage.guard import GuardedStage
+from unlensed.reconstruction.core.saturation import saturated_share
 
 
 @click.command("record", params=options_of(Plan, Features, Capture, without=["region"]))

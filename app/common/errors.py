@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from unlensed.app.common.quantities import split_name
 from unlensed.drivers.device import Cancelled, DeviceError
-from unlensed.reconstruction.cards import gpu_failure
+from unlensed.reconstruction.core.gpus import gpu_failure
 
 
 def explain(error: BaseException) -> str:

@@ -8,14 +8,10 @@ import cv2
 import imagecodecs
 import numpy as np
 
+from unlensed.reconstruction.core.pixels import sample_pixels
+
 ColourMap = Literal["grey", "viridis", "inferno", "cividis", "turbo", "cyclic"]
 WRAPPED_LEVELS = -np.pi, np.pi
-
-
-def sample_pixels(pixels: np.ndarray, most: int = 60_000) -> np.ndarray:
-    """Evenly spread values. The stride is odd, so that it meets every colour of a mosaic."""
-    stride = math.isqrt(pixels.shape[0] * pixels.shape[1] // most) | 1
-    return pixels[::stride, ::stride].ravel()
 
 
 def display_levels(image: np.ndarray) -> tuple[float, float]:

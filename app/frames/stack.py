@@ -15,8 +15,8 @@ from unlensed.app.runs.shots import Index
 from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.image_files import StoredImage, list_all_images
 from unlensed.drivers.light.protocol import Colour
+from unlensed.reconstruction.core.pixels import one_channel
 from unlensed.reconstruction.optics import Optics
-from unlensed.reconstruction.pixels import one_channel
 
 
 @dataclass(frozen=True)

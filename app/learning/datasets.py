@@ -36,8 +36,8 @@ class DatasetJob:
     device: str = "auto"
 
     def run(self, monitor: Monitor = unwatched) -> Description:
-        from unlensed.reconstruction.compute import choose_device
-        from unlensed.reconstruction.training.patches import Source, write_patches
+        from unlensed.reconstruction.core.compute import choose_device
+        from unlensed.reconstruction.training.patches import PatchSource, write_patches
         from unlensed.reconstruction.training.simulated_sets import write_simulated_set
 
         names = [str(source).strip().lower() for source in self.sources]
@@ -58,7 +58,7 @@ class DatasetJob:
 
         paths = dict.fromkeys(Path(source).resolve() for source in self.sources)
         sources = [
-            Source(_name(frames, index), partial(read, frames, index))
+            PatchSource(_name(frames, index), partial(read, frames, index))
             for frames in _opened(paths, self.geometry)
             for series in frames.series(given.choice, HOLOGRAPHY.together)
             for index in (series | {TIME: number} for number in frames.usable)

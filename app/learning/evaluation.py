@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from unlensed.app.learning.figures import draw_comparison
 from unlensed.app.storage.files import checked_new, new_folder
 from unlensed.app.storage.tables import write_csv
-from unlensed.reconstruction.networks.card import WEIGHTS_FILE, named_weights
+from unlensed.reconstruction.networks.metadata import WEIGHTS_FILE, named_weights
 from unlensed.reconstruction.result import Monitor, portion, unwatched
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class EvaluateJob:
 
     def run(self, monitor: Monitor = unwatched) -> str:
         """Returns the table, in Markdown."""
-        from unlensed.reconstruction.compute import choose_device
+        from unlensed.reconstruction.core.compute import choose_device
         from unlensed.reconstruction.training.evaluation import evaluate
 
         checked_new(self.folder)

@@ -19,7 +19,7 @@ from unlensed.reconstruction.result import Monitor, Step, unwatched
 from unlensed.reconstruction.training.settings import TrainSettings
 
 if TYPE_CHECKING:
-    from unlensed.reconstruction.training.trainer import Lessons, Progress
+    from unlensed.reconstruction.training.trainer import TrainingData, TrainingProgress
 
 SIMULATED = "simulated"
 _ORDER, _LOCK = "train.json", ".lock"
@@ -51,19 +51,19 @@ class TrainJob:
 
     def run(self, monitor: Monitor = unwatched) -> Path:
         """Returns the weights. Stopping keeps a checkpoint. A step's `residual` is its loss."""
-        from unlensed.reconstruction.compute import choose_device
-        from unlensed.reconstruction.networks.card import weights_file
+        from unlensed.reconstruction.core.compute import choose_device
+        from unlensed.reconstruction.networks.metadata import weights_file
         from unlensed.reconstruction.training.start import prepared
         from unlensed.reconstruction.training.trainer import fit
 
         folder = self.folder if self.resumes else checked_new(self.folder)
-        device, lessons = choose_device(self.device), self._lessons()
-        network, card = prepared(self.settings, lessons)
+        device, training_data = choose_device(self.device), self._training_data()
+        network, metadata = prepared(self.settings, training_data)
         folder.mkdir(parents=True, exist_ok=True)
         losses: list[float] = []
         plotted_s = 0.0
 
-        def watch(progress: Progress) -> None:
+        def watch(progress: TrainingProgress) -> None:
             nonlocal losses, plotted_s
             losses = progress.losses
             if progress.seconds > plotted_s + _PLOT_EVERY_S:
@@ -75,7 +75,7 @@ class TrainJob:
             with FileLock(folder / _LOCK, timeout=0):
                 if not self.resumes:
                     replace_text(folder / _ORDER, self._order().model_dump_json(indent=1))
-                fit(network, card, lessons, self.settings, folder, device, watch)
+                fit(network, metadata, training_data, self.settings, folder, device, watch)
         except Timeout:
             raise ValueError(f"another program is training in {folder}") from None
         finally:
@@ -90,7 +90,7 @@ class TrainJob:
         data = SIMULATED if str(self.data) == SIMULATED else str(Path(self.data).absolute())
         return _Order(data=data, settings=self.settings.model_copy(update=moved))
 
-    def _lessons(self) -> Lessons:
+    def _training_data(self) -> TrainingData:
         from unlensed.reconstruction.training.broad_simulations import BroadSimulations
         from unlensed.reconstruction.training.photographs import Photographs
         from unlensed.reconstruction.training.start import architecture_for
@@ -113,15 +113,15 @@ class TrainJob:
                     f"`{SIMULATED}` spans many geometries, and trains only istaholo, with labels"
                 )
             return VariedSimulations()
-        lessons = StoredSet(
+        training_data = StoredSet(
             Path(self.data),
             labels=self.settings.labels,
             uses_optics=uses_optics,
             tuning=bool(self.settings.start),
         )
-        if not (lessons.labelled or self.settings.start):
+        if not (training_data.labelled or self.settings.start):
             raise ValueError("without labels a network can only be fine-tuned; give a start")
-        return lessons
+        return training_data
 
 
 def _pictures(folder: Path) -> Iterator[np.ndarray]:

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import psutil
 
-from unlensed.reconstruction.host import tune_process
-from unlensed.reconstruction.memory_limit import limited_to
+from unlensed.reconstruction.core.host import tune_process
+from unlensed.reconstruction.core.memory_limit import limited_to
 
 _Value = TypeVar("_Value")
 
@@ -33,7 +33,7 @@ def _use_share_of_cores(address: str) -> None:
 
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):  # ducc0 sizes its pool once, as it loads
         os.environ.pop(name, None)
-    from unlensed.reconstruction.compute import use_threads
+    from unlensed.reconstruction.core.compute import use_threads
 
     host = get_address_host(address)
     threads = get_client().nthreads()  # type: ignore[no-untyped-call]

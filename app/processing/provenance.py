@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from unlensed.app.modalities.loaded import Data
 from unlensed.app.modalities.modality import Modality
 from unlensed.app.modalities.records import Record
+from unlensed.reconstruction.core.pixels import checksums
 from unlensed.reconstruction.methods import Method
-from unlensed.reconstruction.networks.card import identity
-from unlensed.reconstruction.pixels import checksums
+from unlensed.reconstruction.networks.metadata import identity
 
 _NAMES = {"dark": "dark frame", "background": "background", "psf": "PSF"}
 

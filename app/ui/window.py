@@ -30,7 +30,7 @@ from unlensed.app.ui.widgets.controls import scrolling
 from unlensed.app.ui.widgets.message_bar import MessageBar
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.client import Worker
-from unlensed.reconstruction.cards import unused_card_advice
+from unlensed.reconstruction.core.gpus import unused_gpu_advice
 
 
 class Window(QMainWindow):
@@ -190,7 +190,7 @@ class Window(QMainWindow):
         devices, panel = self.worker.devices, self.reconstruction_panel
         if len(devices) > panel.device.count():
             panel.offer_devices(list(devices))
-            if advice := unused_card_advice():
+            if advice := unused_gpu_advice():
                 self.messages.show_error(advice)
         self.viewer.say_if_starting(not (devices or self.worker.failure))
         absent = "No reconstruction process" if self.worker.failure else None

@@ -63,7 +63,7 @@ class Worker:
 
     def __init__(self, on_lost: Callable[[str], None] = lambda reason: None) -> None:
         self.devices: dict[str, str] = {}
-        """What `auto`, `cpu` and each card are. Empty while the process is starting."""
+        """What `auto`, `cpu` and each GPU are. Empty while the process is starting."""
         self.failure: str | None = None
         """Why the process cannot start, once that is certain."""
         self.ran_out_of_memory = False

@@ -15,7 +15,7 @@ from unlensed.app.common.errors import explain, is_expected, is_out_of_memory
 from unlensed.app.common.log import start_log
 from unlensed.app.worker.slots import Packet, Receiver, Sender
 from unlensed.drivers.device import Cancelled
-from unlensed.reconstruction.host import tune_process
+from unlensed.reconstruction.core.host import tune_process
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction, Step
 
 CANCEL = "cancel"
@@ -69,7 +69,7 @@ def serve(pipe: Connection) -> NoReturn:
 
 def _greeting(outbox: Sender) -> tuple[str, Any]:
     try:
-        from unlensed.reconstruction.compute import available_devices
+        from unlensed.reconstruction.core.compute import available_devices
 
         return "ready", (available_devices(), outbox.pack(None))
     except Exception as error:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unlensed.reconstruction.pixels import binned
+from unlensed.reconstruction.core.binning import binned
 
 _SEARCH_R1_PX = 12  # the search is made on pixels binned to about this
 _SEARCH_RADII, _SEARCH_SCALES = 2.6, np.geomspace(0.5, 2, 21)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unlensed.reconstruction import fft
+from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.fza import psf
 from unlensed.reconstruction.fza.consistency import Consistency
 from unlensed.reconstruction.fza.frames import binned_frames, white_noise

@@ -2,7 +2,7 @@
 
 import torch
 
-from unlensed.reconstruction.compute import choose_device
+from unlensed.reconstruction.core.compute import choose_device
 from unlensed.reconstruction.fza import admm
 from unlensed.reconstruction.fza.fit import Fit
 from unlensed.reconstruction.fza.frames import binned_frames

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unlensed.reconstruction.compute import upload
-from unlensed.reconstruction.defects import saturated_share
+from unlensed.reconstruction.core.binning import binned_on_device
+from unlensed.reconstruction.core.pixels import demosaiced
+from unlensed.reconstruction.core.saturation import saturated_share
 from unlensed.reconstruction.fza.shadows import Shadows
-from unlensed.reconstruction.pixels import demosaiced
 
 _MOST_SATURATED, _NOTABLY_SATURATED = 0.01, 0.0002
 _SAMPLED_VALUES = 60_000
@@ -25,7 +25,7 @@ def binned_frames(shadows: Shadows, device: torch.device) -> tuple[Tensor, list[
             )
         if share > _NOTABLY_SATURATED:
             advice.append(f"{share:.2%} of frame {index + 1} is saturated; lower the exposure.")
-        frames.append(binned(shadows, raw, index, device))
+        frames.append(binned_phase(shadows, raw, index, device))
     whole = torch.stack(frames).sub_(shadows.black_level)
     extremes = torch.stack([whole.amin((2, 3)), whole.amax((2, 3))], 1).cpu().numpy()
     for number, (least, most) in enumerate(extremes, 1):
@@ -36,19 +36,11 @@ def binned_frames(shadows: Shadows, device: torch.device) -> tuple[Tensor, list[
     return whole, advice
 
 
-def binned(shadows: Shadows, image: np.ndarray, index: int, device: torch.device) -> Tensor:
-    """(colour, y, x) as float32, from the middle of a frame or PSF of phase `index`."""
+def binned_phase(shadows: Shadows, image: np.ndarray, index: int, device: torch.device) -> Tensor:
+    """A frame or PSF of phase `index`, in colour if it is a mosaic, binned to (colour, y, x)."""
     if shadows.bayers and image.ndim == 2:
         image = demosaiced(image, shadows.bayers[index])
-    side = shadows.bin
-    height, width = (n // side for n in image.shape[:2])
-    top, left = (n % side // 2 for n in image.shape[:2])
-    pixels = upload(np.atleast_3d(image), device)
-    pixels = pixels[top : top + height * side, left : left + width * side].float()
-    rows = pixels.unflatten(0, (height, side)).sum(1)
-    # A product sums the columns several times faster than pooling does on a CPU.
-    means = torch.eye(rows.shape[2], device=device).repeat(side, 1) / side**2
-    return torch.mm(means.T, rows.reshape(height * width, -1).T).view(-1, height, width)
+    return binned_on_device(image, shadows.bin, device)
 
 
 def white_noise(frames: Tensor) -> float:

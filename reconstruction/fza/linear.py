@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from unlensed.reconstruction.core.pixels import checksums
 from unlensed.reconstruction.fza.operator import Operator, cosines
 from unlensed.reconstruction.fza.shadows import Shadows
-from unlensed.reconstruction.pixels import checksums
 
 _BROAD_ORDERS = 5
 _DAMPING = 0.25  # for each phase

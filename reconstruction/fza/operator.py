@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unlensed.reconstruction import fft
+from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.fza import psf
 from unlensed.reconstruction.fza.shadows import Shadows
 

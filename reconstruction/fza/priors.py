@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unlensed.reconstruction.networks.card import named_weights
 from unlensed.reconstruction.networks.denoiser import Denoiser
+from unlensed.reconstruction.networks.metadata import named_weights
 from unlensed.reconstruction.networks.weights import ready_network
 
 HUB_PRIORS = "google/ncsnpp-church-256", "google/ncsnpp-bedroom-256"

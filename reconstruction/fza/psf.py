@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unlensed.reconstruction import fft
-from unlensed.reconstruction.fza.frames import binned
+from unlensed.reconstruction.core import fft
+from unlensed.reconstruction.fza.frames import binned_phase
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.fza.shadows import Shadows
 
@@ -74,7 +74,7 @@ def _measured(shadows: Shadows, grid: tuple[int, int], device: torch.device) -> 
     assert shadows.psfs is not None
     spectra = []
     for index, raw in enumerate(shadows.psfs):
-        psf = binned(shadows, raw, index, torch.device("cpu")).numpy()
+        psf = binned_phase(shadows, raw, index, torch.device("cpu")).numpy()
         psf = psf.mean(0, keepdims=True) if len(psf) > shadows.colours else psf
         psf -= shadows.black_level or np.percentile(psf, 5, (1, 2), keepdims=True)
         if not (psf.sum((1, 2)) > 0).all():

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unlensed.reconstruction import fft
+from unlensed.reconstruction.core import fft, spectral
 from unlensed.reconstruction.fza.shadows import Shadows
 
 _BINS_A_RING, _TRIALS_A_PEAK, _TRIALS = 16, 64, (50, 4000)
@@ -70,7 +70,7 @@ def _product(shadows: Shadows, frames: Tensor) -> tuple[Tensor, Tensor]:
     sums = fine.new_zeros((2, *fine.shape[1:]), dtype=torch.complex64)
     plates = zip(fine, shadows.plate.phases_deg, shadows.binned_centres_px().tolist(), strict=True)
     for image, phase_deg, (down, right) in plates:
-        spectrum = fft.tapered_spectrum(image).mul_(torch.exp(2j * math.pi * right * fx))
+        spectrum = spectral.tapered_spectrum(image).mul_(torch.exp(2j * math.pi * right * fx))
         spectrum *= torch.exp(2j * math.pi * down * fy)[:, None]
         turn = complex(np.exp(1j * math.radians(phase_deg)))
         sums[0].add_(spectrum, alpha=1 / turn)

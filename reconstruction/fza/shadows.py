@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from unlensed.reconstruction.core.pixels import check_image
 from unlensed.reconstruction.fza.optics import MAX_PHASES, Plate
 from unlensed.reconstruction.holography.settings import FocusMetric
-from unlensed.reconstruction.pixels import check_image
 from unlensed.reconstruction.result import Focus, Monitor
 
 MIN_SIDE_PX, MAX_BINNED_PIXELS = 16, 4_200_000

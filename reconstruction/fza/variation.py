@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from unlensed.reconstruction.total_variation import TotalVariation
+from unlensed.reconstruction.core.total_variation import TotalVariation
 
 _CHROMA_WEIGHT = 2.0
 _OPPONENT = torch.nn.functional.normalize(torch.tensor([[1.0, 1, 1], [1, 0, -1], [1, -2, 1]]))

@@ -17,7 +17,7 @@ def corrected(given: Measurement, monitor: Monitor, *, align: bool = True) -> Me
     """In order and aligned. Its report and advice say what was changed."""
     measurement, advice = given, []
     if align:
-        if is_reversed(given.liveliest(_ORDER_SIDE_PX), monitor):
+        if is_reversed(given.highest_contrast_part(_ORDER_SIDE_PX), monitor):
             given = given.reversed()
             advice.append(
                 "The frames fit their distances only in reverse order, so they were reversed."
@@ -43,11 +43,11 @@ def aligned(measurement: Measurement, monitor: Monitor) -> Measurement | None:
     """With the first plane as the reference. None if the frames have no fringes in common."""
     if len(measurement.planes) == 1:
         return measurement
-    poses = found_poses(measurement.liveliest(_POSE_SIDE_PX), monitor)
+    poses = found_poses(measurement.highest_contrast_part(_POSE_SIDE_PX), monitor)
     if poses is None:
         return None
     planes = (
-        replace(plane, distance_um=distance, shift_um=(down, right))
+        plane.moved(distance_um=distance, shift_um=(down, right))
         for plane, (distance, down, right) in zip(measurement.planes, poses.tolist(), strict=True)
     )
     return replace(measurement, planes=tuple(planes))

@@ -5,7 +5,7 @@ import math
 import torch
 from torch.nn import functional
 
-from unlensed.reconstruction.compute import zeros
+from unlensed.reconstruction.core.compute import zeros
 from unlensed.reconstruction.holography.measurement import Measurement
 
 _DIMMEST, _SHADOW = 0.3, 0.25

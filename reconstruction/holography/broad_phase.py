@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unlensed.reconstruction import fft
+from unlensed.reconstruction.core import fft, spectral
 from unlensed.reconstruction.holography.forward_model import ForwardModel, averaged
 from unlensed.reconstruction.holography.propagation import turns_per_um
 from unlensed.reconstruction.networks.broad import BroadNet
 from unlensed.reconstruction.networks.broad_problem import FRESNEL_CELLS, BroadProblem
-from unlensed.reconstruction.networks.card import shipped
+from unlensed.reconstruction.networks.metadata import shipped
 from unlensed.reconstruction.networks.problem import fresnel_px
 from unlensed.reconstruction.networks.weights import ready_network
 
@@ -134,7 +134,9 @@ def broad_problem(
     delay = turns_per_um(fy[:, None] ** 2 + fx**2, optics).mul_(-2 * math.pi * distances_um[0])
     delay = delay.float()[None]
     spectrum = model.spectrum_of(x)
-    wave = fft.backward(fft.resized(spectrum[None], points, soft=True) * fft.phasor(-delay))
+    wave = fft.backward(
+        spectral.resized(spectrum[None], points, soft=True) * spectral.phasor(-delay)
+    )
 
     lacks, sizes = [], []
     for index in order:

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unlensed.reconstruction.compute import upload, zeros
-from unlensed.reconstruction.defects import gain_pattern
+from unlensed.reconstruction.core.compute import upload, zeros
+from unlensed.reconstruction.core.defects import gain_pattern
+from unlensed.reconstruction.core.pixels import one_channel
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.pixels import one_channel
 
 SAMPLE_IN_BACKGROUND = (
     "The background holds fringes that are not the light's own, so dividing by it changes the "

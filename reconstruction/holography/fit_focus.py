@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unlensed.reconstruction import fft
+from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.holography.focus_patches import blurred
 from unlensed.reconstruction.holography.padding import pad
 from unlensed.reconstruction.holography.propagation import Propagator

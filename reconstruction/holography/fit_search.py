@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unlensed.reconstruction.core.peaks import peaks_of, vertex
 from unlensed.reconstruction.holography.fit_focus import Kind, Patch, clear, compact
 from unlensed.reconstruction.holography.focus_patches import Pyramid, busiest
 from unlensed.reconstruction.holography.measurement import Measurement
-from unlensed.reconstruction.peaks import peaks_of, vertex
 from unlensed.reconstruction.result import Monitor
 
 _SHORT_FIT, _LONG_FIT = 25, 70  # iterations; a short fit leaves the dip up to a tenth too near

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import torch
 
-from unlensed.reconstruction.compute import choose_device
+from unlensed.reconstruction.core.compute import choose_device
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.depth import squared_gradient
 from unlensed.reconstruction.holography.focus_evidence import RingCurve, weighed
@@ -58,7 +58,7 @@ def autofocus(
             Measurement.of(holograms.only(0), choose_device(device)), near_um, far_um, monitor
         )
     measurement = Measurement.of(holograms, choose_device(device), monitor)
-    return _weighed_focus(measurement.liveliest(_SIDE_PX), (near_um, far_um), monitor)
+    return _weighed_focus(measurement.highest_contrast_part(_SIDE_PX), (near_um, far_um), monitor)
 
 
 def other_focus_um(measurement: Measurement) -> float | None:
@@ -66,7 +66,10 @@ def other_focus_um(measurement: Measurement) -> float | None:
 
     Quick if the rings agree with that distance, or if there are none to disagree.
     """
-    given_um, part = measurement.distances_um[0], measurement.liveliest(_CHECKED_SIDE_PX)
+    given_um, part = (
+        measurement.distances_um[0],
+        measurement.highest_contrast_part(_CHECKED_SIDE_PX),
+    )
     if given_um < (depth_um := part.optics.depth_of_field_um):
         return None
     range_um = given_um / _CHECKED_FACTOR, given_um * _CHECKED_FACTOR

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from unlensed.reconstruction.core.peaks import Summit, summits
 from unlensed.reconstruction.holography.edge_focus import edge_scores
 from unlensed.reconstruction.holography.fit_focus import Patch, clear, compact
 from unlensed.reconstruction.holography.fit_search import (
@@ -20,7 +21,6 @@ from unlensed.reconstruction.holography.fit_search import (
 from unlensed.reconstruction.holography.focus_patches import Pyramid, spread_px
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.ring_focus import LEAST_SCORE
-from unlensed.reconstruction.peaks import Summit, summits
 from unlensed.reconstruction.result import Monitor
 
 # A peak of rings: its least score, and its most width. A round sample's own spectrum has rings too,

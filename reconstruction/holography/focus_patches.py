@@ -39,7 +39,7 @@ def busiest(level: Measurement, side: int) -> Tensor:
     """The intensity in the square that has the strongest fringes around its middle."""
     intensity = level.planes[0].amplitude.square()
     if max(intensity.shape) > 8 * side:
-        intensity = level.liveliest(4 * side).planes[0].amplitude.square()
+        intensity = level.highest_contrast_part(4 * side).planes[0].amplitude.square()
     fringes = blurred((intensity - blurred(intensity, _LEVEL_PX)).square(), side / 6)
     centre = divmod(int(fringes.argmax()), fringes.shape[1])
     top, left = (

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 from torch.nn import functional
 
-from unlensed.reconstruction import fft
-from unlensed.reconstruction.compute import row_blocks, zeros
+from unlensed.reconstruction.core import fft, spectral
+from unlensed.reconstruction.core.compute import row_blocks, zeros
 from unlensed.reconstruction.holography.measurement import Measurement, Plane
 from unlensed.reconstruction.holography.padding import pad
 from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
@@ -37,7 +37,10 @@ class ForwardModel:
         self.planes, self._shape, self.corner = measurement.planes, measurement.shape, corner
         self.measurement, self.grid = measurement, grid
         optics, device = measurement.optics, measurement.device
-        propagator = Propagator(grid, optics, device, self._shape)
+        propagators = {}
+        for wavelength_um in {plane.geometry.wavelength_um for plane in self.planes}:
+            lit = optics.model_copy(update={"wavelength_um": wavelength_um})
+            propagators[wavelength_um] = Propagator(grid, lit, device, self._shape)
         # Each wave is moved so that the sensor lies in the grid's corner.
         self._shifts_px = [
             (down_um / optics.pitch_um - corner[0], right_um / optics.pitch_um - corner[1])
@@ -47,6 +50,7 @@ class ForwardModel:
         for plane, (down, right) in zip(self.planes, self._shifts_px, strict=True):
             pause()
             shift_um = down * optics.pitch_um, right * optics.pitch_um
+            propagator = propagators[plane.geometry.wavelength_um]
             self.transfers.append(propagator.transfer(plane.distance_um, shift_um))
         self.pause, self._tiny = pause, torch.full((), _TINY, device=device)
         self._spectrum, self._wave, self._sum = (fft.complex_zeros(grid, device) for _ in range(3))
@@ -113,14 +117,16 @@ class ForwardModel:
             torch.fft.fftfreq(n, whole / n, device=x.device)
             for n, whole in zip(exponent.shape, self.grid, strict=True)
         )
-        moved = fft.forward(exponent) * fft.phasor(
+        moved = fft.forward(exponent) * spectral.phasor(
             -2 * math.pi * (fy[:, None] * down + fx * across)
         )
-        fft.ifft_(fft.resized(moved, self.grid, out=self._sum.zero_()))
+        fft.ifft_(spectral.resized(moved, self.grid, out=self._sum.zero_()))
         self.pause()
         fft.ifft_(torch.mul(self._spectrum, transfer, out=self._wave))
         for rows in row_blocks(self._wave):
-            self._wave[rows] *= fft.phasor(self._sum[rows].imag, self._sum[rows].real.exp()).sub_(1)
+            self._wave[rows] *= spectral.phasor(
+                self._sum[rows].imag, self._sum[rows].real.exp()
+            ).sub_(1)
         self.pause()
         fft.fft_(self._wave)
         self._gather(transfer, self._spectrum)

@@ -14,8 +14,8 @@ from unlensed.reconstruction.holography.measurement import MIN_SIDE_PX, Measurem
 from unlensed.reconstruction.holography.network_field import network_field
 from unlensed.reconstruction.holography.settings import IstaHoloSettings
 from unlensed.reconstruction.holography.verdict import judged
-from unlensed.reconstruction.networks.card import named_weights
 from unlensed.reconstruction.networks.coverage import check_coverage, geometry_of
+from unlensed.reconstruction.networks.metadata import named_weights
 from unlensed.reconstruction.networks.weights import hologram_network
 from unlensed.reconstruction.result import Monitor, Reconstruction, pauses, within
 
@@ -25,19 +25,21 @@ _PIXELS_PER_PAUSE = 400_000  # roughly, to turn a count of pauses into progress
 def run(
     holograms: Holograms, settings: IstaHoloSettings, device: torch.device, monitor: Monitor
 ) -> Reconstruction:
-    network, card, identity = hologram_network(named_weights(settings.weights, "istaholo"), device)
+    network, metadata, identity = hologram_network(
+        named_weights(settings.weights, "istaholo"), device
+    )
     advice: tuple[str, ...] = ()
     if len(holograms.frames) > 1 and not network.uses_optics:
         holograms = holograms.only(0)
-        advice = (f"{card.architecture.network} takes one height, so it took the first.",)
+        advice = (f"{metadata.architecture.network} takes one height, so it took the first.",)
     # Pixels under a quarter of a wavelength hold nothing that pixels twice as wide would not.
-    halvings, most = 0, max(card.coverage["wavelength_px"][1], 2)
+    halvings, most = 0, max(metadata.coverage["wavelength_px"][1], 2)
     while (
         geometry_of(holograms.optics.binned(2**halvings), 0)["wavelength_px"] > most
         and min(holograms.shape) >> halvings >= 2 * MIN_SIDE_PX
     ):
         halvings += 1
-    check_coverage(card, holograms.optics.binned(2**halvings), holograms.distances_um)
+    check_coverage(metadata, holograms.optics.binned(2**halvings), holograms.distances_um)
     measurement = Measurement.of(holograms, device, before := within(monitor, 0, 0))
     if len(measurement.planes) > 1:
         measurement = corrected(measurement, before)
@@ -50,7 +52,7 @@ def run(
     x = network_field(network, model)
     # The published networks are shown as they are.
     breadth = broad_phase(model, x, pauses(within(monitor, 0.7, 1), 30), add=network.uses_optics)
-    report = {"network": card.architecture.network, "weights": identity}
+    report = {"network": metadata.architecture.network, "weights": identity}
     result = Reconstruction(with_clear_background(model.crop(x)), report, advice)
     result = judged(result, measurement, breadth)
     planes = result.planes.mul_(light)

@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from unlensed.reconstruction.compute import zeros
-from unlensed.reconstruction.defects import (
-    fill_from_neighbours_,
-    saturated_colours,
-    saturated_pixels,
-    stuck_pixels,
-)
+from unlensed.reconstruction.core.compute import zeros
+from unlensed.reconstruction.core.defects import fill_from_neighbours_, stuck_pixels
+from unlensed.reconstruction.core.saturation import saturated_colours, saturated_pixels
+from unlensed.reconstruction.geometry import FrameGeometry
 from unlensed.reconstruction.holograms import Holograms, check_stack_size
 from unlensed.reconstruction.holography.correction import SAMPLE_IN_BACKGROUND, Correction
 from unlensed.reconstruction.optics import Optics
@@ -30,11 +28,21 @@ _CONTRAST_TILE_PX = 128
 class Plane:
     amplitude: torch.Tensor
     """√I, with a mean square of 1."""
-    distance_um: float
-    shift_um: tuple[float, float] = (0.0, 0.0)
-    """How far the sample had drifted (down, right)."""
+    geometry: FrameGeometry
     saturated: torch.Tensor | None = None
     """Where the true amplitude may be higher."""
+
+    @property
+    def distance_um(self) -> float:
+        return self.geometry.distance_um
+
+    @property
+    def shift_um(self) -> tuple[float, float]:
+        return self.geometry.shift_um
+
+    def moved(self, **changes: Any) -> "Plane":
+        """With these fields of its geometry changed."""
+        return replace(self, geometry=replace(self.geometry, **changes))
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,7 @@ class Measurement:
             raise ValueError(f"this needs frames of at least {MIN_SIDE_PX} pixels each way")
         check_stack_size(len(holograms.frames), holograms.shape)
         correction = Correction(holograms, device)
+        geometries = holograms.geometries
         means = []
         planes = []
         for index, pixels in enumerate(holograms.frames):
@@ -68,7 +77,7 @@ class Measurement:
                 saturated = saturated_colours(pixels, device)
             else:
                 saturated = saturated_pixels(image)
-            planes.append(Plane(image, holograms.distances_um[index], (0, 0), saturated))
+            planes.append(Plane(image, geometries[index], saturated))
             means.append(correction.apply_(image, index))
         stuck, clipped = stuck_pixels(darkest, brightest), []
         spoiled = any(correction.background_holds_sample(plane.amplitude) for plane in planes)
@@ -120,7 +129,7 @@ class Measurement:
         )
         return slice(top, top + side), slice(left, left + side)
 
-    def liveliest(self, side: int) -> "Measurement":
+    def highest_contrast_part(self, side: int) -> "Measurement":
         part = self.liveliest_part(side)
         planes = (
             replace(
@@ -134,7 +143,7 @@ class Measurement:
 
     def at(self, distances_um: Sequence[float]) -> "Measurement":
         pairs = zip(self.planes, distances_um, strict=True)
-        return replace(self, planes=tuple(replace(plane, distance_um=z) for plane, z in pairs))
+        return replace(self, planes=tuple(plane.moved(distance_um=z) for plane, z in pairs))
 
     def focused_at(self, distance_um: float) -> "Measurement":
         first_um = self.planes[0].distance_um

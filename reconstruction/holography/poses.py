@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unlensed.reconstruction import fft
-from unlensed.reconstruction.fft import tapered_spectrum
+from unlensed.reconstruction.core import fft
+from unlensed.reconstruction.core.spectral import tapered_spectrum
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.propagation import frequencies, turns_per_um
 from unlensed.reconstruction.holography.spectra import Rings, log_power

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import torch
 
-from unlensed.reconstruction import fft
-from unlensed.reconstruction.compute import row_blocks
+from unlensed.reconstruction.core import fft
+from unlensed.reconstruction.core.compute import row_blocks
 from unlensed.reconstruction.optics import Optics
 
 

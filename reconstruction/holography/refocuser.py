@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from unlensed.reconstruction import fft
-from unlensed.reconstruction.compute import choose_device, upload, zeros
-from unlensed.reconstruction.cpu_filter import CpuFilter
+from unlensed.reconstruction.core import fft
+from unlensed.reconstruction.core.compute import choose_device, upload, zeros
+from unlensed.reconstruction.core.cpu_filter import CpuFilter
 from unlensed.reconstruction.holography.padding import pad, pad_strips
 from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics

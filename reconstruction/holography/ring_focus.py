@@ -11,12 +11,12 @@ import math
 import numpy as np
 import torch
 
-from unlensed.reconstruction.fft import tapered_spectrum
+from unlensed.reconstruction.core.peaks import summits
+from unlensed.reconstruction.core.spectral import tapered_spectrum
 from unlensed.reconstruction.holography.fit_search import gain_by_reversing
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.propagation import turns_per_um
 from unlensed.reconstruction.holography.spectra import Rings, highest_frequency, log_power
-from unlensed.reconstruction.peaks import summits
 from unlensed.reconstruction.result import Monitor, Step
 
 LEAST_SCORE = 5.0

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
-from unlensed.reconstruction.compute import iterations_between_looks, row_blocks, zeros
+from unlensed.reconstruction.core.compute import iterations_between_looks, row_blocks, zeros
+from unlensed.reconstruction.core.total_variation import TotalVariation
 from unlensed.reconstruction.holography.forward_model import (
     MOST_BINNING,
     ForwardModel,
@@ -16,7 +17,6 @@ from unlensed.reconstruction.holography.forward_model import (
 )
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.result import Monitor, Reconstruction, Step
-from unlensed.reconstruction.total_variation import TotalVariation
 
 _WEIGHT_PER_ROOT_CONTRAST = 0.025
 _MOMENTUM = 0.93

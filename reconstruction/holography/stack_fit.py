@@ -19,8 +19,8 @@ from unlensed.reconstruction.holography.forward_model import (
 )
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.network_field import network_field
-from unlensed.reconstruction.networks.card import Card, shipped
 from unlensed.reconstruction.networks.coverage import covers, geometry_of
+from unlensed.reconstruction.networks.metadata import WeightsMetadata, shipped
 from unlensed.reconstruction.networks.problem import HologramNetwork, fresnel_px
 from unlensed.reconstruction.networks.weights import hologram_network
 from unlensed.reconstruction.result import Monitor, pauses, within
@@ -36,12 +36,12 @@ def fitted_stack(
     measurement: Measurement, weight: float, iterations: int, monitor: Monitor
 ) -> tuple[solver.Solution, Breadth]:
     """The frames have the last word, so that neither network can invent detail."""
-    network, card, _ = hologram_network(shipped("istaholo"), measurement.device)
+    network, metadata, _ = hologram_network(shipped("istaholo"), measurement.device)
     pause = pauses(within(monitor, 0, 0.05), 12)
-    level, binning = _rough_level(measurement, card, pause)
+    level, binning = _rough_level(measurement, metadata, pause)
     place = layout(measurement)
     rough = binned_layout(place, binning)
-    usable = covers(card, level.optics, level.distances_um)
+    usable = covers(metadata, level.optics, level.distances_um)
     x = start_field(level, rough, network if usable else None, _unshown(monitor, 0.05, 0.35))
     model, count = (
         ForwardModel(level, *rough, pauses(within(monitor, 0.35, 0.35), 1)),
@@ -81,14 +81,14 @@ def _unshown(monitor: Monitor, start: float, end: float) -> Monitor:
 
 
 def _rough_level(
-    measurement: Measurement, card: Card, pause: Callable[[], None]
+    measurement: Measurement, metadata: WeightsMetadata, pause: Callable[[], None]
 ) -> tuple[Measurement, int]:
     """Binned, where the first fringe is wide enough for that to lose no broad phase."""
     level, binning, nearest_um = measurement, 1, min(measurement.distances_um)
     while binning < MOST_BINNING and min(level.shape) >= _LEAST_HALVED_PX:
         here = geometry_of(level.optics, nearest_um)
         wide = binning == 1 and here["fresnel_px"] > _WIDE_FRINGE_PX**2
-        if not (wide or any(here[key] > card.coverage[key][1] for key in here)):
+        if not (wide or any(here[key] > metadata.coverage[key][1] for key in here)):
             break
         pause()
         level, binning = level.spanning(MOST_HEIGHTS).halved(), 2 * binning

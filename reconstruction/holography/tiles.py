@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import pairwise, product
-from typing import Any, NamedTuple
+from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
 
+from unlensed.reconstruction.core.tiling import Span, spans
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.correction import first_intensity
 from unlensed.reconstruction.holography.measurement import Measurement
@@ -16,21 +17,6 @@ from unlensed.reconstruction.holography.tile_reports import COUNTS, TileReport, 
 from unlensed.reconstruction.result import Monitor, Reconstruction, portion
 
 _BLEND_PX, _BLOCK_PX = 64, 8
-
-
-class _Span(NamedTuple):
-    """A tile along one axis."""
-
-    own: slice
-    blended: slice
-    """With the strips that it shares with its neighbours."""
-    seen: slice
-    """With the margin too."""
-    share: torch.Tensor
-    """Of each blended pixel."""
-
-    def within_seen(self, part: slice) -> slice:
-        return slice(part.start - self.seen.start, part.stop - self.seen.start)
 
 
 def in_tiles(
@@ -55,13 +41,15 @@ def in_tiles(
     for done, (down, across) in enumerate(tiles):
         tile = holograms.cut(down.seen, across.seen)
         result = method(tile, portion(monitor, done, len(tiles)))
-        kept = down.within_seen(down.blended), across.within_seen(across.blended)
+        kept = down.within_seen(down.kept), across.within_seen(across.kept)
         part, in_intensity = torch.complex(*result.planes[:, *kept].cpu()), result.in_intensity
         brightness = light[down.seen, across.seen].mean() / light.mean()
         part *= brightness if in_intensity else brightness.sqrt()
         if done and not in_intensity:
-            part *= (field[down.blended, across.blended] * part.conj()).sum().sgn()
-        field[down.blended, across.blended] += part * down.share[:, None] * across.share
+            part *= (field[down.kept, across.kept] * part.conj()).sum().sgn()
+        field[down.kept, across.kept] += (
+            part * _shares(down, height)[:, None] * _shares(across, width)
+        )
         report = _recounted(
             result.report, tile, down.within_seen(down.own), across.within_seen(across.own)
         )
@@ -83,20 +71,18 @@ def _recounted(
     return report
 
 
-def _spans(length: int, count: int, margin: int) -> list[_Span]:
+def _spans(length: int, count: int, margin: int) -> list[Span]:
     count = max(min(count, length // (2 * _BLEND_PX)), 1)
-    cuts, spans = np.linspace(0, length, count + 1).round().astype(int).tolist(), []
-    for before, after in pairwise(cuts):
-        start = max(before - _BLEND_PX // 2, 0)
-        stop = min(after + _BLEND_PX // 2, length)
-        places = np.arange(start, stop) + 0.5
-        share = np.ones(stop - start)
-        if before:
-            share *= ((places - start) / _BLEND_PX).clip(max=1)
-        if after < length:
-            share *= ((stop - places) / _BLEND_PX).clip(max=1)
-        seen = slice(max(start - margin, 0) // _BLOCK_PX * _BLOCK_PX, min(stop + margin, length))
-        spans.append(
-            _Span(slice(before, after), slice(start, stop), seen, torch.from_numpy(share).float())
-        )
-    return spans
+    cuts = np.linspace(0, length, count + 1).round().astype(int).tolist()
+    return spans(cuts, margin, overlap=_BLEND_PX, align=_BLOCK_PX)
+
+
+def _shares(span: Span, length: int) -> torch.Tensor:
+    """The weight of each pixel that a tile keeps, which falls to zero towards a neighbour."""
+    places = np.arange(span.kept.start, span.kept.stop) + 0.5
+    shares = np.ones(len(places))
+    if span.own.start:
+        shares *= ((places - span.kept.start) / _BLEND_PX).clip(max=1)
+    if span.own.stop < length:
+        shares *= ((span.kept.stop - places) / _BLEND_PX).clip(max=1)
+    return torch.from_numpy(shares).float()

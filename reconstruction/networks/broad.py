@@ -13,16 +13,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unlensed.reconstruction import fft
+from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.networks.broad_problem import (
     FRESNEL_CELLS,
     BroadProblem,
     Evidence,
     pooled,
 )
-from unlensed.reconstruction.networks.card import Architecture
 from unlensed.reconstruction.networks.conditioned_unet import ConditionedUNet
 from unlensed.reconstruction.networks.layers import by_tiles
+from unlensed.reconstruction.networks.metadata import Architecture
 
 _WIDTHS = 16, 32, 48, 48, 48
 _REACH_CELLS, _STRIDE_CELLS = 64, 16

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unlensed.reconstruction import fft
+from unlensed.reconstruction.core import fft, spectral
 from unlensed.reconstruction.networks.problem import Window
 
 FRESNEL_CELLS = 14.0
@@ -76,16 +76,16 @@ class BroadProblem:
 
     @cached_property
     def _back(self) -> Tensor:
-        return fft.phasor(self.delay)
+        return spectral.phasor(self.delay)
 
     @cached_property
     def _onward(self) -> list[Tensor]:
-        return [fft.phasor(self.delay * -each[:, None, None]) for each in self.beyond.T[1:]]
+        return [spectral.phasor(self.delay * -each[:, None, None]) for each in self.beyond.T[1:]]
 
     def corrected(self, correction: Tensor) -> Tensor:
         """The wave times exp(correction), which is complex and on the cells."""
-        fine = fft.resampled(correction, self.wave.shape[1:])
-        return self.wave * fft.phasor(fine.imag, fine.real.exp())
+        fine = spectral.resampled(correction, self.wave.shape[1:])
+        return self.wave * spectral.phasor(fine.imag, fine.real.exp())
 
     def at_sample(self, wave: Tensor) -> Tensor:
         return fft.backward(fft.forward(wave).mul_(self._back))

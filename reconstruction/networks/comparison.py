@@ -8,7 +8,6 @@ from torch.func import functional_call
 from torch.nn import functional
 
 from unlensed.reconstruction.networks import unet
-from unlensed.reconstruction.networks.card import Architecture
 from unlensed.reconstruction.networks.layers import (
     by_tiles,
     convolution,
@@ -16,6 +15,7 @@ from unlensed.reconstruction.networks.layers import (
     keep_signal,
     zeroed,
 )
+from unlensed.reconstruction.networks.metadata import Architecture
 from unlensed.reconstruction.networks.problem import HologramNetwork, Problem, clear_field
 
 _ADVERSARIAL_SHARE = 0.01

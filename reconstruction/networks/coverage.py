@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from unlensed.reconstruction.networks.card import Card
+from unlensed.reconstruction.networks.metadata import WeightsMetadata
 from unlensed.reconstruction.networks.problem import fresnel_px
 from unlensed.reconstruction.optics import Optics
 
@@ -15,23 +15,25 @@ def geometry_of(optics: Optics, distance_um: float) -> dict[str, float]:
     }
 
 
-def covers(card: Card, optics: Optics, distances_um: Sequence[float]) -> bool:
+def covers(metadata: WeightsMetadata, optics: Optics, distances_um: Sequence[float]) -> bool:
     here = geometry_of(optics, min(distances_um))
-    return all(card.coverage[key][0] <= here[key] <= card.coverage[key][1] for key in here)
+    return all(metadata.coverage[key][0] <= here[key] <= metadata.coverage[key][1] for key in here)
 
 
-def check_coverage(card: Card, optics: Optics, distances_um: Sequence[float]) -> None:
+def check_coverage(
+    metadata: WeightsMetadata, optics: Optics, distances_um: Sequence[float]
+) -> None:
     """Outside its training a network still gives a picture, and nothing shows that it is wrong."""
     nearest_um, remedy = min(distances_um), "use compressive, or train weights for this bench"
     here = geometry_of(optics, 1)
-    least, most = card.coverage["wavelength_px"]
+    least, most = metadata.coverage["wavelength_px"]
     if not least <= here["wavelength_px"] <= most:
         finest_um, widest_um = (optics.medium_wavelength_um / each for each in (most, least))
         raise ValueError(
             f"at this wavelength the weights cover pixels of {finest_um:.3g} to {widest_um:.3g} "
             f"µm, not {optics.pitch_um:.3g} µm; {remedy}"
         )
-    least_um, most_um = (each / here["fresnel_px"] for each in card.coverage["fresnel_px"])
+    least_um, most_um = (each / here["fresnel_px"] for each in metadata.coverage["fresnel_px"])
     if not least_um <= nearest_um <= most_um:
         raise ValueError(
             f"with pixels of {optics.pitch_um:.3g} µm the weights cover distances of "

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unlensed.reconstruction.networks.card import Architecture
 from unlensed.reconstruction.networks.layers import by_tiles, convolution, up_and_add, zeroed
+from unlensed.reconstruction.networks.metadata import Architecture
 
 _WIDTHS = 48, 64, 96
 _LEVEL_FEATURES = 32

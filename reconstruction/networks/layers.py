@@ -1,11 +1,14 @@
 """Parts that the networks share."""
 
+import math
 from collections.abc import Callable
 from itertools import product
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from unlensed.reconstruction.core.tiling import Span, spans
 
 _TILE_VALUES = {"cpu": 8_000_000}  # in the widest layer
 _DEVICE_TILE_VALUES = 400_000_000
@@ -74,7 +77,8 @@ def by_tiles(
     """
     values = _TILE_VALUES.get(x.device.type, _DEVICE_TILE_VALUES)
     side = max(int((values / width) ** 0.5), 4 * reach)
-    spans = [_spans(n, side, -(-reach // stride) * stride, stride) for n in x.shape[-2:]]
+    margin = math.ceil(reach / stride) * stride
+    tiles = list(product(*(_spans(n, side, margin, stride) for n in x.shape[-2:])))
 
     def applied(tile: Tensor) -> Tensor:
         height, length = tile.shape[-2:]
@@ -82,27 +86,22 @@ def by_tiles(
             tile = functional.pad(tile, (0, -length % stride, 0, -height % stride), "replicate")
         return function(tile.contiguous(memory_format=torch.channels_last))[..., :height, :length]
 
-    if torch.is_grad_enabled() or len(spans[0]) == len(spans[1]) == 1:
+    if torch.is_grad_enabled() or len(tiles) == 1:
         return applied(x)
     whole = None
-    for (rows, seen_rows, kept_rows), (columns, seen_columns, kept_columns) in product(*spans):
+    for down, across in tiles:
         pause()
-        part = applied(x[..., seen_rows, seen_columns])
+        part = applied(x[..., down.seen, across.seen])
         if whole is None:
             whole = part.new_empty(len(x), *x.shape[-2:], part.shape[1]).permute(0, 3, 1, 2)
-        whole[..., rows, columns] = part[..., kept_rows, kept_columns]
+        kept = down.within_seen(down.kept), across.within_seen(across.kept)
+        whole[..., down.kept, across.kept] = part[..., *kept]
     assert whole is not None
     return whole
 
 
-def _spans(length: int, most: int, halo: int, stride: int) -> list[tuple[slice, slice, slice]]:
-    """Equal runs: each one, what it sees, and where it lies in that."""
-    count = -(-length // (most + 2 * halo * (length <= most + 2 * halo)))
-    step = -(-length // (count * stride)) * stride
-    spans = []
-    for start in range(0, length, step):
-        stop, first = min(start + step, length), max(start - halo, 0)
-        spans.append(
-            (slice(start, stop), slice(first, stop + halo), slice(start - first, stop - first))
-        )
-    return spans
+def _spans(length: int, most: int, margin: int, stride: int) -> list[Span]:
+    """Equal tiles of about `most` pixels, or one if it would be no larger than a tile's view."""
+    count = 1 if length <= most + 2 * margin else math.ceil(length / most)
+    step = math.ceil(length / (count * stride)) * stride
+    return spans([*range(0, length, step), length], margin)

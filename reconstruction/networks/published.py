@@ -11,13 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from unlensed.reconstruction.networks import unet
-from unlensed.reconstruction.networks.card import Architecture
 from unlensed.reconstruction.networks.layers import (
     by_tiles,
     convolution,
     keep_signal,
     soft_threshold,
 )
+from unlensed.reconstruction.networks.metadata import Architecture
 from unlensed.reconstruction.networks.problem import HologramNetwork, Problem, clear_field
 
 _WIDTHS = 16, 32, 64, 128, 256

@@ -9,11 +9,11 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from unlensed.reconstruction.networks.card import Architecture
 from unlensed.reconstruction.networks.conditioned_unet import ConditionedUNet
 from unlensed.reconstruction.networks.layers import (
     by_tiles,
 )
+from unlensed.reconstruction.networks.metadata import Architecture
 from unlensed.reconstruction.networks.problem import (
     CONDITIONS,
     HologramNetwork,

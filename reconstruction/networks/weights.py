@@ -10,12 +10,12 @@ import torch
 from safetensors.torch import load, save
 from torch import nn
 
-from unlensed.reconstruction.networks.card import (
+from unlensed.reconstruction.networks.metadata import (
     METADATA_KEY,
     Architecture,
-    Card,
+    WeightsMetadata,
     identity,
-    read_card,
+    read_metadata,
     weights_file,
 )
 from unlensed.reconstruction.networks.problem import HologramNetwork
@@ -34,7 +34,7 @@ _CLASSES = {
 @dataclass(frozen=True)
 class Trained:
     network: nn.Module
-    card: Card
+    metadata: WeightsMetadata
     identity: dict[str, str]
 
 
@@ -45,25 +45,27 @@ def build(architecture: Architecture) -> nn.Module:
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
 
 
-def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], card: Card) -> None:
+def write_tensors(
+    path: Path, tensors: Mapping[str, torch.Tensor], metadata: WeightsMetadata
+) -> None:
     """The file is replaced whole, so a crash leaves the one before."""
     packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     part = path.with_name(f"{path.name}.part")
-    part.write_bytes(save(packed, {METADATA_KEY: card.model_dump_json()}))
+    part.write_bytes(save(packed, {METADATA_KEY: metadata.model_dump_json()}))
     part.replace(path)
 
 
 def read_network(path: str | Path, device: torch.device) -> Trained:
-    path, card = weights_file(path), read_card(path)
-    network, tensors = build(card.architecture), load(path.read_bytes())
+    path, metadata = weights_file(path), read_metadata(path)
+    network, tensors = build(metadata.architecture), load(path.read_bytes())
     try:
         network.load_state_dict(tensors)
     except RuntimeError:
-        name = card.architecture.network
+        name = metadata.architecture.network
         raise ValueError(f"the tensors in {path} do not fit the {name} that it names") from None
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise ValueError(f"{path} holds NaN or infinity; its training diverged")
-    return Trained(network.to(device), card, identity(path))
+    return Trained(network.to(device), metadata, identity(path))
 
 
 def ready_network(path: str | Path, device: torch.device) -> Trained:
@@ -81,10 +83,10 @@ def _ready(path: Path, modified_ns: int, device: torch.device) -> Trained:
 
 def hologram_network(
     path: Path, device: torch.device
-) -> tuple[HologramNetwork, Card, dict[str, str]]:
+) -> tuple[HologramNetwork, WeightsMetadata, dict[str, str]]:
     trained = ready_network(path, device)
     if not isinstance(trained.network, HologramNetwork):
         raise ValueError(f"{path} holds a prior for FZA pictures, not a network for holograms")
-    if not {"wavelength_px", "fresnel_px"} <= trained.card.coverage.keys():
+    if not {"wavelength_px", "fresnel_px"} <= trained.metadata.coverage.keys():
         raise ValueError(f"{path} does not say which geometries it covers")
-    return trained.network, trained.card, trained.identity
+    return trained.network, trained.metadata, trained.identity

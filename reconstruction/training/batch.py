@@ -11,7 +11,7 @@ from unlensed.reconstruction.holography.propagation import Propagator
 from unlensed.reconstruction.networks.problem import Problem, Window, clear_field, geometry_features
 from unlensed.reconstruction.optics import Optics
 
-Geometry = tuple[Optics, Sequence[float]]
+SampleOptics = tuple[Optics, Sequence[float]]
 """With the distance of each height."""
 
 
@@ -21,7 +21,7 @@ class Batch:
     """√I on the sensor, (batch, height, y, x)."""
     transfers: Tensor
     """From the sample to each height, on a grid with the sensor in its middle."""
-    geometries: Sequence[Geometry]
+    geometries: Sequence[SampleOptics]
     label: Tensor | None = None
     """The field, (batch, real and imaginary, y, x), in the middle of the sensor."""
     asm: Tensor | None = None
@@ -77,7 +77,7 @@ class Batch:
 
 
 def transfers(
-    geometry: Geometry, side: int, device: torch.device, sensor: tuple[int, int] | None = None
+    geometry: SampleOptics, side: int, device: torch.device, sensor: tuple[int, int] | None = None
 ) -> Tensor:
     """(height, y, x) on a grid that repeats or, around a `sensor`, is padding."""
     propagator = Propagator((side, side), geometry[0], device, sensor)

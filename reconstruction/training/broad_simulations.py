@@ -1,4 +1,4 @@
-"""Lessons for the broad network: simulated samples, as the fine solvers leave them."""
+"""Training data for the broad network: simulated samples, as the fine solvers leave them."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -10,7 +10,8 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from unlensed.reconstruction import fft
+from unlensed.reconstruction.core import fft, spectral
+from unlensed.reconstruction.geometry import FrameGeometry
 from unlensed.reconstruction.holography import solver
 from unlensed.reconstruction.holography.background import evenly_lit
 from unlensed.reconstruction.holography.broad_phase import broad_problem
@@ -19,12 +20,12 @@ from unlensed.reconstruction.holography.measurement import Measurement, Plane
 from unlensed.reconstruction.holography.stack_fit import start_field
 from unlensed.reconstruction.networks.broad import BroadNet
 from unlensed.reconstruction.networks.broad_problem import FRESNEL_CELLS, BroadProblem
-from unlensed.reconstruction.networks.card import shipped
+from unlensed.reconstruction.networks.metadata import shipped
 from unlensed.reconstruction.networks.weights import hologram_network
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.phase import unwrap
 from unlensed.reconstruction.result import unwatched
-from unlensed.reconstruction.training.batch import Geometry
+from unlensed.reconstruction.training.batch import SampleOptics
 from unlensed.reconstruction.training.cultures import culture
 from unlensed.reconstruction.training.exposure import exposed
 from unlensed.reconstruction.training.objects import (
@@ -91,7 +92,7 @@ class BroadSimulations:
                 change = found.change.detach()[:, *_SENSOR]
                 error = error.detach() + change.repeat_interleave(2, 1).repeat_interleave(2, 2)
                 # The linear guess only picks the turn.
-                off = field * (truth * fft.phasor(error)).conj()
+                off = field * (truth * spectral.phasor(error)).conj()
                 error = error + torch.atan2(off.imag, off.real + 1e-6) * (off.abs() > 0.1)
                 left = error - (error * weight).sum((1, 2), keepdim=True)
                 squares = (left.square() * weight).sum((1, 2))
@@ -140,13 +141,19 @@ def simulated(heights: int, seed: tuple[int, ...]) -> _Sample:
     told_um = distances_um + steps_um * rng.normal(0, log_uniform(rng, 0.002, 0.05), heights)
     brightest = log_uniform(rng, 1.6, 2.8) * float(amplitudes.mean()) if rng.random() < 0.4 else 1e3
     planes = (
-        Plane(clipped / clipped.square().mean().sqrt(), float(z_um), (0, 0), clipped == brightest)
+        Plane(
+            clipped / clipped.square().mean().sqrt(),
+            FrameGeometry(float(z_um), optics.wavelength_um),
+            clipped == brightest,
+        )
         for clipped, z_um in zip(amplitudes.clamp(max=brightest), told_um, strict=True)
     )
     measurement, _ = evenly_lit(Measurement(tuple(planes), optics))
     model, x = _solved(measurement, ((side, side), (margin, margin)), rng)
     problem, _ = broad_problem(model, x, (_GRID_CELLS, _GRID_CELLS))
-    points = fft.backward(fft.resized(fft.forward(field[None]), problem.wave.shape[1:], soft=True))
+    points = fft.backward(
+        spectral.resized(fft.forward(field[None]), problem.wave.shape[1:], soft=True)
+    )
     truth = points[:, *_SENSOR_POINTS].clone()
     off = problem.at_sample(problem.wave)[:, *_SENSOR_POINTS] * truth.conj()
     error = unwrap(off[0].angle().numpy())
@@ -155,7 +162,7 @@ def simulated(heights: int, seed: tuple[int, ...]) -> _Sample:
     return _Sample(problem, truth, torch.from_numpy(error)[None], spread)
 
 
-def _geometry(heights: int, cell_px: float, rng: Generator) -> Geometry:
+def _geometry(heights: int, cell_px: float, rng: Generator) -> SampleOptics:
     """With a pitch of 1 µm. Most stacks are short, as the default one is."""
     wavelength = rng.uniform(0.08, 0.6)
     fresnel = FRESNEL_CELLS * cell_px**2 * log_uniform(rng, 0.3 if cell_px == 1 else 0.85, 1.15)

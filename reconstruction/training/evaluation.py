@@ -57,9 +57,9 @@ def evaluate(
     """ASM first, then each of the named weights. PSNR and SSIM are means, with a peak of 1."""
     description, samples = read_description(folder), read_samples(folder, "test")
     networks = [hologram_network(path, device) for _, path in weights]
-    for _, card, _ in networks:
+    for _, metadata, _ in networks:
         for index in range(len(samples)):
-            check_coverage(card, *samples.optics(index))
+            check_coverage(metadata, *samples.optics(index))
     names = ["asm", *(name for name, _ in weights)]
     squares = np.zeros((len(names), 2))
     labelled = _LabelScores(samples, names, description.picture)

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from unlensed.reconstruction.training.batch import Geometry, transfers
+from unlensed.reconstruction.training.batch import SampleOptics, transfers
 from unlensed.reconstruction.training.objects import (
     OVERSAMPLING,
     log_uniform,
@@ -19,7 +19,7 @@ _BARE_SHARE, _FINEST_BARE_PITCH = 0.6, 1.4  # in wavelengths
 _CLEAN_SHARE = 0.4
 
 
-def exposed(exponent: np.ndarray, geometry: Geometry, rng: Generator) -> tuple[Tensor, Tensor]:
+def exposed(exponent: np.ndarray, geometry: SampleOptics, rng: Generator) -> tuple[Tensor, Tensor]:
     """√I at each height, and the field as the pixels can hold it. Both repeat at their edges.
 
     `exponent` is the absorbance and the phase, `OVERSAMPLING` times finer than the pixels. The

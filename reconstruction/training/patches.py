@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from unlensed.reconstruction import fft
+from unlensed.reconstruction.core import fft, spectral
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.alignment import corrected
 from unlensed.reconstruction.holography.background import evenly_lit
@@ -34,7 +34,7 @@ _MOST_BYTES = 8_000_000_000
 
 
 @dataclass(frozen=True)
-class Source:
+class PatchSource:
     """One stack or frame. Its patches all go to training, or all to testing."""
 
     name: str
@@ -42,7 +42,7 @@ class Source:
 
 
 def write_patches(
-    sources: Sequence[Source],
+    sources: Sequence[PatchSource],
     settings: PatchSettings,
     folder: Path,
     device: torch.device,
@@ -112,7 +112,7 @@ class _Frame:
     """Propagated and labelled whole, as a patch alone lacks the light that has spread from it."""
 
     def __init__(
-        self, source: Source, settings: PatchSettings, device: torch.device, monitor: Monitor
+        self, source: PatchSource, settings: PatchSettings, device: torch.device, monitor: Monitor
     ) -> None:
         holograms = source.read()
         self._name = source.name
@@ -201,7 +201,7 @@ def _without_drift(plane: Plane, pitch_um: float) -> torch.Tensor:
         torch.fft.fftfreq(n, pitch_um, device=image.device) * (2 * math.pi * shift_um)
         for n, shift_um in zip(image.shape, plane.shift_um, strict=True)
     )
-    return fft.backward(fft.forward(image + 0j) * fft.phasor(down[:, None] + across)).real
+    return fft.backward(fft.forward(image + 0j) * spectral.phasor(down[:, None] + across)).real
 
 
 def _structure(field: torch.Tensor) -> float:

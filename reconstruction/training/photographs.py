@@ -1,4 +1,4 @@
-"""Lessons for the FZA prior: to take noise off photographs and dead-leaves pictures."""
+"""Training data for the FZA prior: to take noise off photographs and dead-leaves pictures."""
 
 import math
 from collections.abc import Iterable

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from unlensed.reconstruction.networks.card import MAX_STAGES, NetworkName
+from unlensed.reconstruction.networks.metadata import MAX_STAGES, NetworkName
 from unlensed.resources.settings import Settings
 
 SimulatedSet = Literal["digits-amplitude", "text-amplitude", "digits-phase", "text-phase"]

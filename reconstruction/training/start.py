@@ -5,16 +5,16 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from unlensed.reconstruction.networks.card import (
+from unlensed.reconstruction.networks.metadata import (
     Architecture,
-    Card,
     Shipped,
+    WeightsMetadata,
     named_weights,
-    read_card,
+    read_metadata,
 )
 from unlensed.reconstruction.networks.weights import build, read_network
 from unlensed.reconstruction.training.settings import TrainSettings
-from unlensed.reconstruction.training.trainer import Lessons
+from unlensed.reconstruction.training.trainer import TrainingData
 from unlensed.reconstruction.version import software_version
 
 
@@ -28,18 +28,20 @@ def architecture_for(settings: TrainSettings) -> Architecture:
     wanted = settings.model_dump(include=set(Architecture.model_fields), exclude_none=True)
     if not (start := start_file(settings)):
         return Architecture(**wanted)
-    found = read_card(start).architecture
+    found = read_metadata(start).architecture
     for key, value in wanted.items():
         if getattr(found, key) != value:
             raise ValueError(f"{start} has {key} {getattr(found, key)}, not {value}")
     return found
 
 
-def prepared(settings: TrainSettings, lessons: Lessons) -> tuple[nn.Module, Card]:
-    """The network before its first step, and the card that its weights will carry."""
+def prepared(
+    settings: TrainSettings, training_data: TrainingData
+) -> tuple[nn.Module, WeightsMetadata]:
+    """The network before its first step, and the metadata that its weights will carry."""
     architecture = architecture_for(settings)
     provenance = {
-        **lessons.provenance,
+        **training_data.provenance,
         "settings": settings.model_dump(mode="json", exclude={"start"}, exclude_none=True),
         "software_version": software_version(),
         "torch_version": str(torch.__version__),
@@ -47,11 +49,13 @@ def prepared(settings: TrainSettings, lessons: Lessons) -> tuple[nn.Module, Card
     if start := start_file(settings):
         trained = read_network(start, torch.device("cpu"))
         network = trained.network
-        provenance["fine_tuned_from"] = trained.identity | {"provenance": trained.card.provenance}
+        provenance["fine_tuned_from"] = trained.identity | {
+            "provenance": trained.metadata.provenance
+        }
     else:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(settings.seed)
             network = build(architecture)
-    return network, Card(
-        architecture=architecture, coverage=lessons.coverage, provenance=provenance
+    return network, WeightsMetadata(
+        architecture=architecture, coverage=training_data.coverage, provenance=provenance
     )

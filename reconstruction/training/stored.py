@@ -1,4 +1,4 @@
-"""Lessons from a data set on disk."""
+"""Training data from a data set on disk."""
 
 import logging
 from collections.abc import Sequence

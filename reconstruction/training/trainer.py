@@ -12,8 +12,8 @@ import torch
 from safetensors.torch import load
 from torch import Tensor, nn
 
-from unlensed.reconstruction.compute import describe_device
-from unlensed.reconstruction.networks.card import WEIGHTS_FILE, Card, read_card
+from unlensed.reconstruction.core.compute import describe_device
+from unlensed.reconstruction.networks.metadata import WEIGHTS_FILE, WeightsMetadata, read_metadata
 from unlensed.reconstruction.networks.weights import write_tensors
 from unlensed.reconstruction.training.muon import Muon
 from unlensed.reconstruction.training.settings import TrainSettings
@@ -24,7 +24,7 @@ _RATE, _FINE_TUNING_SHARE = 0.003, 0.1
 _WARM_SHARE, _DECAY_SHARE = 0.03, 0.7
 
 
-class Lessons(Protocol):
+class TrainingData(Protocol):
     """What there is to learn."""
 
     @property
@@ -40,7 +40,7 @@ class Lessons(Protocol):
 
 
 @dataclass(frozen=True)
-class Progress:
+class TrainingProgress:
     losses: list[float]
     """One for each step so far."""
     steps: int
@@ -49,13 +49,13 @@ class Progress:
 
 def fit(
     network: nn.Module,
-    card: Card,
-    lessons: Lessons,
+    metadata: WeightsMetadata,
+    training_data: TrainingData,
     settings: TrainSettings,
     folder: Path,
     device: torch.device,
-    watch: Callable[[Progress], None],
-) -> Progress:
+    watch: Callable[[TrainingProgress], None],
+) -> TrainingProgress:
     """Train, from the checkpoint in `folder` if there is one. `watch` may raise to stop.
 
     Each step's batch and rate follow from the seed and the step's number, so a resumed run ends
@@ -68,13 +68,13 @@ def fit(
     losses, spent_s = _resume(folder / CHECKPOINT_FILE, network, optimisers)
     started = saved = time.monotonic()
 
-    def progress() -> Progress:
-        return Progress(losses, settings.steps, spent_s + time.monotonic() - started)
+    def progress() -> TrainingProgress:
+        return TrainingProgress(losses, settings.steps, spent_s + time.monotonic() - started)
 
     def checkpoint() -> None:
         done = {"steps_done": len(losses), "seconds": round(progress().seconds, 1)}
         done_on = {"device": describe_device(device), "mixed_precision": mixed}
-        stamped = card.model_copy(update={"provenance": card.provenance | done | done_on})
+        stamped = metadata.model_copy(update={"provenance": metadata.provenance | done | done_on})
         write_tensors(folder / CHECKPOINT_FILE, _state(network, optimisers, losses), stamped)
         write_tensors(folder / WEIGHTS_FILE, network.state_dict(), stamped)
 
@@ -83,7 +83,7 @@ def fit(
         for step in range(len(losses), settings.steps):
             rng = np.random.default_rng((settings.seed, step))
             with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
-                loss = lessons.loss(network, settings.batch, rng, device)
+                loss = training_data.loss(network, settings.batch, rng, device)
             network.zero_grad()
             loss.backward()
             if not math.isfinite(nn.utils.clip_grad_norm_(network.parameters(), 1.0)):
@@ -144,7 +144,7 @@ def _resume(
     """The losses and the seconds so far."""
     if not path.exists():
         return [], 0.0
-    card, groups = read_card(path), dict[str, dict[str, Tensor]]()
+    metadata, groups = read_metadata(path), dict[str, dict[str, Tensor]]()
     for key, tensor in load(path.read_bytes()).items():
         group, name = key.rsplit("/", 1)
         groups.setdefault(group, {})[name] = tensor
@@ -153,4 +153,4 @@ def _resume(
         saved = optimiser.state_dict()
         indices = (i for i in saved["param_groups"][0]["params"] if f"{number}/{i}" in groups)
         optimiser.load_state_dict(saved | {"state": {i: groups[f"{number}/{i}"] for i in indices}})
-    return groups["losses"]["all"].tolist(), card.provenance["seconds"]
+    return groups["losses"]["all"].tolist(), metadata.provenance["seconds"]

@@ -1,4 +1,4 @@
-"""Lessons from endless simulated holograms, across samples, geometries, noise and uneven light."""
+"""Endless simulated holograms to train on, across samples, geometries, noise and uneven light."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from unlensed.reconstruction.networks.problem import fresnel_px
 from unlensed.reconstruction.optics import Optics
-from unlensed.reconstruction.training.batch import Batch, Geometry, middle, transfers
+from unlensed.reconstruction.training.batch import Batch, SampleOptics, middle, transfers
 from unlensed.reconstruction.training.cultures import culture
 from unlensed.reconstruction.training.exposure import exposed
 from unlensed.reconstruction.training.losses import labelled_loss
@@ -59,7 +59,7 @@ def varied_batch(count: int, rng: Generator, device: torch.device) -> Batch:
     )
 
 
-def _geometry(heights: int, rng: Generator) -> Geometry:
+def _geometry(heights: int, rng: Generator) -> SampleOptics:
     """With a pitch of 1 µm, as only ratios matter."""
     wavelength = log_uniform(rng, *_WAVELENGTHS_PX) if rng.random() < 0.3 else _usual(rng)
     fresnel = log_uniform(rng, *(_FRESNEL_PX if rng.random() < 0.3 else (20, 1500)))
@@ -72,7 +72,7 @@ def _usual(rng: Generator) -> float:
     return rng.uniform(*((0.08, _FINE_PIXELS) if rng.random() < 0.5 else (_FINE_PIXELS, 2)))
 
 
-def _sample(side: int, geometry: Geometry, rng: Generator) -> np.ndarray:
+def _sample(side: int, geometry: SampleOptics, rng: Generator) -> np.ndarray:
     """The absorbance and the phase. Phase much wider than a fringe is another network's."""
     if rng.random() > _CULTURE_SHARES[geometry[0].wavelength_um > _FINE_PIXELS]:
         return (section if rng.random() < _SECTION_SHARE else specimen)(side, rng)

@@ -14,7 +14,7 @@ import torch
 from tests.helpers import UNLENSED, profile, run_command, wait_until
 from unlensed.app import api
 from unlensed.app.bench.bench import Bench
-from unlensed.reconstruction.networks import card
+from unlensed.reconstruction.networks import metadata
 from unlensed.reconstruction.networks.weights import read_network, write_tensors
 
 
@@ -97,12 +97,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results():
 def test_new_shipped_weights_do_not_pass_for_the_old(monkeypatch, capsys):
     line = "batch", "one", "--method", "istaholo", "-o", "out"
     assert run_command(*line) == 0
-    trained = read_network(card.shipped("istaholo"), torch.device("cpu"))
+    trained = read_network(metadata.shipped("istaholo"), torch.device("cpu"))
     write_tensors(
         newer := Path("newer"),
         trained.network.state_dict(),
-        trained.card.model_copy(update={"provenance": {}}),
+        trained.metadata.model_copy(update={"provenance": {}}),
     )
-    monkeypatch.setattr(card, "shipped", lambda name: newer)
+    monkeypatch.setattr(metadata, "shipped", lambda name: newer)
     assert run_command(*line) == 1
     assert "other frames or settings" in capsys.readouterr().err

@@ -206,7 +206,7 @@ def test_a_result_is_computed_again_from_moved_frames_but_not_from_others(day, c
 
 
 def test_a_result_is_computed_again_but_not_with_changed_weights(day, capsys):
-    from unlensed.reconstruction.networks.card import shipped
+    from unlensed.reconstruction.networks.metadata import shipped
 
     Path("mine.safetensors").write_bytes(shipped("istaholo").read_bytes())
     options = [

@@ -7,7 +7,7 @@ import tifffile
 from PIL import Image
 
 from unlensed.drivers.image_files import UnreadableImage, list_images
-from unlensed.reconstruction.pixels import one_channel
+from unlensed.reconstruction.core.pixels import one_channel
 
 GREY = np.random.default_rng(0).integers(0, 256, (37, 52), np.uint8)
 DEEP = GREY.astype(np.uint16) * 200 + 3

@@ -17,7 +17,7 @@ from tests.optics_reference import field_of, propagate, psnr, record
 from tests.true_phase import path_errors, stack
 from unlensed.app.learning.training import TrainJob
 from unlensed.reconstruction import reconstruct
-from unlensed.reconstruction.networks.card import read_card
+from unlensed.reconstruction.networks.metadata import read_metadata
 from unlensed.reconstruction.training import broad_simulations, simulated_sets
 from unlensed.reconstruction.training.dataset import read_description, read_samples
 from unlensed.reconstruction.training.settings import TrainSettings
@@ -164,7 +164,7 @@ def test_fine_tuning_with_labels_improves_the_shipped_weights(patches, capsys):
     assert found["'=tuned", "phase"] > found["shipped", "phase"] > found["asm", "phase"]
     assert Path("scores/table.md").read_text("utf-8") in capsys.readouterr().out
     assert min(Image.open("scores/comparison.png").size) > 500
-    assert read_card("=tuned").provenance["fine_tuned_from"]["file"] == "istaholo.safetensors"
+    assert read_metadata("=tuned").provenance["fine_tuned_from"]["file"] == "istaholo.safetensors"
 
 
 @needs_font
@@ -205,7 +205,7 @@ def test_a_resumed_training_ends_like_an_unbroken_one(optimiser, patches):
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         TrainJob(patches, Path("broken"), settings).run(interrupt)
-    assert read_card("broken").provenance["steps_done"] == 3
+    assert read_metadata("broken").provenance["steps_done"] == 3
     assert run_command("train", "--resume", "-o", "broken") == 0
     TrainJob(patches, Path("whole"), settings).run()
     TrainJob(patches, Path("other"), settings.model_copy(update={"seed": 4})).run()
@@ -225,7 +225,7 @@ def test_mixed_precision_gives_nearly_the_same_loss(patches):
         for name in ("mixed", "full")
     )
     assert mixed == pytest.approx(full, rel=0.05)
-    assert (mixed != full, read_card("mixed").provenance["mixed_precision"]) == (True, True)
+    assert (mixed != full, read_metadata("mixed").provenance["mixed_precision"]) == (True, True)
 
 
 @pytest.mark.parametrize("channels", [3, 6])
@@ -238,7 +238,7 @@ def test_a_prior_learns_from_a_folder_of_pictures(channels):
     assert run_command("train", "pictures", *options, "-o", "prior") == 0
     losses = np.loadtxt("prior/loss.csv", delimiter=",", skiprows=1)[:, 1]
     assert losses[-10:].mean() < 0.85 * losses[0]
-    assert json.dumps(read_card("prior").provenance).count("2 pictures") == 1
+    assert json.dumps(read_metadata("prior").provenance).count("2 pictures") == 1
     assert np.isfinite(reconstruct(shoot(), "mldm-ii", weights="prior", levels=2).pixels).all()
     if channels == 6:
         with pytest.raises(ValueError, match="mldm-ii only"):

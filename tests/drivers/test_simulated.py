@@ -5,13 +5,14 @@ from tests.helpers import fza_profile, profile
 from tests.optics_reference import propagate
 from unlensed.app.api import reconstruct, record
 from unlensed.app.bench.bench import Bench
-from unlensed.app.bench.exposure import auto_expose, saturated_share
+from unlensed.app.bench.exposure import auto_expose
 from unlensed.app.bench.profile_files import load_profile
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.processing.request import Request
 from unlensed.app.runs.plan import Plan
 from unlensed.drivers.device import DeviceError
 from unlensed.drivers.simulated.samples import phase_cells
+from unlensed.reconstruction.core.saturation import saturated_share
 
 
 def test_it_is_the_reference_bench_with_uneven_light():

@@ -1,6 +1,6 @@
 import pytest
 
-from unlensed.reconstruction import fft
+from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.holography import asm
 
 

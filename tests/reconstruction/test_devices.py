@@ -10,10 +10,11 @@ import torch
 
 from tests.fza_reference import shoot
 from tests.optics_reference import field_of, psnr, record
-from unlensed.reconstruction import autofocus, cards, compute, memory, reconstruct
+from unlensed.reconstruction import autofocus, memory, reconstruct
+from unlensed.reconstruction.core import compute, gpus
 from unlensed.reconstruction.holography import retrieval
 from unlensed.reconstruction.methods import methods
-from unlensed.reconstruction.networks.card import Architecture
+from unlensed.reconstruction.networks.metadata import Architecture
 from unlensed.reconstruction.networks.weights import build
 from unlensed.reconstruction.training.varied import VariedSimulations
 
@@ -25,7 +26,7 @@ CASES = [
     ("compressive", {"model": "linear", "iterations": 5}),
     ("mldm-ii", {"schedule": "published", "levels": 3}),
 ]
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
 def frames_for(method):
@@ -66,7 +67,7 @@ def test_a_training_step_stays_on_its_device():
 def test_the_gpu_agrees_with_the_cpu(method, settings, monkeypatch):
     draws = {}
 
-    def same_noise(like, generator):  # one seed gives other numbers on a card
+    def same_noise(like, generator):  # one seed gives other numbers on a GPU
         on_host = draws.setdefault(generator, torch.Generator().manual_seed(0))
         return torch.randn(like.shape, generator=on_host).to(like.device)
 
@@ -119,10 +120,10 @@ def test_a_full_gpu_falls_back_and_says_so(fits_px, words, monkeypatch):
 
 
 def test_a_card_that_torch_cannot_use_is_mentioned(monkeypatch):
-    assert cards._has_cuda(Path(torch.__file__).parent) == (torch.version.cuda is not None)
-    monkeypatch.setattr(cards, "_has_cuda", lambda package: False)
+    assert gpus._has_cuda(Path(torch.__file__).parent) == (torch.version.cuda is not None)
+    monkeypatch.setattr(gpus, "_has_cuda", lambda package: False)
     monkeypatch.setattr("shutil.which", lambda name: name == "nvidia-smi")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setattr(compute, "unused_card_advice", cards.unused_card_advice.__wrapped__)
+    monkeypatch.setattr(compute, "unused_gpu_advice", gpus.unused_gpu_advice.__wrapped__)
     assert "no CUDA" in reconstruct(frames_for("asm"), "asm").advice[-1]
     assert "CUDA" not in " ".join(reconstruct(frames_for("asm"), "asm", device="cpu").advice)

@@ -6,7 +6,7 @@ from scipy.signal import find_peaks
 
 from tests.optics_reference import record
 from unlensed.reconstruction import autofocus
-from unlensed.reconstruction.peaks import peaks_of
+from unlensed.reconstruction.core.peaks import peaks_of
 
 
 @pytest.mark.parametrize("kind", ["sparse", "cells", "soft cells", "dense", "tissue"])

@@ -5,9 +5,10 @@ import logging
 import pytest
 import torch
 
-from tests.pretend_card import PretendCard
+from tests.pretend_gpu import PretendGpu
 from tests.reconstruction.test_devices import frames_for
-from unlensed.reconstruction import Refocuser, autofocus, compute, reconstruct
+from unlensed.reconstruction import Refocuser, autofocus, reconstruct
+from unlensed.reconstruction.core import compute
 from unlensed.reconstruction.fza import linear
 from unlensed.reconstruction.holography import asm
 
@@ -24,7 +25,7 @@ FULL = [
 ]
 
 
-class FaultyCard(PretendCard):
+class FaultyCard(PretendGpu):
     """Fails in the functions whose names hold `failing`."""
 
     failing, kind, text = "no function", RuntimeError, ""
@@ -36,7 +37,7 @@ class FaultyCard(PretendCard):
 
 
 @pytest.fixture
-def card(monkeypatch):
+def gpu(monkeypatch):
     caches = compute._try_out, compute._warn_once, compute._driver_advice, asm._latest_refocuser
     for each in caches:
         each.cache_clear()
@@ -48,9 +49,9 @@ def card(monkeypatch):
 
 @pytest.mark.parametrize("device", ["auto", "cuda:0"])
 @pytest.mark.parametrize(("text", "words"), [(NO_KERNELS, "no kernels"), (BUSY, "busy")])
-def test_an_unusable_gpu_gives_way_to_the_cpu_everywhere(card, device, text, words, caplog):
-    card.failing, card.text, holograms = "", text, frames_for("asm")
-    with card, caplog.at_level(logging.WARNING):
+def test_an_unusable_gpu_gives_way_to_the_cpu_everywhere(gpu, device, text, words, caplog):
+    gpu.failing, gpu.text, holograms = "", text, frames_for("asm")
+    with gpu, caplog.at_level(logging.WARNING):
         results = [reconstruct(frames_for(name), name, device=device) for name in ("asm", "bp")]
         focus = autofocus(holograms, device=device)
         refocuser = Refocuser((8, 8), **dict(holograms.optics), distance_um=9, device=device)
@@ -63,9 +64,9 @@ def test_an_unusable_gpu_gives_way_to_the_cpu_everywhere(card, device, text, wor
 
 @pytest.mark.parametrize("method", ["asm", "bp"])
 @pytest.mark.parametrize(("kind", "text", "words"), FULL)
-def test_a_full_gpu_gives_way_to_the_cpu(card, method, kind, text, words):
-    card.failing, card.kind, card.text, frames = "fft", kind, text, frames_for(method)
-    with card:
+def test_a_full_gpu_gives_way_to_the_cpu(gpu, method, kind, text, words):
+    gpu.failing, gpu.kind, gpu.text, frames = "fft", kind, text, frames_for(method)
+    with gpu:
         result = reconstruct(frames, method)
     assert torch.equal(result.planes, reconstruct(frames, method, device="cpu").planes)
     assert words in result.advice[-1] and "on the CPU" in result.advice[-1]
@@ -73,39 +74,39 @@ def test_a_full_gpu_gives_way_to_the_cpu(card, method, kind, text, words):
 
 @pytest.mark.parametrize("method", ["asm", "bp"])
 @pytest.mark.parametrize(("kind", "text", "words"), [FULL[0], FULL[3]])
-def test_in_autofocus_too(card, method, kind, text, words):
-    card.failing, card.kind, card.text, frames = "fft", kind, text, frames_for(method)
-    with card:
+def test_in_autofocus_too(gpu, method, kind, text, words):
+    gpu.failing, gpu.kind, gpu.text, frames = "fft", kind, text, frames_for(method)
+    with gpu:
         focus = autofocus(frames)
     assert focus.distance_um == pytest.approx(autofocus(frames, device="cpu").distance_um)
     assert words in focus.advice[-1] and "on the CPU" in focus.advice[-1]
 
 
-def test_a_gpu_that_was_full_is_used_again(card):
-    card.failing, card.text = "", "CUDA error: out of memory"
-    with card:
+def test_a_gpu_that_was_full_is_used_again(gpu):
+    gpu.failing, gpu.text = "", "CUDA error: out of memory"
+    with gpu:
         assert "out of memory" in reconstruct(frames_for("asm"), "asm").advice[-1]
-        card.failing = "no function"
+        gpu.failing = "no function"
         assert reconstruct(frames_for("asm"), "asm").planes.device.type == "cuda"
 
 
-def test_a_bug_is_not_taken_for_a_failed_gpu(card):
-    card.failing, card.text = "fft", "Expected all tensors on one device, but found cuda:0 and cpu"
-    with card, pytest.raises(RuntimeError, match="Expected all"):
+def test_a_bug_is_not_taken_for_a_failed_gpu(gpu):
+    gpu.failing, gpu.text = "fft", "Expected all tensors on one device, but found cuda:0 and cpu"
+    with gpu, pytest.raises(RuntimeError, match="Expected all"):
         reconstruct(frames_for("asm"), "asm")
 
 
-def test_a_driver_that_is_too_old_is_mentioned(card, monkeypatch):
+def test_a_driver_that_is_too_old_is_mentioned(gpu, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.version, "cuda", "13.0")
-    monkeypatch.setattr(compute, "unused_card_advice", lambda: None)
+    monkeypatch.setattr(compute, "unused_gpu_advice", lambda: None)
     monkeypatch.setattr("shutil.which", lambda name: name == "nvidia-smi")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     assert "must support CUDA 13.0" in reconstruct(frames_for("asm"), "asm").advice[-1]
 
 
-def test_convolutions_keep_single_precision(card):
+def test_convolutions_keep_single_precision(gpu):
     torch.backends.cudnn.allow_tf32 = True  # torch's default
-    with card:
+    with gpu:
         reconstruct(frames_for("asm"), "asm")
     assert not torch.backends.cudnn.allow_tf32

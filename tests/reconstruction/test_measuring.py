@@ -7,9 +7,9 @@ import torch
 
 from tests.optics_reference import OPTICS, field_of, propagate, record
 from unlensed.reconstruction import Holograms, reconstruct
+from unlensed.reconstruction.core.pixels import one_channel
 from unlensed.reconstruction.holography.depth import all_in_focus, depth_stack
 from unlensed.reconstruction.phase import line_profile, optical_path_nm
-from unlensed.reconstruction.pixels import one_channel
 from unlensed.reconstruction.result import Reconstruction
 
 Y, X = np.ogrid[:200, :300]
@@ -73,7 +73,7 @@ def test_a_mosaic_is_reduced_as_opencv_would_demosaic_it(pattern):
     assert one_channel(mosaic, pattern)[1:-1, 1:-1] == pytest.approx(expected[1:-1, 1:-1], abs=1)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 @pytest.mark.parametrize("method", ["asm", "multi-height", "compressive"])
 def test_the_gpu_agrees_with_the_cpu(method):
     holograms, _ = record("cells", [400, 420, 440])

@@ -12,7 +12,13 @@ from unlensed.reconstruction import Holograms, Optics, reconstruct
 from unlensed.reconstruction.holography.forward_model import ForwardModel
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.networks import layers
-from unlensed.reconstruction.networks.card import Architecture, Card, Shipped, read_card, shipped
+from unlensed.reconstruction.networks.metadata import (
+    Architecture,
+    Shipped,
+    WeightsMetadata,
+    read_metadata,
+    shipped,
+)
 from unlensed.reconstruction.networks.weights import build, read_network, write_tensors
 from unlensed.reconstruction.training.batch import Batch, transfers
 
@@ -20,13 +26,13 @@ CPU = torch.device("cpu")
 HERE = {"wavelength_px": (0.3, 0.5), "fresnel_px": (50, 150)}
 
 
-def untrained(network, path, **card):
+def untrained(network, path, **metadata):
     torch.manual_seed(0)
     architecture = Architecture(network=network, stages=2)
     write_tensors(
         path,
         build(architecture).state_dict(),
-        Card(architecture=architecture, coverage=HERE, **card),
+        WeightsMetadata(architecture=architecture, coverage=HERE, **metadata),
     )
     return path
 
@@ -43,10 +49,10 @@ def test_the_published_network_has_its_published_size():
 def test_the_shipped_weights_are_small_and_say_where_they_come_from():
     assert sum(shipped(kind).stat().st_size for kind in get_args(Shipped)) < 20e6
     for kind in get_args(Shipped):
-        card = read_card(shipped(kind))
-        assert card.provenance["steps_done"] == card.provenance["settings"]["steps"]
-        assert card.architecture.network == kind
-        assert card.coverage or kind == "broad"  # its cells follow the geometry
+        metadata = read_metadata(shipped(kind))
+        assert metadata.provenance["steps_done"] == metadata.provenance["settings"]["steps"]
+        assert metadata.architecture.network == kind
+        assert metadata.coverage or kind == "broad"  # its cells follow the geometry
 
 
 @pytest.mark.parametrize("kind", ["sparse", "cells", "dense", "tissue"])
@@ -156,12 +162,14 @@ def test_bad_weights_are_named_and_never_run(tmp_path):
     (tmp_path / "pickled").write_bytes(pickle.dumps(Trap(tmp_path / "sprung")))
     save_file({"w": torch.ones(1)}, tmp_path / "foreign")
     write_tensors(
-        tmp_path / "other", state, Card(architecture=Architecture(stages=5), coverage=HERE)
+        tmp_path / "other",
+        state,
+        WeightsMetadata(architecture=Architecture(stages=5), coverage=HERE),
     )
     write_tensors(
         tmp_path / "nan",
         state | {"step": torch.full((4,), np.nan)},
-        Card(architecture=Architecture(), coverage=HERE),
+        WeightsMetadata(architecture=Architecture(), coverage=HERE),
     )
     untrained("hrnet", tmp_path / "newer", format_version=2)
     messages = {

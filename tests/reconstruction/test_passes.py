@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from unlensed.reconstruction.passes import Pass, run_in_turn
+from unlensed.reconstruction.core.passes import Pass, run_in_turn
 
 
 def scratches(threads):

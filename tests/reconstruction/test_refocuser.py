@@ -8,8 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.optics_reference import propagate
-from unlensed.reconstruction import Refocuser, fft
-from unlensed.reconstruction.passes import Pass
+from unlensed.reconstruction import Refocuser
+from unlensed.reconstruction.core import fft
+from unlensed.reconstruction.core.passes import Pass
 
 pytestmark = pytest.mark.usefixtures("backend")
 BENCH = {"wavelength_um": 0.532, "pitch_um": 1.34, "device": "cpu"}

@@ -7,13 +7,14 @@ import torch
 from scipy import ndimage
 
 from tests.optics_reference import OPTICS, field_of, psnr, record
-from unlensed.reconstruction import Holograms, compute, reconstruct
-from unlensed.reconstruction.defects import stuck_pixels
+from unlensed.reconstruction import Holograms, reconstruct
+from unlensed.reconstruction.core import compute
+from unlensed.reconstruction.core.defects import stuck_pixels
+from unlensed.reconstruction.core.total_variation import TotalVariation
 from unlensed.reconstruction.holography.forward_model import ForwardModel, layout
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.poses import found_poses
 from unlensed.reconstruction.result import unwatched
-from unlensed.reconstruction.total_variation import TotalVariation
 
 HEIGHTS_UM = (400, 410, 420, 430, 440, 450)
 CPU = torch.device("cpu")

@@ -8,9 +8,10 @@ import pytest
 import torch
 
 from tests.optics_reference import record
-from unlensed.reconstruction import memory_limit, reconstruct
+from unlensed.reconstruction import reconstruct
+from unlensed.reconstruction.core import memory_limit
+from unlensed.reconstruction.core.memory_limit import limited_to, memory_limit_bytes
 from unlensed.reconstruction.holography.tiles import in_tiles
-from unlensed.reconstruction.memory_limit import limited_to, memory_limit_bytes
 from unlensed.reconstruction.result import Reconstruction, unwatched
 
 

@@ -9,15 +9,16 @@ import numpy as np
 import tifffile
 
 from unlensed.app.bench.bench import Bench
-from unlensed.app.bench.exposure import auto_expose, saturated_share
+from unlensed.app.bench.exposure import auto_expose
 from unlensed.app.bench.profile import Profile
 from unlensed.app.bench.profile_files import calibration_path, save_profile
 from unlensed.app.modalities.fza.setup import FzaBench
 from unlensed.app.storage.files import appearing_whole, unused
 from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.device import DeviceError
+from unlensed.reconstruction.core.pixels import one_channel
+from unlensed.reconstruction.core.saturation import saturated_share
 from unlensed.reconstruction.fza.calibration import FoundPlate, find_plates
-from unlensed.reconstruction.pixels import one_channel
 
 _EXPOSURES = 4
 

@@ -18,9 +18,9 @@ from unlensed.app.modalities.fza.results import centred_grid, image_channel
 from unlensed.app.modalities.given import Given
 from unlensed.app.modalities.recipe import Extras
 from unlensed.app.modalities.records import Record, Records, changed_fields
+from unlensed.reconstruction.core.pixels import demosaiced
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.fza.shadows import Shadows
-from unlensed.reconstruction.pixels import demosaiced
 
 _SIZES = "pitch_um", "bin", "black_level", "centres_px"
 _Length = Annotated[FiniteFloat, Field(gt=0)]

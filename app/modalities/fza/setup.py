@@ -12,9 +12,9 @@ from unlensed.app.bench.setup import Setup
 from unlensed.app.frames.stack import Exposure
 from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.light.protocol import COLOURS
+from unlensed.reconstruction.core.pixels import one_channel
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.fza.shadows import MAX_BIN, MIN_SIDE_PX, Shadows
-from unlensed.reconstruction.pixels import one_channel
 from unlensed.resources.settings import Settings
 
 PSF = "psf.tif"

@@ -15,10 +15,10 @@ from unlensed.app.modalities.display import Comparison, Display, Typed, View
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.modalities.holography.results import AMPLITUDE
 from unlensed.app.modalities.holography.viewport import Cutter, part_to_focus
+from unlensed.reconstruction.core.binning import binned
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.phase import optical_path_nm, remove_tilt, unwrap
-from unlensed.reconstruction.pixels import binned
 from unlensed.reconstruction.result import Monitor, Reconstruction
 
 _VIEWS = {

@@ -15,6 +15,7 @@ from unlensed.app.modalities.holography.loading import read_holograms
 from unlensed.app.modalities.holography.results import AMPLITUDE, OPTICAL_PATH, phase_channel
 from unlensed.app.modalities.recipe import Extras
 from unlensed.app.modalities.records import Record, Records, changed_fields
+from unlensed.reconstruction.core.saturation import saturated_share
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.optics import Optics
 
@@ -46,8 +47,6 @@ def _facts(holograms: Holograms, result: Result, extras: Extras) -> Record:
 
 
 def _saturation_advice(holograms: Holograms, result: Result) -> list[str]:
-    from unlensed.reconstruction.defects import saturated_share  # imports torch
-
     if "saturated_pixels" in result.report:  # the method has seen to them
         return []
     share = saturated_share(holograms.frames[0])

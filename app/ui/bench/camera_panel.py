@@ -10,9 +10,8 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QCheckBox, QComboBox, QGroupBox
 
 from unlensed.app.bench.bench import Bench
-from unlensed.app.bench.exposure import auto_expose, saturated_share
+from unlensed.app.bench.exposure import auto_expose
 from unlensed.app.bench.references import ReferenceKind, matching_part
-from unlensed.app.common.pictures import sample_pixels
 from unlensed.app.common.quantities import DURATION, GAIN, NUMBER
 from unlensed.app.ui.bench.feature_dialog import FeatureDialog
 from unlensed.app.ui.bench.session import Session
@@ -27,6 +26,8 @@ from unlensed.app.ui.widgets.controls import (
     with_tip,
 )
 from unlensed.drivers.camera.protocol import Region
+from unlensed.reconstruction.core.pixels import sample_pixels
+from unlensed.reconstruction.core.saturation import saturated_share
 
 _HISTOGRAM_BINS, _HISTOGRAM_PERIOD_S = 64, 0.25
 _WAITING_POLL_MS = 250

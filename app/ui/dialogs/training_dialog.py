@@ -31,7 +31,7 @@ from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.client import Ticket, Worker
 from unlensed.app.worker.process import Job, Update
-from unlensed.reconstruction.networks.card import read_card
+from unlensed.reconstruction.networks.metadata import read_metadata
 from unlensed.reconstruction.training.settings import PatchSettings, TrainSettings
 from unlensed.resources.settings import Settings
 
@@ -234,7 +234,7 @@ class TrainingDialog(QDialog):
 
     def _use(self) -> None:
         if self._weights:
-            architecture = read_card(self._weights).architecture
+            architecture = read_metadata(self._weights).architecture
             fza_method = "mldm-ii" if architecture.channels == 6 else "mldm-i"
             self.weights_chosen.emit(
                 fza_method if architecture.network == "prior" else "istaholo", self._weights

@@ -19,9 +19,9 @@ from unlensed.app.ui.model.scene import Scene
 from unlensed.app.worker.jobs import FocusJob, SaveJob
 from unlensed.app.worker.preview import Picture, PreviewJob
 from unlensed.drivers.device import Cancelled
+from unlensed.reconstruction.core.pixels import one_channel
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.methods import method_named
-from unlensed.reconstruction.pixels import one_channel
 
 
 class Change(Flag):

@@ -18,7 +18,7 @@ from unlensed.app.ui.widgets.controls import ACCENT, button, plain_label, row
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.drivers.image_files import list_images
-from unlensed.reconstruction.pixels import one_channel
+from unlensed.reconstruction.core.pixels import one_channel
 
 _THUMBNAIL_PX, _THUMBNAIL_SPAN_PX = 72, 1024
 _PATH = Qt.ItemDataRole.UserRole

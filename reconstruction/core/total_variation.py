@@ -2,7 +2,7 @@
 
 import torch
 
-from unlensed.reconstruction.compute import row_blocks, zeros
+from unlensed.reconstruction.core.compute import row_blocks, zeros
 
 _DUAL_STEP = 0.2
 _DUAL_DAMPING = 1.3

@@ -1,4 +1,4 @@
-"""A CUDA card that computes on the CPU, but keeps a card's rules and counts what would be slow."""
+"""A CUDA GPU that computes on the CPU, but keeps a GPU's rules and counts what would be slow."""
 
 import traceback
 
@@ -7,18 +7,18 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-CARD, CPU = torch.device("cuda"), torch.device("cpu")
+GPU, CPU = torch.device("cuda"), torch.device("cpu")
 # The host must have these answers, if only to size a result, before it can queue more work.
 _WAITING = {"item", "tolist", "__bool__", "__float__", "__index__", "__int__"}
 _WAITING |= {"bincount", "linalg_inv", "linalg_solve", "nonzero"}
 _MAY_MIX = {"copy_", "_has_compatible_shallow_copy_type", "_parse_to"}
 
 
-def on_card(tensor):
-    return getattr(tensor, "_on_card", False)
+def on_gpu(tensor):
+    return getattr(tensor, "_on_gpu", False)
 
 
-class PretendCard(TorchFunctionMode):
+class PretendGpu(TorchFunctionMode):
     def __init__(self, monkeypatch, counting=True):
         super().__init__()
         self._counting = counting
@@ -38,7 +38,7 @@ class PretendCard(TorchFunctionMode):
         if name in ("to", "cpu", "pin_memory"):
             return getattr(self, f"_{name}")(*arguments, **options)
         tensors = [each for each in tree_leaves((arguments, options)) if isinstance(each, Tensor)]
-        there = any(map(on_card, tensors))
+        there = any(map(on_gpu, tensors))
         if there:
             self._check(name, arguments, tensors)
         if options.get("device") is not None:
@@ -50,42 +50,40 @@ class PretendCard(TorchFunctionMode):
         if there and name != "copy_":
             for tensor in tree_leaves(result):
                 if isinstance(tensor, Tensor):
-                    tensor._on_card = True
+                    tensor._on_gpu = True
         return result
 
     def _check(self, name, arguments, tensors):
         if name in ("numpy", "__array__"):
-            raise TypeError("a tensor on a card is not a NumPy array")
-        if name not in _MAY_MIX and any(each.ndim and not on_card(each) for each in tensors):
+            raise TypeError("a tensor on a GPU is not a NumPy array")
+        if name not in _MAY_MIX and any(each.ndim and not on_gpu(each) for each in tensors):
             raise RuntimeError(f"{name} was given tensors on two devices")
         masked = name == "__getitem__" and any(each.dtype == torch.bool for each in tensors[1:])
         if name in _WAITING or masked:
             self._wait()
 
     def _attribute(self, function, tensor, *value):
-        if function == Tensor.device.__get__ and on_card(tensor):
-            return CARD
+        if function == Tensor.device.__get__ and on_gpu(tensor):
+            return GPU
         if function == Tensor.is_cuda.__get__:
-            return on_card(tensor)
+            return on_gpu(tensor)
         if function == Tensor.data.__set__:
-            tensor._on_card = on_card(value[0])
+            tensor._on_gpu = on_gpu(value[0])
         result = function(tensor, *value)
-        return tree_map_only(Tensor, lambda each: _placed(each, on_card(tensor)), result)
+        return tree_map_only(Tensor, lambda each: _placed(each, on_gpu(tensor)), result)
 
     def _to(self, tensor, *arguments, **options):
         device, dtype, _, layout = torch._C._nn._parse_to(*arguments, **options)
-        there = on_card(tensor) if device is None else device.type == "cuda"
+        there = on_gpu(tensor) if device is None else device.type == "cuda"
         if arguments and isinstance(arguments[0], Tensor):
-            there = on_card(arguments[0])
+            there = on_gpu(arguments[0])
         if there and getattr(tensor, "_pinned", False):
             self.uploads.append((tensor.dtype, tensor.numel()))
-        elif there != on_card(tensor):
+        elif there != on_gpu(tensor):
             self._wait()
             self.downloads += [] if there else [tensor.numel()]
         layout = layout or torch.preserve_format
-        moved = tensor.to(
-            dtype or tensor.dtype, copy=there != on_card(tensor), memory_format=layout
-        )
+        moved = tensor.to(dtype or tensor.dtype, copy=there != on_gpu(tensor), memory_format=layout)
         return _placed(moved, there)
 
     def _cpu(self, tensor):
@@ -97,9 +95,9 @@ class PretendCard(TorchFunctionMode):
 
     def _wait(self):
         if self._counting:
-            self.waits.append({each.f_code.co_qualname for each, _ in traceback.walk_stack(None)})
+            self.waits.append({each.f_code for each, _ in traceback.walk_stack(None)})
 
 
 def _placed(tensor, there):
-    tensor._on_card = there
+    tensor._on_gpu = there
     return tensor

@@ -29,7 +29,7 @@ class Architecture(BaseModel):
     """Of the prior."""
 
 
-class Card(BaseModel):
+class WeightsMetadata(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     format_version: int = FORMAT_VERSION
@@ -54,7 +54,7 @@ def weights_file(path: str | Path) -> Path:
     return path / WEIGHTS_FILE if path.is_dir() else path
 
 
-def read_card(path: str | Path) -> Card:
+def read_metadata(path: str | Path) -> WeightsMetadata:
     path = weights_file(path)
     path.open("rb").close()  # for the system's own words, if it cannot be read
     try:
@@ -68,12 +68,12 @@ def read_card(path: str | Path) -> Card:
     if text is None:
         raise ValueError(f"{path} does not name its architecture; it is not from `unlensed train`")
     try:
-        card = Card.model_validate_json(text)
+        metadata = WeightsMetadata.model_validate_json(text)
     except ValidationError:
         raise ValueError(f"{path} describes a network that this version does not know") from None
-    if card.format_version > FORMAT_VERSION:
+    if metadata.format_version > FORMAT_VERSION:
         raise ValueError(f"{path} was written by a newer version of Unlensed")
-    return card
+    return metadata
 
 
 def identity(path: str | Path) -> dict[str, str]:

@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 import torch
 
-from unlensed.reconstruction import fft
-from unlensed.reconstruction.passes import Pass, run_in_turn
+from unlensed.reconstruction.core import fft
+from unlensed.reconstruction.core.passes import Pass, run_in_turn
 
 _BLOCK_PIXELS = (66_000, 264_000)  # enough to hide the cost of a call; few enough to stay in cache
 

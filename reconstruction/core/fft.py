@@ -1,10 +1,8 @@
 """The FFT: ducc0 on the CPU where it is installed, and torch everywhere else."""
 
 import math
-from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
-from itertools import product
 from typing import Any
 
 import cv2
@@ -16,8 +14,6 @@ if ducc:  # its pool is sized at first use by that thread's cores, and the ASM's
     import_module("ducc0").misc.thread_pool_size()
 
 _CACHE_LINE = 64
-_TAPERED_SHARE = 0.05
-_FADED_BAND = 0.15  # cycles a pixel
 _HAS_IPP = cv2.ipp.useIPP()
 _CV_SERIAL = 65536  # OpenCV starts threads of its own for more values than this
 
@@ -28,17 +24,24 @@ def uses_ducc(device: torch.device) -> bool:
 
 def fast_size(least: int) -> int:
     """The smallest multiple of 8 from `least` on that has no prime factor above 5."""
-    eighths = -(-least // 8)
-    while pow(30, eighths.bit_length(), eighths):
-        eighths += 1
-    return 8 * eighths
+    size = 8 * math.ceil(max(least, 1) / 8)
+    while not _is_product_of(size, (2, 3, 5)):
+        size += 8
+    return size
 
 
 def nearest_fast_size(length: float) -> int:
-    """Even, and with no prime factor above 7."""
-    near = range(max(int(0.4 * length), 2), int(0.6 * length) + 3)
-    fast = (2 * half for half in near if not pow(210, half.bit_length(), half))
+    """The even size nearest to `length`, from 4 on, that has no prime factor above 7."""
+    halves = range(max(int(0.4 * length), 2), int(0.6 * length) + 3)
+    fast = [2 * half for half in halves if _is_product_of(half, (2, 3, 5, 7))]
     return min(fast, key=lambda size: abs(size - length))
+
+
+def _is_product_of(number: int, primes: tuple[int, ...]) -> bool:
+    for prime in primes:
+        while number % prime == 0:
+            number //= prime
+    return number == 1
 
 
 def staggered_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
@@ -48,10 +51,12 @@ def staggered_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """
     itemsize = np.dtype(dtype).itemsize
     per_line = _CACHE_LINE // itemsize
-    stride = (-(-shape[-1] // per_line) | 1) * per_line
+    lines = math.ceil(shape[-1] / per_line)
+    stride = (lines if lines % 2 else lines + 1) * per_line
     count = math.prod(shape[:-1]) * stride
     memory: np.ndarray = np.zeros(count + per_line, dtype)
-    start = -memory.ctypes.data % _CACHE_LINE // itemsize
+    bytes_to_next_line = -memory.ctypes.data % _CACHE_LINE
+    start = bytes_to_next_line // itemsize
     return memory[start : start + count].reshape(*shape[:-1], stride)[..., : shape[-1]]
 
 
@@ -92,7 +97,7 @@ def forward(field: torch.Tensor) -> torch.Tensor:
 
 
 def backward(spectrum: torch.Tensor) -> torch.Tensor:
-    """It may overwrite the spectrum."""
+    """The inverse of `forward`. It may overwrite the spectrum."""
     if _plain(spectrum):
         return ifft_(spectrum)
     field: torch.Tensor = torch.fft.ifft2(spectrum, norm="forward")
@@ -118,52 +123,8 @@ def half_backward(spectrum: torch.Tensor, shape: tuple[int, int]) -> torch.Tenso
     return image / math.sqrt(math.prod(shape))
 
 
-def phasor(angle: torch.Tensor, magnitude: torch.Tensor | None = None) -> torch.Tensor:
-    """As `torch.polar`, which is several times slower on a CPU."""
-    angle = angle.contiguous()
-    cosine, sine = angle.cos(), angle.sin()
-    if magnitude is None:
-        return torch.complex(cosine, sine)
-    return torch.complex(cosine * magnitude, sine * magnitude)
-
-
-def resized(
-    spectrum: torch.Tensor,
-    shape: Sequence[int],
-    *,
-    soft: bool = False,
-    out: torch.Tensor | None = None,
-) -> torch.Tensor:
-    """The unitary spectrum of the same picture on `shape` pixels that cover the same area.
-
-    With `soft`, the highest frequencies of the new grid fade out, so that edges do not ring.
-    `out` must hold zeros.
-    """
-    before, device = spectrum.shape[-2:], spectrum.device
-    reaches = [(min(old, new) - 1) // 2 for old, new in zip(before, shape, strict=True)]
-    factors = []
-    for old, new, reach in zip(before, shape, reaches, strict=True):
-        cycles = torch.arange(-reach, reach + 1, device=device).float()
-        fade = ((0.5 - cycles.abs() / new) / _FADED_BAND).clamp(max=1) if soft else 1 + 0 * cycles
-        size = (fade * (math.pi / 2)).sin() ** 2 * math.sqrt(new / old)
-        factors.append(phasor(cycles * (math.pi * (1 / new - 1 / old)), size))
-    result = spectrum.new_zeros(*spectrum.shape[:-2], *shape) if out is None else out
-    halves = (
-        ((slice(reach + 1), factor[reach:]), (slice(-reach, None), factor[:reach]))
-        for reach, factor in zip(reaches, factors, strict=True)
-    )
-    for (rows, down), (columns, across) in product(*halves):
-        result[..., rows, columns] = spectrum[..., rows, columns] * (down[:, None] * across)
-    return result
-
-
-def resampled(field: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
-    """A complex picture that repeats, on `shape` pixels that cover the same area."""
-    return backward(resized(forward(field), shape))
-
-
 def complex_zeros(shape: tuple[int, int], device: torch.device) -> torch.Tensor:
-    """Laid out for fast transforms in place."""
+    """Complex zeros, laid out for fast transforms in place."""
     if uses_ducc(device):
         return torch.from_numpy(staggered_zeros(shape, np.complex64))
     return torch.zeros(shape, dtype=torch.complex64, device=device)
@@ -172,8 +133,10 @@ def complex_zeros(shape: tuple[int, int], device: torch.device) -> torch.Tensor:
 def real_lines(lines: np.ndarray, out: np.ndarray, *, forward: bool) -> None:
     """Unscaled transforms of float32 rows on one thread, packed as r0, r1, i1, r2, i2, ..."""
     count, length = lines.shape
-    if _HAS_IPP and length.bit_count() == 1:  # a quarter faster than ducc0, at these lengths only
-        flags, step = cv2.DFT_ROWS | (0 if forward else cv2.DFT_INVERSE), -(-_CV_SERIAL // length)
+    is_power_of_two = length.bit_count() == 1
+    if _HAS_IPP and is_power_of_two:  # a quarter faster than ducc0, at these lengths only
+        flags = cv2.DFT_ROWS if forward else cv2.DFT_ROWS | cv2.DFT_INVERSE
+        step = math.ceil(_CV_SERIAL / length)
         for row in range(0, count, step):
             cv2.dft(lines[row : row + step], out[row : row + step], flags)
     else:
@@ -191,16 +154,6 @@ def filter_even(image: torch.Tensor, quadrant: torch.Tensor) -> torch.Tensor:
     spectrum = torch.fft.rfft2(image / (height * width))
     planes: torch.Tensor = torch.fft.irfft2(spectrum * whole, s=(height, width), norm="forward")
     return planes
-
-
-def tapered_spectrum(image: torch.Tensor) -> torch.Tensor:
-    """The transform of a real image less its mean, with its edges faded out."""
-    tapered = image - image.mean()
-    for axis, count in enumerate(image.shape):
-        from_edge = torch.arange(count, device=image.device) + 0.5
-        fade = (torch.minimum(from_edge, count - from_edge) / (_TAPERED_SHARE * count)).clamp(max=1)
-        tapered *= (fade * (math.pi / 2)).sin().square().unsqueeze(1 - axis)
-    return fft_(complex_zeros((len(image), image.shape[1]), image.device).copy_(tapered))
 
 
 def real_spectrum(image: torch.Tensor, grid: tuple[int, int]) -> torch.Tensor:

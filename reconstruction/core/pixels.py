@@ -1,5 +1,6 @@
-"""Colour and binning of raw frames. The window needs these too, so they do without torch."""
+"""Colour, samples and checksums of raw frames, without torch, as the window needs them too."""
 
+import math
 import zlib
 from collections.abc import Iterable
 
@@ -31,15 +32,6 @@ def demosaiced(mosaic: np.ndarray, bayer: str) -> np.ndarray:
     return cv2.merge([_interpolated(mosaic, bayer, colour) for colour in "RGB"])
 
 
-def binned(image: np.ndarray, factor: int) -> np.ndarray:
-    """The mean of each whole square of `factor` pixels, in the image's own type."""
-    if factor == 1:
-        return image
-    height, width = (n // factor for n in image.shape[:2])
-    whole = image[: height * factor, : width * factor]
-    return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
-
-
 def _interpolated(mosaic: np.ndarray, bayer: str, colours: str) -> np.ndarray:
     """The sum of these colours at every pixel."""
     sparse = np.zeros(mosaic.shape, np.float32)
@@ -52,3 +44,9 @@ def _interpolated(mosaic: np.ndarray, bayer: str, colours: str) -> np.ndarray:
 
 def checksums(images: Iterable[np.ndarray]) -> list[int]:
     return [zlib.crc32(np.ascontiguousarray(image).data) for image in images]
+
+
+def sample_pixels(pixels: np.ndarray, most: int = 60_000) -> np.ndarray:
+    """Evenly spread values. The stride is odd, so that it meets every colour of a mosaic."""
+    stride = math.isqrt(pixels.shape[0] * pixels.shape[1] // most) | 1
+    return pixels[::stride, ::stride].ravel()

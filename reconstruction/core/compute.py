@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 import torch
 
-from unlensed.reconstruction.cards import gpu_failure, unused_card_advice
+from unlensed.reconstruction.core.gpus import gpu_failure, unused_gpu_advice
 
 _BLOCK_PIXELS = 600_000
 
@@ -26,7 +26,7 @@ def usable_device(name: str | torch.device = "auto") -> tuple[torch.device, str 
     """`auto` is the first GPU if there is one. For one that cannot compute: the CPU, and why."""
     cpu = torch.device("cpu")
     if name == "auto" and not torch.cuda.is_available():
-        return cpu, unused_card_advice() or _driver_advice()
+        return cpu, unused_gpu_advice() or _driver_advice()
     device = _named_device("cuda" if name == "auto" else name)
     if device.type == "cuda":
         try:

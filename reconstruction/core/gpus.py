@@ -27,8 +27,8 @@ def gpu_failure(error: BaseException) -> str | None:
 
 
 @cache
-def unused_card_advice() -> str | None:
-    """NVIDIA's driver brings `nvidia-smi`, which shows a card without touching it."""
+def unused_gpu_advice() -> str | None:
+    """NVIDIA's driver brings `nvidia-smi`, which shows a GPU without touching it."""
     spec = find_spec("torch")
     if (
         shutil.which("nvidia-smi")
@@ -36,7 +36,7 @@ def unused_card_advice() -> str | None:
         and spec.origin
         and not _has_cuda(Path(spec.origin).parent)
     ):
-        return "An NVIDIA card is present, but this torch has no CUDA; install a CUDA build."
+        return "An NVIDIA GPU is present, but this torch has no CUDA; install a CUDA build."
     return None
 
 
