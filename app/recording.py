@@ -12,7 +12,7 @@ from unlensed.app.modalities.given import Given
 from unlensed.app.modalities.holography.loading import check_are_holograms, read_holograms
 from unlensed.app.modalities.modality import modality_for
 from unlensed.app.runs.shots import TIME
-from unlensed.drivers.image_files import Reading
+from unlensed.drivers.image_files.reading import Reading
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.optics import Optics

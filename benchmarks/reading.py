@@ -23,7 +23,8 @@ from scipy.io import loadmat, savemat
 from benchmarks import samples
 from benchmarks.timing import in_alternation, seconds
 from tests.files.writers import write_dng, write_ser, write_video
-from unlensed.drivers.image_files import FileSeries, Reading
+from unlensed.drivers.image_files.reading import Reading
+from unlensed.drivers.image_files.series import FileSeries
 
 SHAPE, FRAMES, ROUNDS, LONG_FRAMES = (1944, 2592), 8, 9, 10_000
 Case = tuple[str, str, str, Callable[[], object], dict[str, Any]]

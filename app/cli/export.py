@@ -12,7 +12,7 @@ from unlensed.app.common.fields import user_fields
 from unlensed.app.export.formats import export
 from unlensed.app.export.settings import FORMATS, ExportSettings
 from unlensed.app.modalities.given import Geometry
-from unlensed.drivers.image_files import Reading
+from unlensed.drivers.image_files.reading import Reading
 
 _FOR_FILES = {*Reading.model_fields, "pitch", "step"} - {"channel"}
 _UNUSED = {field.key for field in user_fields(Geometry)} - _FOR_FILES

@@ -16,8 +16,8 @@ from unlensed.app.modalities.given import Geometry
 from unlensed.app.storage.files import new_file, new_folder
 from unlensed.app.storage.tables import write_csv
 from unlensed.app.storage.tiff import write_series
-from unlensed.drivers.image_files import Intent
 from unlensed.drivers.image_files.names import expanded
+from unlensed.drivers.image_files.series import Intent
 from unlensed.reconstruction.result import Monitor, unwatched
 
 _SPELLINGS = {

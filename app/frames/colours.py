@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from unlensed.app.frames.stack import Stack
-from unlensed.drivers.image_files import Reading
-from unlensed.reconstruction.colours import LitPixels
+from unlensed.drivers.image_files.reading import Reading
+from unlensed.reconstruction.core.colours import LitPixels
 
 
 def as_told(stack: Stack, reading: Reading, *, chosen: bool = False) -> Stack:

@@ -13,9 +13,10 @@ import numpy as np
 from unlensed.app.bench.profile import Profile
 from unlensed.app.frames.stack import Stack
 from unlensed.app.runs.shots import CHANNEL, TIME, Index
-from unlensed.drivers.image_files import Intent, Reading
+from unlensed.drivers.image_files.reading import Reading
+from unlensed.drivers.image_files.series import Intent
 from unlensed.drivers.light.protocol import COLOURS
-from unlensed.reconstruction.still_background import median_background
+from unlensed.reconstruction.core.still_background import median_background
 
 FRAME = "frame"
 """The axis of frames whose source does not say what sets them apart. The user's options decide."""

@@ -11,8 +11,10 @@ from unlensed.app.frames.file_frames import FileFrames
 from unlensed.app.frames.frames import Frames
 from unlensed.app.frames.run_frames import RunFrames
 from unlensed.app.runs.manifest import MANIFEST, is_run_file
-from unlensed.drivers.image_files import AS_STATED, Intent, Reading, UnreadableImage
 from unlensed.drivers.image_files.names import expanded, in_series_order
+from unlensed.drivers.image_files.planes import UnreadableImage
+from unlensed.drivers.image_files.reading import AS_STATED, Reading
+from unlensed.drivers.image_files.series import Intent
 
 
 def open_frames(

@@ -13,7 +13,9 @@ from unlensed.app.bench.profile import Profile
 from unlensed.app.bench.references import ReferenceKind
 from unlensed.app.runs.shots import Index
 from unlensed.drivers.camera.protocol import Capture
-from unlensed.drivers.image_files import AS_STATED, Reading, StoredImage, list_all_images
+from unlensed.drivers.image_files import list_all_images
+from unlensed.drivers.image_files.reading import AS_STATED, Reading
+from unlensed.drivers.image_files.stored_image import StoredImage
 from unlensed.drivers.light.protocol import Colour
 from unlensed.reconstruction.optics import Optics
 

@@ -19,7 +19,9 @@ from unlensed.app.processing.result_record import RECORD
 from unlensed.app.processing.results import SavedResult
 from unlensed.app.runs.shots import TIME
 from unlensed.drivers.device import Cancelled, import_extra
-from unlensed.drivers.image_files import SUFFIXES, Intent, Reading
+from unlensed.drivers.image_files.opening import SUFFIXES
+from unlensed.drivers.image_files.reading import Reading
+from unlensed.drivers.image_files.series import Intent
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 
 

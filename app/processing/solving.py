@@ -14,7 +14,7 @@ from unlensed.app.processing.result_record import FORMAT_VERSION, RECORD
 from unlensed.app.processing.results import write_result
 from unlensed.app.storage.disk_sync import force_file
 from unlensed.app.storage.files import checked_writable, new_folder
-from unlensed.drivers.image_files import in_working_type
+from unlensed.drivers.image_files.opening import in_working_type
 from unlensed.reconstruction.method_input import MethodInput
 from unlensed.reconstruction.result import Monitor
 from unlensed.reconstruction.version import software_version

@@ -15,7 +15,7 @@ from unlensed.app.ui.dialogs.setup_dialog import SetupDialog
 from unlensed.app.ui.dialogs.training_dialog import TrainingDialog
 from unlensed.app.ui.widgets.controls import ACCENT, button, plain_label
 from unlensed.app.ui.widgets.file_dialogs import FILES, FOLDER, choose
-from unlensed.drivers.image_files import SUFFIXES
+from unlensed.drivers.image_files.opening import SUFFIXES
 
 if TYPE_CHECKING:
     from unlensed.app.ui.window import Window

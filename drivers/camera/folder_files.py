@@ -13,8 +13,10 @@ import numpy as np
 
 from unlensed.drivers.camera.protocol import IncompleteFrame
 from unlensed.drivers.device import failing_as
-from unlensed.drivers.image_files import STILL_SUFFIXES, Reading, UnreadableImage, list_images
-from unlensed.drivers.image_files.opening import HEADERLESS_SUFFIXES
+from unlensed.drivers.image_files import list_images
+from unlensed.drivers.image_files.opening import HEADERLESS_SUFFIXES, STILL_SUFFIXES
+from unlensed.drivers.image_files.planes import UnreadableImage
+from unlensed.drivers.image_files.reading import Reading
 
 POLL_S = 0.05
 _GIVE_UP_S = 10.0

@@ -20,9 +20,10 @@ from unlensed.drivers.camera.protocol import (
     full_scale_of,
 )
 from unlensed.drivers.device import Surroundings
-from unlensed.drivers.image_files import MAX_PIXELS, Reading, UnreadableImage, list_images
+from unlensed.drivers.image_files import list_images
 from unlensed.drivers.image_files.mosaics import apparent_mosaic, apparent_packing, shifted
-from unlensed.drivers.image_files.reading import Decoding
+from unlensed.drivers.image_files.planes import MAX_PIXELS, UnreadableImage
+from unlensed.drivers.image_files.reading import Decoding, Reading
 
 
 class _Watching(device.Settings):

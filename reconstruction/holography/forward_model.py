@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 from torch.nn import functional
 
-from unlensed.reconstruction import fft
-from unlensed.reconstruction.compute import row_blocks, zeros
+from unlensed.reconstruction.core import fft, spectral
+from unlensed.reconstruction.core.compute import row_blocks, zeros
 from unlensed.reconstruction.holography.measurement import Measurement, Plane
 from unlensed.reconstruction.holography.padding import pad
 from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
@@ -37,7 +37,10 @@ class ForwardModel:
         self.planes, self._shape, self.corner = measurement.planes, measurement.shape, corner
         self.measurement, self.grid = measurement, grid
         optics, device = measurement.optics, measurement.device
-        propagator = Propagator(grid, optics, device, self._shape)
+        propagators = {}
+        for wavelength_um in {plane.geometry.wavelength_um for plane in self.planes}:
+            lit = optics.model_copy(update={"wavelength_um": wavelength_um})
+            propagators[wavelength_um] = Propagator(grid, lit, device, self._shape)
         # Each wave is moved so that the sensor lies in the grid's corner.
         self._shifts_px = [
             (down_um / optics.pitch_um - corner[0], right_um / optics.pitch_um - corner[1])
@@ -47,6 +50,7 @@ class ForwardModel:
         for plane, (down, right) in zip(self.planes, self._shifts_px, strict=True):
             pause()
             shift_um = down * optics.pitch_um, right * optics.pitch_um
+            propagator = propagators[plane.geometry.wavelength_um]
             self.transfers.append(propagator.transfer(plane.distance_um, shift_um))
         self.pause, self._tiny = pause, torch.full((), _TINY, device=device)
         self._spectrum, self._wave, self._sum = (fft.complex_zeros(grid, device) for _ in range(3))
@@ -72,12 +76,8 @@ class ForwardModel:
         """It holds until the model is next given a field."""
         return fft.fft_(torch.complex(*x, out=self._spectrum))
 
-    def lack(self, index: int, cells: tuple[int, int]) -> tuple[torch.Tensor, torch.Tensor]:
-        """The intensity that the last field given leaves unexplained in one frame.
-
-        It is averaged onto `cells` that cover the grid, where the sample lies. Also returns the
-        root mean square of the amplitude's misfit, and the part of that which is white noise.
-        """
+    def lack(self, index: int) -> torch.Tensor:
+        """The intensity of one frame that the last field given leaves unexplained, on the grid."""
         self.pause()
         plane, (height, width) = self.planes[index], self._shape
         fft.ifft_(torch.mul(self._spectrum, self.transfers[index], out=self._wave), axes=(0,))
@@ -95,9 +95,16 @@ class ForwardModel:
             )
             if plane.saturated is not None:
                 part.masked_fill_(plane.saturated[rows] & (part < 0), 0)
-        some = seen[:: max(height // _NOISE_ROWS, 1)]
-        sizes = some.std() / 2, some.diff().abs().median() * _NOISE_A_MEDIAN_STEP
-        return averaged(lack, cells), torch.stack(sizes)
+        return lack
+
+    def misfit_and_noise(self, lack: torch.Tensor) -> torch.Tensor:
+        """The root mean square of the amplitude's misfit, and the part of that which is white."""
+        some = lack[self.sensor][:: max(self._shape[0] // _NOISE_ROWS, 1)]
+        return torch.stack([some.std() / 2, some.diff().abs().median() * _NOISE_A_MEDIAN_STEP])
+
+    def noise_of(self, x: torch.Tensor) -> float:
+        self.spectrum_of(x)
+        return float(self.misfit_and_noise(self.lack(0))[1])
 
     def modulate_(self, x: torch.Tensor, index: int, exponent: torch.Tensor) -> None:
         """Change the last field given, x, so that its wave at one height gains exp(exponent).
@@ -110,14 +117,16 @@ class ForwardModel:
             torch.fft.fftfreq(n, whole / n, device=x.device)
             for n, whole in zip(exponent.shape, self.grid, strict=True)
         )
-        moved = fft.forward(exponent) * fft.phasor(
+        moved = fft.forward(exponent) * spectral.phasor(
             -2 * math.pi * (fy[:, None] * down + fx * across)
         )
-        fft.ifft_(fft.resized(moved, self.grid, out=self._sum.zero_()))
+        fft.ifft_(spectral.resized(moved, self.grid, out=self._sum.zero_()))
         self.pause()
         fft.ifft_(torch.mul(self._spectrum, transfer, out=self._wave))
         for rows in row_blocks(self._wave):
-            self._wave[rows] *= fft.phasor(self._sum[rows].imag, self._sum[rows].real.exp()).sub_(1)
+            self._wave[rows] *= spectral.phasor(
+                self._sum[rows].imag, self._sum[rows].real.exp()
+            ).sub_(1)
         self.pause()
         fft.fft_(self._wave)
         self._gather(transfer, self._spectrum)
@@ -203,6 +212,11 @@ def layout(measurement: Measurement) -> Layout:
         for whole, n in zip(grid, (height, width), strict=True)
     )
     return grid, (top, left)
+
+
+def binned_layout(place: Layout, binning: int) -> Layout:
+    (height, width), (top, left) = place
+    return (height // binning, width // binning), (top // binning, left // binning)
 
 
 def _as_planes(field: torch.Tensor) -> torch.Tensor:

@@ -3,42 +3,46 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from unlensed.reconstruction.compute import zeros
-from unlensed.reconstruction.defects import (
-    fill_from_neighbours_,
-    saturated_colours,
-    saturated_pixels,
-    stuck_pixels,
-)
+from unlensed.reconstruction.core.compute import zeros
+from unlensed.reconstruction.core.defects import fill_from_neighbours_, stuck_pixels
+from unlensed.reconstruction.core.saturation import saturated_colours, saturated_pixels
+from unlensed.reconstruction.geometry import FrameGeometry
 from unlensed.reconstruction.holograms import Holograms, check_stack_size
-from unlensed.reconstruction.holography.correction import Correction
+from unlensed.reconstruction.holography.correction import SAMPLE_IN_BACKGROUND, Correction
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 
 MIN_SIDE_PX = 16
-_MOST_SATURATED = 0.25
+_HARMLESS_SATURATED, _MOST_SATURATED = 0.005, 0.25
 _DARKEST_SHARE = 0.05
 _CONTRAST_TILE_PX = 128
-_SAMPLE_IN_BACKGROUND = (
-    "The background holds fringes that are not the light's own, so dividing by it changes the "
-    "sample. Take it again with the sample out, or leave it out."
-)
 
 
 @dataclass(frozen=True)
 class Plane:
     amplitude: torch.Tensor
     """√I, with a mean square of 1."""
-    distance_um: float
-    shift_um: tuple[float, float] = (0.0, 0.0)
-    """How far the sample had drifted (down, right)."""
+    geometry: FrameGeometry
     saturated: torch.Tensor | None = None
     """Where the true amplitude may be higher."""
+
+    @property
+    def distance_um(self) -> float:
+        return self.geometry.distance_um
+
+    @property
+    def shift_um(self) -> tuple[float, float]:
+        return self.geometry.shift_um
+
+    def moved(self, **changes: Any) -> "Plane":
+        """With these fields of its geometry changed."""
+        return replace(self, geometry=replace(self.geometry, **changes))
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class Measurement:
             raise ValueError(f"this needs frames of at least {MIN_SIDE_PX} pixels each way")
         check_stack_size(len(holograms.frames), holograms.shape)
         correction = Correction(holograms, device)
+        geometries = holograms.geometries
         means = []
         planes = []
         for index, pixels in enumerate(holograms.frames):
@@ -69,29 +74,31 @@ class Measurement:
                 darkest.clamp_(max=image)
                 brightest.clamp_(min=image)
             if holograms.bayer or pixels.ndim == 3:
-                saturated = saturated_colours(pixels, pixels.ndim == 2, device)
+                saturated = saturated_colours(pixels, device)
             else:
                 saturated = saturated_pixels(image)
-            planes.append(Plane(image, holograms.distances_um[index], (0, 0), saturated))
+            planes.append(Plane(image, geometries[index], saturated))
             means.append(correction.apply_(image, index))
         stuck, clipped = stuck_pixels(darkest, brightest), []
-        last = planes[-1].amplitude
-        doubts = (_SAMPLE_IN_BACKGROUND,) if correction.background_holds_sample(last) else ()
+        spoiled = any(correction.background_holds_sample(plane.amplitude) for plane in planes)
+        doubts = [SAMPLE_IN_BACKGROUND] * spoiled
         for number, plane in enumerate(planes, 1):
             monitor(Step(0))
             fill_from_neighbours_(plane.amplitude, stuck)
             plane.amplitude.clamp_(min=0).sqrt_()
             clipped.append(_count_saturated(plane, stuck, number))
         _check_distinct(holograms, means)
+        if (share := max(clipped) / darkest.numel()) > _HARMLESS_SATURATED:
+            doubts.append(f"{share:.1%} of a frame is saturated. Lower the exposure.")
         brightness = [round(mean / means[0], 4) for mean in means]
         report: dict[str, object] = {
             "brightness": brightness,
             "stuck_pixels": len(stuck),
             "saturated_pixels": clipped,
         }
-        if correction.gains is not None:
-            report["pixel_gains"] = [round(gain, 4) for gain in correction.gains.flatten().tolist()]
-        return cls(tuple(planes), holograms.optics, report, doubts)
+        if correction.gains:
+            report["pixel_gains"] = correction.gains
+        return cls(tuple(planes), holograms.optics, report, tuple(doubts))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -110,17 +117,20 @@ class Measurement:
         """The spread of the amplitude, apart from uneven light."""
         return float(self._tile_variances().mean().sqrt())
 
-    def liveliest(self, side: int) -> "Measurement":
+    def liveliest_part(self, side: int) -> tuple[slice, slice]:
         """The square with the most contrast."""
         variances = self._tile_variances()
         tile = min(_CONTRAST_TILE_PX, *self.shape)
         span = [min(max(side // tile, 1), count) for count in variances.shape]
         scores = functional.avg_pool2d(variances[None], span, stride=1)[0]
         corner = divmod(int(scores.argmax()), scores.shape[1])
-        starts = (
+        top, left = (
             max(min(at * tile, n - side), 0) for at, n in zip(corner, self.shape, strict=True)
         )
-        part = tuple(slice(start, start + side) for start in starts)
+        return slice(top, top + side), slice(left, left + side)
+
+    def highest_contrast_part(self, side: int) -> "Measurement":
+        part = self.liveliest_part(side)
         planes = (
             replace(
                 each,
@@ -133,7 +143,7 @@ class Measurement:
 
     def at(self, distances_um: Sequence[float]) -> "Measurement":
         pairs = zip(self.planes, distances_um, strict=True)
-        return replace(self, planes=tuple(replace(plane, distance_um=z) for plane, z in pairs))
+        return replace(self, planes=tuple(plane.moved(distance_um=z) for plane, z in pairs))
 
     def focused_at(self, distance_um: float) -> "Measurement":
         first_um = self.planes[0].distance_um

@@ -6,8 +6,9 @@ import pytest
 import tifffile
 from PIL import Image
 
-from unlensed.drivers.image_files import UnreadableImage, list_images
-from unlensed.reconstruction.pixels import one_channel
+from unlensed.drivers.image_files import list_images
+from unlensed.drivers.image_files.planes import UnreadableImage
+from unlensed.reconstruction.core.pixels import one_channel
 
 GREY = np.random.default_rng(0).integers(0, 256, (37, 52), np.uint8)
 DEEP = GREY.astype(np.uint16) * 200 + 3

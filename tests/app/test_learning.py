@@ -14,10 +14,11 @@ from skimage import data
 from tests.fza_reference import shoot
 from tests.helpers import OPTICS, run_command
 from tests.optics_reference import field_of, propagate, psnr, record
+from tests.true_phase import path_errors, stack
 from unlensed.app.learning.training import TrainJob
 from unlensed.reconstruction import reconstruct
-from unlensed.reconstruction.networks.card import read_card
-from unlensed.reconstruction.training import simulated_sets
+from unlensed.reconstruction.networks.metadata import read_metadata
+from unlensed.reconstruction.training import broad_simulations, simulated_sets
 from unlensed.reconstruction.training.dataset import read_description, read_samples
 from unlensed.reconstruction.training.settings import TrainSettings
 
@@ -163,7 +164,7 @@ def test_fine_tuning_with_labels_improves_the_shipped_weights(patches, capsys):
     assert found["'=tuned", "phase"] > found["shipped", "phase"] > found["asm", "phase"]
     assert Path("scores/table.md").read_text("utf-8") in capsys.readouterr().out
     assert min(Image.open("scores/comparison.png").size) > 500
-    assert read_card("=tuned").provenance["fine_tuned_from"]["file"] == "istaholo.safetensors"
+    assert read_metadata("=tuned").provenance["fine_tuned_from"]["file"] == "istaholo.safetensors"
 
 
 @needs_font
@@ -204,7 +205,7 @@ def test_a_resumed_training_ends_like_an_unbroken_one(optimiser, patches):
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         TrainJob(patches, Path("broken"), settings).run(interrupt)
-    assert read_card("broken").provenance["steps_done"] == 3
+    assert read_metadata("broken").provenance["steps_done"] == 3
     assert run_command("train", "--resume", "-o", "broken") == 0
     TrainJob(patches, Path("whole"), settings).run()
     TrainJob(patches, Path("other"), settings.model_copy(update={"seed": 4})).run()
@@ -224,7 +225,7 @@ def test_mixed_precision_gives_nearly_the_same_loss(patches):
         for name in ("mixed", "full")
     )
     assert mixed == pytest.approx(full, rel=0.05)
-    assert (mixed != full, read_card("mixed").provenance["mixed_precision"]) == (True, True)
+    assert (mixed != full, read_metadata("mixed").provenance["mixed_precision"]) == (True, True)
 
 
 @pytest.mark.parametrize("channels", [3, 6])
@@ -237,7 +238,7 @@ def test_a_prior_learns_from_a_folder_of_pictures(channels):
     assert run_command("train", "pictures", *options, "-o", "prior") == 0
     losses = np.loadtxt("prior/loss.csv", delimiter=",", skiprows=1)[:, 1]
     assert losses[-10:].mean() < 0.85 * losses[0]
-    assert json.dumps(read_card("prior").provenance).count("2 pictures") == 1
+    assert json.dumps(read_metadata("prior").provenance).count("2 pictures") == 1
     assert np.isfinite(reconstruct(shoot(), "mldm-ii", weights="prior", levels=2).pixels).all()
     if channels == 6:
         with pytest.raises(ValueError, match="mldm-ii only"):
@@ -266,3 +267,59 @@ def test_mistakes_are_named_and_leave_nothing(arguments, message, patches, capsy
     )
     assert message in capsys.readouterr().err
     assert not list(Path().iterdir())
+
+
+def files_of(folder, holograms):
+    Path(folder).mkdir()
+    for number, frame in enumerate(holograms.frames):
+        tifffile.imwrite(f"{folder}/h{number}.tif", frame)
+    return sorted(Path(folder).iterdir())
+
+
+BENCH = "--wavelength", "590nm", "--pitch", "1.55um", "--distance", "750um"
+
+
+def test_tuning_on_ones_own_cells_keeps_their_optical_path(capsys):
+    files = [*files_of("a", stack("cells")), *files_of("b", stack("touching"))]
+    files += [*files_of("c", stack("stained")), *files_of("steep", stack("steep beads"))]
+    sizes = "--side", 96, "--patches", 24
+    assert run_command("dataset", *files, *BENCH, "--step", "10um", *sizes, "-o", "set") == 0
+    assert "which is not reliable" in capsys.readouterr().out
+    description = read_description(Path("set"))
+    assert (description.labels, len(description.details["unreliable"])) == ("multi-height", 1)
+    tuning = "--start", "shipped", "--steps", 40, "--batch", 2
+    assert run_command("train", "set", *tuning, "-o", "tuned") == 0
+    for kind in ("cells", "lone"):
+        tuned = reconstruct(stack(kind).only(0), "istaholo", weights="tuned")
+        assert path_errors(tuned, kind)[0] == pytest.approx(1, abs=0.06)
+
+    assert run_command("evaluate", "set", "--weights", "tuned", "-o", "scores") == 0
+    with Path("scores/physics.csv").open(encoding="utf-8") as file:
+        asm, tuned = csv.DictReader(file)
+    assert float(tuned["optical_path_share"]) == pytest.approx(1, abs=0.1)
+    assert float(asm["optical_path_share"]) < 0.5
+    assert float(tuned["misfit_share"]) < 0.25
+    assert "misfit to another height" in capsys.readouterr().out
+
+
+def test_single_frames_get_no_labels_and_are_scored_by_their_misfit(capsys):
+    (file,) = files_of("one", stack("cells").only(0))
+    options = *BENCH, "--side", 48, "--patches", 12
+    assert run_command("dataset", file, *options, "--labels", "compressive", "-o", "flat") == 1
+    assert "flattened" in capsys.readouterr().err
+    assert run_command("dataset", file, *options, "-o", "set") == 0
+    assert read_description(Path("set")).labels == "none"
+    assert run_command("evaluate", "set", "--weights", "shipped", "-o", "scores") == 0
+    assert "misfit to the test frames" in capsys.readouterr().out
+    tuning = "--start", "shipped", "--steps", 40, "--batch", 2
+    assert run_command("train", "set", *tuning, "-o", "tuned") == 0
+    tuned = reconstruct(stack("cells").only(0), "istaholo", weights="tuned")
+    assert path_errors(tuned, "cells")[0] == pytest.approx(1, abs=0.06)
+
+
+def test_the_broad_network_learns(monkeypatch):
+    monkeypatch.setattr(broad_simulations, "_POOLS", {2: 1})
+    options = "--network", "broad", "--steps", 12, "--batch", 1, "--seed", 3
+    assert run_command("train", "simulated", *options, "-o", "net") == 0
+    losses = np.loadtxt("net/loss.csv", delimiter=",", skiprows=1)[:, 1]
+    assert losses[-3:].mean() < 0.95 * losses[0]

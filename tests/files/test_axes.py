@@ -24,7 +24,7 @@ from tests.files.writers import (
     write_micromanager,
     write_tiff,
 )
-from unlensed.drivers.image_files import UnreadableImage
+from unlensed.drivers.image_files.planes import UnreadableImage
 
 TZC = pictures(2, 5, 3)
 STACK = TZC[0, :, 0]

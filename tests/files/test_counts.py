@@ -17,7 +17,7 @@ from tests.files.writers import (
     write_dng,
     write_tiff,
 )
-from unlensed.drivers.image_files import UnreadableImage
+from unlensed.drivers.image_files.planes import UnreadableImage
 
 DEEP, BYTES = pictures(), pictures(dtype="u1", most=255)
 equal = np.testing.assert_array_equal

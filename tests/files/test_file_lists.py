@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from tests.files.writers import frames_of, opened, pictures, write_tiff
-from unlensed.drivers.image_files import UnreadableImage
 from unlensed.drivers.image_files.names import expanded, in_series_order, in_value_order
+from unlensed.drivers.image_files.planes import UnreadableImage
 
 SERIES = pictures(2, 3)
 equal = np.testing.assert_array_equal

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.files.writers import HEIGHT, WIDTH, frames_of, opened, pictures, write_ser, write_video
-from unlensed.drivers.image_files import UnreadableImage
+from unlensed.drivers.image_files.planes import UnreadableImage
 
 MOVIE, DEEP = pictures(40, dtype="u1", most=255), pictures(6)
 JUMPS = 0, 39, 17, 18, 3, 3, 30, 12, 11, 38

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from unlensed.reconstruction.colours import LitPixels
-from unlensed.reconstruction.still_background import median_background
+from unlensed.reconstruction.core.colours import LitPixels
+from unlensed.reconstruction.core.still_background import median_background
 
 Y, X = np.mgrid[:64, :80]
 FRINGES = 1000 + 300 * np.cos(0.5 * X + 0.3 * Y)

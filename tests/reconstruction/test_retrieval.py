@@ -7,13 +7,14 @@ import torch
 from scipy import ndimage
 
 from tests.optics_reference import OPTICS, field_of, psnr, record
-from unlensed.reconstruction import Holograms, compute, reconstruct
-from unlensed.reconstruction.defects import stuck_pixels
+from unlensed.reconstruction import Holograms, reconstruct
+from unlensed.reconstruction.core import compute
+from unlensed.reconstruction.core.defects import stuck_pixels
+from unlensed.reconstruction.core.total_variation import TotalVariation
 from unlensed.reconstruction.holography.forward_model import ForwardModel, layout
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.poses import found_poses
 from unlensed.reconstruction.result import unwatched
-from unlensed.reconstruction.total_variation import TotalVariation
 
 HEIGHTS_UM = (400, 410, 420, 430, 440, 450)
 CPU = torch.device("cpu")
@@ -102,7 +103,7 @@ def test_frames_may_come_in_any_order_and_repeat_a_height():
     assert score(Holograms(backwards, HEIGHTS_UM[::-1], OPTICS)) > clean_score() - 1
     mislabelled = reconstruct(Holograms(backwards, HEIGHTS_UM, OPTICS))
     assert psnr(field_of(mislabelled), stack()[1]) > clean_score() - 1
-    assert "reverse order" in mislabelled.advice[0]
+    assert "reverse order" in mislabelled.advice[0] and mislabelled.reliable
     assert score(record("cells", (400, 400, 420, 420, 450, 450), 192)[0]) > clean_score() - 1
 
 
@@ -134,10 +135,8 @@ def test_advice_on_spacing_and_on_unrelated_frames():
         "let them span 574 µm" in reconstruct(holograms, feature_size_um=40, align=False).advice[0]
     )
     other = record("cells", [410], 192, seed=5)[0].frames[0]
-    assert (
-        "no fringes in common"
-        in reconstruct(Holograms([holograms.frames[0], other], (400, 410), OPTICS)).advice[0]
-    )
+    unrelated = reconstruct(Holograms([holograms.frames[0], other], (400, 410), OPTICS))
+    assert "no fringes in common" in " ".join(unrelated.advice) and not unrelated.reliable
 
 
 def test_a_blank_field_stays_blank():

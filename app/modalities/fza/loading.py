@@ -15,10 +15,12 @@ from unlensed.app.frames.stack import Exposure, Stack
 from unlensed.app.modalities.fza.setup import PSF, Binning, FzaBench
 from unlensed.app.modalities.given import Given
 from unlensed.app.modalities.loaded import Loaded, check_is_raw, found_um, refuse
-from unlensed.drivers.image_files import AS_STATED, Reading, StoredImage, list_all_images
+from unlensed.drivers.image_files import list_all_images
+from unlensed.drivers.image_files.reading import AS_STATED, Reading
+from unlensed.drivers.image_files.stored_image import StoredImage
+from unlensed.reconstruction.core.pixels import one_channel
 from unlensed.reconstruction.fza.optics import MAX_GAP_UM, MAX_PHASES, Plate
 from unlensed.reconstruction.fza.shadows import Shadows
-from unlensed.reconstruction.pixels import one_channel
 from unlensed.reconstruction.result import Monitor
 
 _PLACEHOLDER_GAPS = 100  # the object's distance, until autofocus has found it

@@ -25,8 +25,10 @@ from unlensed.app.ui.model.view_model import ViewModel
 from unlensed.app.ui.widgets.controls import Folded, Scrubber, button, form_layout, plain_label, row
 from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.tasks import Tasks
-from unlensed.drivers.image_files import AS_STATED, Intent, NeedsOption, Reading
 from unlensed.drivers.image_files.names import in_value_order
+from unlensed.drivers.image_files.planes import NeedsOption
+from unlensed.drivers.image_files.reading import AS_STATED, Reading
+from unlensed.drivers.image_files.series import Intent
 
 _CHOSEN_BY_SCRUBBERS = {"time_point", "position"}
 _READING_KEYS = Reading.model_fields.keys() - _CHOSEN_BY_SCRUBBERS
