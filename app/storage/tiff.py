@@ -1,5 +1,6 @@
 """Standalone OME-TIFF files."""
 
+import io
 import json
 import math
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import tifffile
 
 from unlensed.app.common.series import Series
+from unlensed.drivers.image_files.exports import REFERENCES_TAG
 from unlensed.reconstruction.result import Monitor, unwatched
 
 _MOST_CLASSIC_BYTES = 3_500_000_000
@@ -47,14 +49,17 @@ def write_series(path: Path, series: Series, monitor: Monitor = unwatched) -> No
             dtype=series.dtype,
             photometric="minisblack",
             metadata=metadata,
+            extratags=_reference_tags(series),
         )
-        for kind, read in series.references.items():
-            pixels = read()
-            tiff.write(
-                pixels,
-                photometric="rgb" if pixels.ndim == 3 else "minisblack",
-                metadata={"axes": "YXS"[: pixels.ndim], "Name": kind},
-            )
+
+
+def _reference_tags(series: Series) -> list[tuple[int, int, int, bytes, bool]]:
+    """In a tag rather than as pages, which other programs would take for frames."""
+    if not series.references:
+        return []
+    arrays: dict[str, Any] = {kind: read() for kind, read in series.references.items()}
+    np.savez(archive := io.BytesIO(), **arrays)
+    return [(REFERENCES_TAG, tifffile.DATATYPE.UNDEFINED, archive.tell(), archive.getvalue(), True)]
 
 
 def _pixel_size(pitch_um: float | None) -> dict[str, float]:

@@ -11,6 +11,8 @@ from unlensed.drivers.image_files.planes import HEIGHT, TIME, Planes
 
 AXIS_VARIABLES = "pitch_um", "z_um", "z_by_time_um", "time_s"
 REFERENCES = "dark", "background"
+REFERENCES_TAG = 65_321
+"""A private TIFF tag, which holds them as the bytes of an .npz file."""
 
 
 def is_record(value: object) -> bool:

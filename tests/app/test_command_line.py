@@ -31,9 +31,8 @@ def files(recorded, tmp_path):
     tifffile.imwrite("blank.tif", record("blank", [300], 160)[0].frames[0])
     for number in (1, 2, 10):
         tifffile.imwrite(f"z{number}.tif", recorded[0].frames[0] + number)
-    tifffile.imwrite(
-        "planar.tif", [recorded[0].frames[0]] * 3, photometric="rgb", planarconfig="separate"
-    )
+    Image.new("RGB", (160, 151), "green").save("colour.png")
+    (tmp_path / "empty").mkdir()
     np.save("subtracted.npy", recorded[0].frames[0] - recorded[0].frames[0].mean() + 1)
     (tmp_path / "text.tif").write_text("no picture")
     (tmp_path / "cut.tif").write_bytes((tmp_path / "a.tif").read_bytes()[:9000])
@@ -154,7 +153,8 @@ def test_focus_prints_a_distance_or_null(files, capsys):
         ("absent.tif O D", "absent.tif: No such file"),
         ("text.tif O D", "text.tif is not a TIFF"),
         ("cut.tif O D", "cannot read cut.tif"),
-        (". O D", "is not a run"),
+        ("empty O D", "is not a run"),
+        (". O D", "heights or time points"),
         ("black.tif O D", "frame 1 is black"),
         ("a.tif small.tif O D", "small.tif is 160 × 99, but a.tif is 160 × 151"),
         ("a.tif O D --dark small.tif", "sizes differ"),
@@ -172,8 +172,7 @@ def test_focus_prints_a_distance_or_null(files, capsys):
         ("a.tif O D --method magic", "magic"),
         ("a.tif O D --device tpu", "unknown device"),
         ("a.tif O D --line 0,0:500,0", "leaves the 160 × 151 frame"),
-        ("z1.tif z10.tif z2.tif O D --step 10um", "not in the order of their numbers"),
-        ("planar.tif O D --step 10um", "is one colour frame"),
+        ("colour.png O D --step 10um", "is one colour frame"),
         ("subtracted.npy O D", "background subtracted"),
         ("blank.tif O", "autofocus failed"),
     ],

@@ -293,7 +293,10 @@ def test_image_files_are_opened_focused_and_measured(user, tmp_path):
     window.open_paths([tmp_path / "absent.png"])
     user.wait_for_message("absent.png")
     window.open_paths(paths)
-    user.wait(lambda: abs(window.viewer.model.distance_um - 350) < 5)
+    user.wait_for_message("need wavelength")
+    for key, text in ("wavelength", "532nm"), ("pitch", "1.34um"):
+        user.type(window.opened_panel.forms["holography"].editors[key], text)
+    user.wait(lambda: abs((window.viewer.model.distance_um or 0) - 350) < 5)
     user.wait(lambda: not window.tools.simulated.isVisible())
 
     user.type(window.opened_panel.forms["holography"].editors["step"], "30um")

@@ -1,11 +1,12 @@
 """TIFF files: plain, ImageJ's, Micro-Manager's, and OME-TIFF with its companion files."""
 
+import io
 import math
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -16,7 +17,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPageSe
 
 from unlensed.drivers.image_files import planes as limits
 from unlensed.drivers.image_files.arrays import Array, Key, check_loadable, planes_of
-from unlensed.drivers.image_files.exports import REFERENCES
+from unlensed.drivers.image_files.exports import REFERENCES, REFERENCES_TAG
 from unlensed.drivers.image_files.formats import ome_xml, tiff_tags
 from unlensed.drivers.image_files.formats.camera_raw import open_camera_raw
 from unlensed.drivers.image_files.planes import (
@@ -107,11 +108,9 @@ def _positions(tiff: TiffFile, root: ElementTree.Element | None, reading: Readin
             if tiff.is_micromanager:
                 planes = tiff_tags.by_micromanager(planes, tiff, page)
             found.append(planes)
-    if found[0].record:  # an exported run, whose further images are its references
-        named = zip(kept, found, strict=False)
-        references = {
-            x.name: partial(planes.read, ()) for x, planes in named if x.name in REFERENCES
-        }
+    if found[0].record and (archive := tiff.pages.first.tags.valueof(REFERENCES_TAG)):
+        with np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
+            references = {x: arrays[x].copy for x in REFERENCES if x in arrays}
         return [replace(found[0], references=references)]
     return found
 
