@@ -12,8 +12,9 @@ from unlensed.app.common.result import verdict
 from unlensed.app.modalities.recipe import summary
 from unlensed.app.processing.recompute import recompute
 from unlensed.app.processing.request import Request
-from unlensed.app.processing.result_record import RECORD, modality_of
+from unlensed.app.processing.result_record import modality_of
 from unlensed.app.storage.files import checked_new
+from unlensed.app.storage.records import RECORD
 
 
 @click.command("reconstruct", cls=Command, params=[*input_options(), *method_options(), OUT])

@@ -13,9 +13,10 @@ from unlensed.app.common.series import Series
 from unlensed.app.frames.frames import FRAME, Frames
 from unlensed.app.frames.opening import open_frames, run_folder
 from unlensed.app.frames.stack import Exposure, Stack
-from unlensed.app.processing.result_record import RECORD, modality_of
+from unlensed.app.processing.result_record import modality_of
 from unlensed.app.processing.results import SavedResult
 from unlensed.app.runs.shots import CHANNEL, HEIGHT, POSITION, TIME, Index
+from unlensed.app.storage.records import RECORD
 from unlensed.drivers.image_files.names import in_value_order
 from unlensed.drivers.image_files.reading import AS_STATED, Reading
 from unlensed.drivers.image_files.series import Intent

@@ -28,6 +28,8 @@ def open_frames(
     `thorough` looks into each of a run's files, rather than only at its size.
     """
     paths, intent = expanded(inputs), intent or Intent()
+    for path in (each for each in paths if (each / RECORD).is_file() and not run_folder(each)):
+        raise ValueError(f"{path} is a result, not a run or a folder of frames")
     if not (runs := [folder for path in paths if (folder := run_folder(path))]):
         frames = FileFrames(paths, reading, intent)
         is_of_run = {"bench", "layout", "plan"} <= (frames.files.record or {}).keys()

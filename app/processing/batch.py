@@ -15,9 +15,9 @@ from unlensed.app.modalities.given import FILE_KINDS
 from unlensed.app.processing.cluster import on_worker
 from unlensed.app.processing.finished import difference
 from unlensed.app.processing.request import Request, Work
-from unlensed.app.processing.result_record import RECORD
 from unlensed.app.processing.results import SavedResult
 from unlensed.app.runs.shots import TIME
+from unlensed.app.storage.records import RECORD
 from unlensed.drivers.device import Cancelled, import_extra
 from unlensed.drivers.image_files.opening import SUFFIXES
 from unlensed.drivers.image_files.reading import Reading

@@ -15,9 +15,10 @@ from unlensed.app.modalities.given import FILE_KINDS, Given
 from unlensed.app.modalities.recipe import Extras, Recipe
 from unlensed.app.modalities.records import Record
 from unlensed.app.processing import provenance
-from unlensed.app.processing.result_record import RECORD, modality_of, read_record
+from unlensed.app.processing.result_record import modality_of, read_record
 from unlensed.app.processing.solving import reconstruct_into
 from unlensed.app.runs.shots import TIME
+from unlensed.app.storage.records import RECORD
 from unlensed.drivers.image_files.reading import Reading
 from unlensed.drivers.image_files.series import Intent
 from unlensed.reconstruction.methods import Method

@@ -10,12 +10,11 @@ from unlensed.app.common.registry import DEFAULT_MODALITY
 from unlensed.app.modalities.modality import Modality, modalities, modality_named
 from unlensed.app.modalities.recipe import Extras
 from unlensed.app.modalities.records import Record
-from unlensed.app.storage.records import read_json, reading_record
+from unlensed.app.storage.records import RECORD, read_json, reading_record
 from unlensed.drivers.image_files.reading import AS_STATED, Reading
 from unlensed.drivers.image_files.series import Intent
 
 FORMAT_VERSION = 1
-RECORD = "result.json"
 
 
 class _Weights(BaseModel):

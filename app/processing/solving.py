@@ -10,10 +10,11 @@ from unlensed.app.modalities.modality import Modality, modality_named
 from unlensed.app.modalities.recipe import Extras, Recipe
 from unlensed.app.modalities.records import Record
 from unlensed.app.processing import provenance
-from unlensed.app.processing.result_record import FORMAT_VERSION, RECORD
+from unlensed.app.processing.result_record import FORMAT_VERSION
 from unlensed.app.processing.results import write_result
 from unlensed.app.storage.disk_sync import force_file
 from unlensed.app.storage.files import checked_writable, new_folder
+from unlensed.app.storage.records import RECORD
 from unlensed.drivers.image_files.opening import in_working_type
 from unlensed.reconstruction.method_input import MethodInput
 from unlensed.reconstruction.result import Monitor

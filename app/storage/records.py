@@ -8,6 +8,8 @@ from typing import Any
 
 from unlensed.app.common.errors import explain
 
+RECORD = "result.json"
+
 
 class _FromTheFuture(ValueError):
     pass

@@ -12,9 +12,9 @@ from unlensed.app.modalities.given import Geometry
 from unlensed.app.modalities.recipe import Recipe
 from unlensed.app.processing.batch import batch
 from unlensed.app.processing.request import Request
-from unlensed.app.processing.result_record import RECORD
 from unlensed.app.processing.solving import reconstruct_into
 from unlensed.app.storage.files import nearest_existing
+from unlensed.app.storage.records import RECORD
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.method_input import MethodInput
 from unlensed.reconstruction.result import Focus, Monitor

@@ -6,7 +6,7 @@ import numpy as np
 
 from unlensed.app.export.sources import open_series
 from unlensed.app.modalities.display import Comparison
-from unlensed.app.processing.result_record import RECORD
+from unlensed.app.storage.records import RECORD
 from unlensed.drivers.image_files import list_images
 
 

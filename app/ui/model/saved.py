@@ -10,10 +10,11 @@ from typing import Any
 from unlensed.app.common.result import verdict
 from unlensed.app.modalities.display import Comparison
 from unlensed.app.processing.recompute import read_inputs
-from unlensed.app.processing.result_record import RECORD, read_record
+from unlensed.app.processing.result_record import read_record
 from unlensed.app.processing.results import SavedResult
 from unlensed.app.runs.manifest import MANIFEST
 from unlensed.app.storage.files import unused_folder
+from unlensed.app.storage.records import RECORD
 from unlensed.app.ui.model.scene import PLACEHOLDER_DISTANCE_UM, Saved, Scene
 from unlensed.drivers.image_files.names import in_value_order
 
@@ -54,7 +55,7 @@ def new_result_folder(parent: Path, origin: dict[str, Any], method: str) -> Path
 def about_result(saved: SavedResult) -> str:
     record = saved.record
     made = f"Result of {record['method']}{saved.modality.records.place(record)}"
-    judged = "" if record.get("reliable") is None else verdict(record["reliable"])
+    judged = "" if record.get("reliable") is None else verdict(record["reliable"]).rstrip(":.")
     return "\n".join(filter(None, [sample_of(record), made, judged]))
 
 

@@ -129,7 +129,7 @@ def _result_summary(folder: Path) -> _Summary:
     except (ValueError, OSError) as error:
         return _Summary(f"Unreadable\n{explain(error)}")
     thumbnail = side_by_side([reduced(preview[:, : len(preview)], _THUMBNAIL_PX)], _THUMBNAIL_PX)
-    return _Summary(about_result(saved), saved.record.get("reliable") is not False, thumbnail)
+    return _Summary(about_result(saved), True, thumbnail)
 
 
 def _summary(folder: Path) -> _Summary:
