@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-SECTIONS = "features", "refocus", "retrieval", "recording", "window", "gpu"
+SECTIONS = "features", "refocus", "retrieval", "phase_accuracy", "recording", "window", "gpu"
 
 if __name__ == "__main__":
     failed = []

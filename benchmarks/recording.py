@@ -39,6 +39,9 @@ def compare_writing(region: str | None, frames: int) -> None:
         def plain(folder: Path) -> None:
             for index in range(frames):
                 (folder / f"{index}.raw").write_bytes(frame.pixels.data)
+            for path in folder.iterdir():  # a run too ends only once it is on the disk
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
 
         our_s, plain_s = best_times(
             lambda folder: Acquisition(bench, Plan(burst=frames), folder).run(), plain

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Trains the shipped weights again, in a new folder: train.sh istaholo|prior FOLDER
+# Trains the shipped weights again, in a new folder: train.sh istaholo|broad|prior FOLDER
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 mkdir "$2"
@@ -7,7 +7,14 @@ cd "$2"
 export OMP_NUM_THREADS=1 # sums round differently on other counts of threads
 case $1 in
 istaholo)
-  unlensed train simulated --steps 7000 --batch 4 --device cpu --precision full -o istaholo
+  common=(simulated --batch 4 --device cpu --precision full)
+  unlensed train "${common[@]}" --steps 26000 -o first
+  unlensed train "${common[@]}" --start first --steps 8000 --learning-rate 0.002 --seed 1 -o istaholo
+  ;;
+broad)
+  common=(simulated --network broad --batch 4 --device cpu --precision mixed)
+  unlensed train "${common[@]}" --steps 7000 -o first
+  unlensed train "${common[@]}" --start first --steps 3600 --learning-rate 0.002 --seed 1 -o broad
   ;;
 prior)
   "$here/photographs.sh" photographs

@@ -319,7 +319,7 @@ def test_single_frames_get_no_labels_and_are_scored_by_their_misfit(capsys):
 
 def test_the_broad_network_learns(monkeypatch):
     monkeypatch.setattr(broad_simulations, "_POOLS", {2: 1})
-    options = "--network", "broad", "--steps", 12, "--batch", 1, "--seed", 3
+    options = "--network", "broad", "--steps", 20, "--batch", 1, "--learning-rate", "0.02"
     assert run_command("train", "simulated", *options, "-o", "net") == 0
     losses = np.loadtxt("net/loss.csv", delimiter=",", skiprows=1)[:, 1]
     assert losses[-3:].mean() < 0.95 * losses[0]
