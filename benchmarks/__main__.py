@@ -3,7 +3,16 @@
 import subprocess
 import sys
 
-SECTIONS = "features", "reading", "refocus", "retrieval", "recording", "window", "gpu"
+SECTIONS = (
+    "features",
+    "reading",
+    "refocus",
+    "retrieval",
+    "phase_accuracy",
+    "recording",
+    "window",
+    "gpu",
+)
 
 if __name__ == "__main__":
     failed = []

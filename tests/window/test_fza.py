@@ -104,6 +104,6 @@ def test_files_are_opened_as_fza_frames(user, tmp_path):
     options = [*fza_reference.OPTIONS, "--phases", "0, 90"]
     for option, text in zip(options[::2], options[1::2], strict=True):
         user.type(opened.forms["fza"].editors[option[2:].replace("-", "_")], text)
-    user.wait(lambda: window.viewer.scene.modality.name == "fza")
+    user.wait(lambda: window.viewer.scene and window.viewer.scene.modality.name == "fza")
     window.reconstruction_panel.method.setCurrentText("admm")
     assert psnr(user.settled_picture().values.transpose(2, 0, 1)) > 22

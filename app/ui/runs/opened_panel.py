@@ -77,6 +77,9 @@ class OpenedPanel(QGroupBox):
         self._geometry = Folded("Geometry", *self.forms.values())
         self.reading = Form(Reading, only=_READING_KEYS)
         self._reading_fold = Folded("Reading the files", self.reading)
+        # Both at once are taller than a laptop's screen.
+        self._geometry.toggled.connect(lambda on: on and self._reading_fold.set_open(False))
+        self._reading_fold.toggled.connect(lambda on: on and self._geometry.set_open(False))
         tip = "To reconstruct them anew"
         self.open_frames = button("Open its frames", tip, lambda: self.open(self._inputs))
         self._layout = layout = form_layout(self)

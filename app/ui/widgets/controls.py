@@ -174,7 +174,7 @@ class Folded(QWidget):
             for child in children:
                 layout.addWidget(child)
         content.hide()
-        self.set_open = toggle.setChecked
+        self.set_open, self.toggled = toggle.setChecked, toggle.toggled
 
 
 def form_layout(parent: QWidget, margin: int = 6) -> QFormLayout:
