@@ -90,7 +90,13 @@ def cases() -> Iterator[Case]:
         file["frames"] = stack.swapaxes(1, 2)
     with Path("b.mat").open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
-    yield "MAT 7.3", "b.mat", "h5py", lambda: by_h5py("b.mat"), {}
+    yield (
+        "MAT 7.3",
+        "b.mat",
+        "h5py, turned to rows",
+        lambda: by_h5py("b.mat").swapaxes(1, 2).copy(),
+        {},
+    )
     group = zarr.create_group("a.zarr", zarr_format=2)
     group.create_array("0", data=stack, chunks=(1, 972, 864))
     group.attrs["multiscales"] = [{"axes": list("zyx"), "datasets": [{"path": "0"}]}]

@@ -13,6 +13,7 @@ from unlensed.drivers.image_files.gamma import Gamma
 
 MAX_PIXELS, MAX_FRAMES = 160_000_000, 100_000
 TIME, POSITION, HEIGHT, CHANNEL, UNKNOWN = "tpzc?"
+_HUGE_PAGE_BYTES = 2**21
 
 Index = tuple[int, ...]
 
@@ -135,9 +136,21 @@ def reading_file(name: object) -> Iterator[None]:
         raise UnreadableImage(f"cannot read {name}: {reason}") from error
 
 
+def empty_frame(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """On whole huge pages if it is large. Faults on the small pages at a frame's ends would
+    otherwise take half as long as reading it.
+    """
+    size = math.prod(shape) * dtype.itemsize
+    if size < 2 * _HUGE_PAGE_BYTES:
+        return np.empty(shape, dtype)
+    room = np.empty(size + 2 * _HUGE_PAGE_BYTES, np.uint8)
+    start = -room.ctypes.data % _HUGE_PAGE_BYTES
+    return room[start : start + size].view(dtype).reshape(shape)
+
+
 def read_block(path: Path, offset: int, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
     """An array that lies uncompressed in a file."""
-    pixels = np.empty(shape, dtype)
+    pixels = empty_frame(shape, dtype)
     with path.open("rb") as file:
         file.seek(offset)
         if file.readinto(pixels.reshape(-1).view(np.uint8).data) < pixels.nbytes:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unlensed.drivers.image_files.opening import in_working_type
-from unlensed.drivers.image_files.planes import UnreadableImage, reading_file
+from unlensed.drivers.image_files.planes import UnreadableImage, empty_frame, reading_file
 
 
 @dataclass(frozen=True)
@@ -38,5 +38,5 @@ def _in_rows(pixels: np.ndarray) -> np.ndarray:
     if pixels.ndim == 2 and pixels.flags.f_contiguous and not pixels.flags.c_contiguous:
         import cv2  # which transposes several times faster than NumPy
 
-        return cv2.transpose(pixels.T)
+        return cv2.transpose(pixels.T, empty_frame(pixels.shape, pixels.dtype))
     return np.ascontiguousarray(pixels)

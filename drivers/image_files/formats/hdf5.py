@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 
 from unlensed.drivers.image_files.arrays import Array, Key, planes_among
-from unlensed.drivers.image_files.planes import CHANNEL, HEIGHT, POSITION, TIME, UNKNOWN, Planes
+from unlensed.drivers.image_files.planes import (
+    CHANNEL,
+    HEIGHT,
+    POSITION,
+    TIME,
+    UNKNOWN,
+    Planes,
+    empty_frame,
+)
 from unlensed.drivers.image_files.reading import Reading
 
 _LABELS = {
@@ -27,10 +35,9 @@ def open_hdf5(path: Path, reading: Reading, *, matlab: bool = False) -> list[Pla
 
     def take(name: str, key: Key) -> Any:
         with h5py.File(path, "r") as file:
-            if not matlab:
-                return file[name][key]
-            values = np.asarray(file[name][key[::-1]]).T
-            is_text = file[name].attrs.get("MATLAB_class") == b"char"
+            values = _part(file[name], key[::-1] if matlab else key)
+            is_text = matlab and file[name].attrs.get("MATLAB_class") == b"char"
+        values = values.T if matlab else values
         return np.array("".join(map(chr, values.ravel()))) if is_text else values
 
     arrays: dict[str, Array] = {}
@@ -49,6 +56,14 @@ def open_hdf5(path: Path, reading: Reading, *, matlab: bool = False) -> list[Pla
     with h5py.File(path, "r") as file:
         file.visititems(add)
     return [planes_among(arrays, reading, picture_first=matlab)]
+
+
+def _part(dataset: Any, key: Key) -> np.ndarray:
+    shape = tuple(n for n, at in zip(dataset.shape, key, strict=True) if isinstance(at, slice))
+    if len(shape) < 2 or dataset.dtype.kind not in "uif" or not dataset.size:
+        return np.asarray(dataset[key])
+    dataset.read_direct(values := empty_frame(shape, dataset.dtype), key)
+    return values
 
 
 def _described(array: Array, node: Any) -> Array:
