@@ -71,3 +71,10 @@ def bar_share(rgb):
     """The width of a movie's scale bar over that of its frame."""
     white = rgb[-len(rgb) // 30 :].min(2) > 200
     return white.sum(1).max() / rgb.shape[1]
+
+
+def picture(path):
+    """Read, so that its file is closed."""
+    with Image.open(path) as opened:
+        opened.load()
+        return opened

@@ -85,6 +85,10 @@ def test_an_extra_axis_is_recorded_resumed_chosen_batched_and_exported():
 
     api.export("run", "run.npz")
     assert np.array_equal(np.load("run.npz")["level_0_5"][0], dim.frames)
-    pixels = ome_types.from_xml(Path("run/run.companion.ome"), validate=True).images[0].pixels
+    pixels = (
+        ome_types.from_xml(Path("run/run.companion.ome").read_bytes(), validate=True)
+        .images[0]
+        .pixels
+    )
     assert (pixels.size_t, pixels.size_z, pixels.physical_size_z) == (2, 2, 10)
     assert [channel.name for channel in pixels.channels] == ["level 1", "level 0.5"]

@@ -7,8 +7,8 @@ import numpy as np
 import ome_types
 import pytest
 import tifffile
-from PIL import Image
 
+from tests import readers
 from tests.drivers.rigs import EMULATED
 from tests.helpers import OPTICS, UNLENSED, posix_only, profile, run_command
 from tests.optics_reference import psnr, record
@@ -63,7 +63,7 @@ def test_asm_writes_its_four_files(files, tmp_path):
         1.34,
         "float",
     )
-    assert Image.open(out / "preview.png").size == (320, 151)
+    assert readers.picture(out / "preview.png").size == (320, 151)
     stored = result(out)[1]
     assert (stored["method"], stored["distances_um"], stored["settings"]) == (
         "asm",
@@ -217,7 +217,8 @@ def test_a_files_own_pitch_is_the_default_and_saturation_is_told(capsys):
     assert run_command(*command, "-o", "own") == 0
     assert result("own")[1]["optics"]["pitch_um"] == 2.68
     assert run_command(*command, "--pitch", "1.34um", "-o", "typed") == 0
-    first, second = result("typed")[1]["advice"]
+    twin, first, second = result("typed")[1]["advice"]
+    assert "keeps the twin image" in twin
     assert ("pitch as 2.68 µm" in first, "is saturated" in second) == (True, True)
 
 

@@ -10,7 +10,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from tests import fza_reference
+from tests import fza_reference, readers
 from tests.fza_reference import psnr, shoot
 from tests.helpers import fza_profile, run_command
 from unlensed.app import api
@@ -53,7 +53,7 @@ def test_files_give_an_upright_picture_and_its_record(files, phases):
     assert (image.shape, image.dtype, psnr(image) > 22) == ((3, 128, 128), np.float32, True)
     assert (record["method"], record["object_pitch_um"]) == ("admm", 1400)
     assert ome_types.from_tiff("out/image.ome.tif").images[0].pixels.physical_size_x == 14
-    assert Image.open("out/preview.png").mode == "RGB"
+    assert readers.picture("out/preview.png").mode == "RGB"
     assert run_command("reconstruct", "out/result.json", "-o", "again") == 0
     assert np.array_equal(tifffile.imread("again/image.ome.tif"), image)
 
@@ -124,7 +124,11 @@ def test_calibrate_record_in_colour_and_reconstruct(capsys):
         ["red", "green", "blue"],
     )
     assert tifffile.imread("run/frame_000000.ome.tif").shape == (1536, 1536)
-    pixels = ome_types.from_xml(Path("run/run.companion.ome"), validate=True).images[0].pixels
+    pixels = (
+        ome_types.from_xml(Path("run/run.companion.ome").read_bytes(), validate=True)
+        .images[0]
+        .pixels
+    )
     assert ([each.name for each in pixels.channels], pixels.size_z) == (["red", "green", "blue"], 1)
     assert run_command("reconstruct", "run", "-o", "out") == 0
     assert psnr(image := tifffile.imread("out/image.ome.tif"), CHART) > 22

@@ -11,6 +11,7 @@ from PIL import Image
 from safetensors.torch import load_file
 from skimage import data
 
+from tests import readers
 from tests.fza_reference import shoot
 from tests.helpers import OPTICS, run_command
 from tests.optics_reference import field_of, propagate, psnr, record
@@ -133,7 +134,7 @@ def test_every_network_learns_and_can_then_be_used(network, patches):
     )
     losses = np.loadtxt("net/loss.csv", delimiter=",", skiprows=1)[:, 1]
     assert (len(losses), losses[-10:].mean() < losses[:5].mean()) == (90, True)
-    assert Image.open("net/loss.png").size == (600, 350)
+    assert readers.picture("net/loss.png").size == (600, 350)
     holograms, truth = record("dense", [100], 160, seed=9)
     assert psnr(field_of(reconstruct(holograms, "istaholo", weights="net")), truth) > psnr(
         np.ones_like(truth), truth
@@ -163,7 +164,7 @@ def test_fine_tuning_with_labels_improves_the_shipped_weights(patches, capsys):
     found = scores("scores")
     assert found["'=tuned", "phase"] > found["shipped", "phase"] > found["asm", "phase"]
     assert Path("scores/table.md").read_text("utf-8") in capsys.readouterr().out
-    assert min(Image.open("scores/comparison.png").size) > 500
+    assert min(readers.picture("scores/comparison.png").size) > 500
     assert read_metadata("=tuned").provenance["fine_tuned_from"]["file"] == "istaholo.safetensors"
 
 

@@ -294,7 +294,7 @@ def test_an_interrupted_time_lapse_is_resumed(bench, run):
     assert [frame.z_measured_um for frame in manifest.frames[4:]] == [0, 10, 20] * 2
     assert {frame.exposure_s for frame in manifest.frames} == {0.01}
     assert np.array_equal(frames_of(run)[:4], before)
-    assert ome_types.from_xml(run / "run.companion.ome").images[0].pixels.size_t == 3
+    assert ome_types.from_xml((run / "run.companion.ome").read_bytes()).images[0].pixels.size_t == 3
     with pytest.raises(ValueError, match="is complete"):
         Acquisition.resuming(bench, run)
 

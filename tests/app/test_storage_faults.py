@@ -194,7 +194,7 @@ def test_a_viewer_that_holds_a_file_of_the_run_cannot_fail_it(bench, name, monke
     manifest = read_manifest(Path("run"))
     assert (manifest.status, len(manifest.frames)) == ("complete", 3)
     companion = name.replace("run.c", "run_2.c") if "ome" in name else "run.companion.ome"
-    assert ome_types.from_xml(Path("run", companion)).images[0].pixels.size_z == 3
+    assert ome_types.from_xml(Path("run", companion).read_bytes()).images[0].pixels.size_z == 3
     assert (companion in manifest.message) == ("ome" in name)
 
 
