@@ -10,6 +10,7 @@ import ome_types
 import pytest
 import tifffile
 import zarr
+from astropy.io import fits
 from ome_types import model
 from PIL import Image
 from scipy.io import savemat
@@ -260,6 +261,17 @@ def test_a_fits_cube_keeps_its_rows_in_stored_order():
     write_fits(Path("a.fits"), STACK * 15, XPIXSZ=2.4, BAYERPAT="RGGB", XBAYROFF=1)
     equal(frames_of(series := opened("a.fits", stack=True))[0], STACK * 15)
     assert (series.pitch_um, series.sensor.bayer) == (2.4, "GRBG")
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2", "f4"])
+@pytest.mark.parametrize("kind", [fits.ImageHDU, fits.CompImageHDU])
+def test_a_fits_extension_of_any_type(dtype, kind):
+    pixels = (STACK[0] // 16).astype(dtype)
+    options = (
+        {"compression_type": "GZIP_1", "quantize_level": 0} if kind is fits.CompImageHDU else {}
+    )
+    fits.HDUList([fits.PrimaryHDU(), kind(pixels.copy(), **options)]).writeto("a.fits")
+    equal(frames_of(opened("a.fits"))[0, 0], pixels)
 
 
 @pytest.mark.parametrize("marked", [0, 1])

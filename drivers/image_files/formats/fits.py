@@ -5,25 +5,42 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from unlensed.drivers.image_files.arrays import Array, Key, planes_among
 from unlensed.drivers.image_files.mosaics import PATTERNS, shifted
-from unlensed.drivers.image_files.planes import HEIGHT, TIME, UNKNOWN, Planes
+from unlensed.drivers.image_files.planes import HEIGHT, TIME, UNKNOWN, Planes, empty_frame
 from unlensed.drivers.image_files.reading import Reading
 from unlensed.drivers.image_files.units import micrometres, seconds
+
+_UNSIGNED = 16, 1, 32768  # the bits, scale and zero by which FITS stores cameras' counts
 
 
 def open_fits(path: Path, reading: Reading) -> list[Planes]:
     from astropy.io import fits
 
     def take(number: int, key: Key) -> Any:
-        with fits.open(path, memmap=False) as units:
-            return units[number].section[key]
+        is_unsigned = number in unsigned
+        with fits.open(path, memmap=False, do_not_scale_image_data=is_unsigned) as units:
+            values = units[number].section[key]
+        if not is_unsigned:
+            return values
+        # One pass, where Astropy's own scaling takes three.
+        counts = empty_frame(values.shape, np.dtype(np.uint16))
+        return np.bitwise_xor(values.view(">u2"), np.uint16(_UNSIGNED[-1]), out=counts)
 
     with fits.open(path, memmap=False) as units:
         images = {
             unit.name if unit.name and unit.ver == 1 else f"{unit.name}{number}": (number, unit)
             for number, unit in enumerate(units)
             if unit.is_image and len(unit.shape) >= 2
+        }
+        unsigned = {
+            number
+            for number, unit in images.values()
+            if (unit.header["BITPIX"], unit.header.get("BSCALE", 1), unit.header.get("BZERO"))
+            == _UNSIGNED
+            and not isinstance(unit, fits.CompImageHDU)
         }
         arrays = {
             name: Array(unit.shape, partial(take, number), _labels(unit.header, len(unit.shape)))
