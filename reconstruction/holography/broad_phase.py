@@ -20,7 +20,7 @@ from unlensed.reconstruction.networks.weights import ready_network
 
 MOST_HEIGHTS = 6
 _USUAL_ROUNDS, _SETTLED_RAD = 3, 0.3
-_MOST_ROUNDS, _STILL_GROWING, _LEAST_GROWTH_RAD = 12, 1.01, 0.001
+_MOST_ROUNDS, _STILL_GROWING, _LEAST_GROWTH_RAD = 12, 1.004, 0.0005
 _BROAD_CHI = 1.3  # what is finer than the first fringe, the field holds better than the cells do
 _RIM_CELLS = 6  # some of their light misses the sensor
 _PATCH_CHI, _WIDEST_CHI, _SHADE_CHI = 0.25, 0.02, 0.005  # about 4, 12 and 25 fringes wide

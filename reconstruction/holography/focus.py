@@ -28,6 +28,7 @@ _NOTHING_STANDS_OUT = (
     "range"
 )
 _CHECKED_SIDE_PX, _CHECKED_FACTOR = 512, 3
+_SECONDING = 0.5  # of the highest peak, which may be the focus of wide cells
 _HARMLESS = 0.04  # of the distance; simulated cells then keep their optical path within 5 %
 _TOG_TRIALS = 41
 _ROUNDING = 1e-5
@@ -75,6 +76,12 @@ def other_focus_um(measurement: Measurement) -> float | None:
     if scores.max() < LEAST_SCORE or abs(trials[int(scores.argmax())] - given_um) < harmless_um:
         return None
     rings = RingCurve(np.array(trials), scores.cpu().numpy(), range_um)
+    if any(
+        abs(peak.place - given_um) < harmless_um
+        and peak.height > _SECONDING * rings.peaks[0].height
+        for peak in rings.peaks
+    ):
+        return None
     found = weighed(part, rings, range_um, unwatched)
     if not found or found.plausible_um[0] <= given_um <= found.plausible_um[1]:
         return None

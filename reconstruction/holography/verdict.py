@@ -17,7 +17,7 @@ from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.result import Reconstruction
 
 _MOST_MISFIT, _RAISED_MISFIT = 0.35, 0.06  # of the fringes' contrast, beyond the noise
-_MOST_DISPUTED, _LEAST_DISPUTED_RAD = 0.25, 0.095
+_MOST_DISPUTED, _LEAST_DISPUTED_RAD = 0.15, 0.095
 _MOST_UNEXPLAINED, _LEAST_UNEXPLAINED_RAD = 0.25, 0.008
 _WIDE_FRINGES, _MOST_UNEXPLAINED_IF_WIDE = 1.2, 0.025
 _WIDEST_FRINGES, _FAINT_RAD, _SPREAD_OUT = 1.5, 0.05, 1.5  # a dome some nine fringes across
@@ -65,6 +65,11 @@ def judged(result: Reconstruction, measurement: Measurement, breadth: Breadth) -
         doubts.append(
             "This method has flattened the phase of wide features. Use istaholo, or the default "
             "solver of multi-height."
+        )
+    elif disputed and any(plane.saturated is not None for plane in measurement.planes):
+        doubts.append(
+            "The sample's bright foci are saturated, and the frames dispute the phase there. "
+            "Lower the exposure."
         )
     elif disputed or _is_too_broad(breadth, measurement.distances_um):
         doubts.append(
