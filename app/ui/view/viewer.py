@@ -119,7 +119,7 @@ class Viewer(QObject):
     def _follow_view(self) -> None:
         if self.model.on_sensor:
             self.refresh()
-        elif self.model.beside is None:  # the picture is whole already
+        elif self.scene and self.model.beside is None:  # the picture is whole already
             self._draw_frame()
 
     def _draw(self) -> None:
