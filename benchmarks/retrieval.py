@@ -1,5 +1,6 @@
 """Multi-height retrieval beside plain SciPy, on whole frames."""
 
+import multiprocessing
 import sys
 import threading
 import time
@@ -75,4 +76,9 @@ def compare_retrieval(sample: str) -> None:
 
 if __name__ == "__main__":
     for name in ("cells", "usaf"):
-        compare_retrieval(name)
+        # Each in a process of its own, so that the last one's memory is not counted.
+        process = multiprocessing.get_context("spawn").Process(
+            target=compare_retrieval, args=[name]
+        )
+        process.start()
+        process.join()

@@ -21,7 +21,7 @@ from unlensed.reconstruction.networks.weights import ready_network
 MOST_HEIGHTS = 6
 _USUAL_ROUNDS, _SETTLED_RAD = 3, 0.3
 _MOST_ROUNDS, _STILL_GROWING, _LEAST_GROWTH_RAD = 12, 1.004, 0.0005
-_BROAD_CHI = 1.3  # what is finer than the first fringe, the field holds better than the cells do
+_BROAD_CHI = 1.3  # of what is finer than the first fringe, one frame tells the cells nothing new
 _RIM_CELLS = 6  # some of their light misses the sensor
 _PATCH_CHI, _WIDEST_CHI, _SHADE_CHI = 0.25, 0.02, 0.005  # about 4, 12 and 25 fringes wide
 _STANDING_OUT, _FAINTEST_PATCH = 6, 0.003  # times the median deviation; of the amplitude
@@ -72,9 +72,12 @@ def broad_phase(
             break
     if add:
         nearest = min(range(len(model.planes)), key=lambda k: abs(model.planes[k].distance_um))
-        spectrum = fft.half_forward(torch.view_as_real(found.correction[0]).permute(2, 0, 1))
-        spectrum *= (-((problem.chi / _BROAD_CHI) ** 4)).exp()
-        model.modulate_(x, nearest, torch.complex(*fft.half_backward(spectrum, problem.cells)))
+        correction = found.correction[0]
+        if len(model.planes) == 1:
+            spectrum = fft.half_forward(torch.view_as_real(correction).permute(2, 0, 1))
+            spectrum *= (-((problem.chi / _BROAD_CHI) ** 4)).exp()
+            correction = torch.complex(*fft.half_backward(spectrum, problem.cells))
+        model.modulate_(x, nearest, correction)
     disputed, unexplained = (
         found.guesses[0, 1][inner] - before,
         _lens_for(found.absorption[0])[inner],

@@ -29,6 +29,7 @@ _NOTHING_STANDS_OUT = (
 )
 _CHECKED_SIDE_PX, _CHECKED_FACTOR = 512, 3
 _SECONDING = 0.5  # of the highest peak, which may be the focus of wide cells
+_MOST_PULL = 0.1  # of the distance: lenses draw a broad peak so far towards the sensor
 _HARMLESS = 0.04  # of the distance; simulated cells then keep their optical path within 5 %
 _TOG_TRIALS = 41
 _ROUNDING = 1e-5
@@ -76,12 +77,11 @@ def other_focus_um(measurement: Measurement) -> float | None:
     if scores.max() < LEAST_SCORE or abs(trials[int(scores.argmax())] - given_um) < harmless_um:
         return None
     rings = RingCurve(np.array(trials), scores.cpu().numpy(), range_um)
-    if any(
-        abs(peak.place - given_um) < harmless_um
-        and peak.height > _SECONDING * rings.peaks[0].height
-        for peak in rings.peaks
-    ):
-        return None
+    for peak in rings.peaks:
+        pull_um = max(min(peak.width, _MOST_PULL) * given_um, harmless_um)
+        strong = peak.height > _SECONDING * rings.peaks[0].height
+        if strong and -harmless_um < given_um - peak.place < pull_um:
+            return None
     found = weighed(part, rings, range_um, unwatched)
     if not found or found.plausible_um[0] <= given_um <= found.plausible_um[1]:
         return None
