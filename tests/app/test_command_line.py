@@ -7,6 +7,7 @@ import numpy as np
 import ome_types
 import pytest
 import tifffile
+from PIL import Image
 
 from tests import readers
 from tests.drivers.rigs import EMULATED
