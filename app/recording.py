@@ -24,6 +24,11 @@ class Recording:
         self.paths, self.time_points = frames.paths, frames.time_points
         self.manifest = frames.manifest if isinstance(frames, RunFrames) else None
 
+    @property
+    def optics(self) -> Optics | None:
+        """A run's own, with the pitch of its binned pixels."""
+        return self.stack().optics
+
     def stack(self, time_point: int | None = None) -> Stack:
         """The unread frames of a time point, from 0. By default the first whole one."""
         number = None if time_point is None else time_point + 1

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from benchmarks.timing import DISTANCE_UM, PITCH_UM, WAVELENGTH_UM
-from unlensed.app.ui.model.scene import Scene
 from unlensed.drivers.device import Surroundings
+from unlensed.drivers.simulated.optics import Specimen
 from unlensed.drivers.simulated.zone_plates import WAVELENGTHS_UM, Mask, colour_chart
 from unlensed.reconstruction import Holograms, Optics, Plate, Shadows
 
@@ -16,7 +16,7 @@ FZA_BIN, FZA_PITCH_UM, OBJECT_SHARE = 4, 3.5, 142 / 256
 
 def holograms(shape: tuple[int, int], heights: int = 1, sample: str = "cells") -> Holograms:
     """Of a repeating sample, 10 µm apart, with shot noise at 4,000 electrons."""
-    scene = Scene(sample, Surroundings(WAVELENGTH_UM, PITCH_UM, 1, float))
+    scene = Specimen(sample, Surroundings(WAVELENGTH_UM, PITCH_UM, 1, float))
     rng = np.random.default_rng(0)
     distances_um, frames = [DISTANCE_UM + 10 * k for k in range(heights)], []
     for distance_um in distances_um:

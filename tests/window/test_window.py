@@ -66,7 +66,9 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     working = []
     viewer.worked.connect(working.append)
     panel.method.setCurrentText("multi-height")
-    assert "Converged" in " ".join(user.next_picture(lambda picture: picture.notes).notes)
+    title = window.panes.result.title
+    retrieved = user.next_picture(lambda _: title.text() == "Amplitude: multi-height")
+    assert "Converged" in " ".join(retrieved.notes)
     assert any(update and update.picture and update.residual for update in working)
     user.click(panel.work.save)
     user.pick(tmp_path)
