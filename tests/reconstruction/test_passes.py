@@ -50,7 +50,7 @@ def test_the_callers_own_cores_are_left_alone():
 def test_a_forked_child_gets_threads_of_its_own():
     script = """
 import multiprocessing, numpy as np
-from unlensed.reconstruction.passes import Pass, run_in_turn
+from unlensed.reconstruction.core.passes import Pass, run_in_turn
 def lines():
     starts = []
     run_in_turn(Pass(lambda each, _: starts.append(each.start), 9, [np.zeros((1, 3, 1))] * 2))
