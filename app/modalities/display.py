@@ -13,7 +13,6 @@ from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.modalities.loaded import Data
 from unlensed.app.modalities.recipe import Extras
-from unlensed.app.modalities.records import Record
 from unlensed.reconstruction.result import Monitor
 
 Typed = dict[str, Any]
@@ -78,7 +77,7 @@ class Display(Generic[Data]):
         None
     )
     """Those planes as a picture like the given one, if there is one."""
-    stand_in: Callable[[Comparison, Record], Data] | None = None
-    """Frames of a saved result's size and geometry, by which to cut and draw it."""
+    stand_in: Callable[[Comparison, dict[str, Any]], Data] | None = None
+    """From a saved result and its record to frames of its geometry, to cut and draw it by."""
     weights_method: str | None = None
     """The method that takes a file of weights which is dropped on the window."""
