@@ -1,0 +1,1 @@
+"""From results to tables of objects, summaries and growth curves."""

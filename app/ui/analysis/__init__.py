@@ -1,0 +1,1 @@
+"""Outlines, tracks, tables and curves in the window."""

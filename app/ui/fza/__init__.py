@@ -1,0 +1,1 @@
+"""Calibration and the list of targets for an FZA bench."""

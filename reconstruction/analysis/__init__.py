@@ -1,0 +1,1 @@
+"""Objects in a reconstructed field: found, measured and followed over time."""

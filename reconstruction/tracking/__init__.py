@@ -1,0 +1,1 @@
+"""Swimmers found in depth, and linked into tracks."""
