@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Reconstruction:
     planes: Tensor
-    """The real and imaginary parts of the field at the sample, (2, y, x), on the device."""
+    """The real and imaginary parts of the field at the sample, on the device.
+
+    (2, y, x), or (2, colour, y, x).
+    """
     report: dict[str, Any] = field(default_factory=dict)
     """What the method found or corrected, as plain data."""
     advice: tuple[str, ...] = ()
@@ -26,6 +29,19 @@ class Reconstruction:
     """Whether it scales with the light's intensity, as ASM's does, rather than its amplitude."""
     reliable: bool = True
     """Whether its phase and amplitude can be measured on. If not, `advice` says why."""
+    pitch_um: float | None = None
+    """Of its pixels, as the sample sees them. None if that is the sensor's pitch."""
+    origin_um: tuple[float, float] = (0.0, 0.0)
+    """Where its first pixel's centre lies (down, right) of the sensor's, as the sample sees it."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.planes.shape[-2], self.planes.shape[-1]
+
+    def finer_than(self, pitch_um: float, factor: int) -> Reconstruction:
+        """Marked as having `factor` pixels each way over each frame pixel of this pitch."""
+        fine_um = pitch_um / factor
+        return replace(self, pitch_um=fine_um, origin_um=((fine_um - pitch_um) / 2,) * 2)
 
     @classmethod
     def of(cls, amplitude: np.ndarray, phase: np.ndarray) -> Reconstruction:

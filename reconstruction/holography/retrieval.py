@@ -11,6 +11,7 @@ from unlensed.reconstruction.holography import solver
 from unlensed.reconstruction.holography.alignment import corrected
 from unlensed.reconstruction.holography.background import evenly_lit, with_clear_background
 from unlensed.reconstruction.holography.broad_phase import broad_phase
+from unlensed.reconstruction.holography.forward_model import enlarged
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.settings import CompressiveSettings, MultiHeightSettings
 from unlensed.reconstruction.holography.stack_fit import fitted_stack
@@ -45,6 +46,11 @@ def multi_height(
     del solution  # with the model, which is most of the memory
     result = judged(Reconstruction(with_clear_background(planes), report), measurement, breadth)
     result.planes.mul_(light)
+    if (factor := settings.upsample) > 1:
+        height, width = result.shape
+        result = replace(result, planes=enlarged(result.planes, (factor * height, factor * width)))
+        result = result.finer_than(measurement.optics.pitch_um, factor)
+        result = replace(result, advice=(*result.advice, "The finer pixels are interpolated."))
     monitor(Step(1, report["residual"]))
     return result
 

@@ -29,6 +29,9 @@ class MultiHeightSettings(IterativeSettings):
     feature_size_um: float | None = Field(
         None, gt=0, description="The widest feature whose phase you need; checks the spacing"
     )
+    upsample: int = Field(
+        1, ge=1, le=4, description="Solve on this many times as many pixels each way"
+    )
 
 
 class CompressiveSettings(IterativeSettings):
