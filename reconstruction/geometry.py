@@ -1,15 +1,39 @@
 """How one hologram was taken."""
 
 from dataclasses import dataclass
+from typing import Self
+
+from unlensed.reconstruction.optics import Optics
 
 
 @dataclass(frozen=True)
 class FrameGeometry:
-    """What the forward model needs to know of one frame, beyond the optics that all share."""
+    """What the forward model needs to know of one frame, beyond the optics that all share.
+
+    Lengths are at the sample's scale. There, a point source that magnifies M times from a distance
+    z makes the fringes that a plane wave makes from z / M.
+    """
 
     distance_um: float
-    """From the sample to the sensor."""
+    """From the sample to the sensor, divided by the magnification."""
     wavelength_um: float
     """In vacuum."""
     shift_um: tuple[float, float] = (0.0, 0.0)
     """How far the sample lay (down, right) of where it was in the first frame."""
+    magnification: float = 1.0
+    blur_um: float = 0.0
+    """The diameter of the disc over which the source's size spreads the intensity."""
+    bandwidth_um: float = 0.0
+    """The full width of the light's spectrum at half its height, in vacuum."""
+
+    @classmethod
+    def of(cls, optics: Optics, distance_um: float) -> Self:
+        """For a sample that is truly this far from the sensor."""
+        magnification, source_um = optics.magnification(distance_um), optics.source_distance_um
+        return cls(
+            distance_um / magnification,
+            optics.wavelength_um,
+            magnification=magnification,
+            blur_um=optics.source_size_um * abs(distance_um) / source_um if source_um else 0.0,
+            bandwidth_um=optics.bandwidth_um,
+        )

@@ -32,6 +32,8 @@ class Holograms:
     """The colours of the top left four pixels, such as RGGB, if these are raw mosaics."""
     black_level: float = 0.0
     """What a pixel reads in the dark. A `dark` frame holds it already, and so replaces it."""
+    wavelengths_um: Sequence[float] | None = None
+    """One for each frame, if they differ. The result's phase is at the wavelength of `optics`."""
 
     mode: ClassVar[str] = "holography"
     noun: ClassVar[str] = "holograms"
@@ -41,6 +43,13 @@ class Holograms:
             raise ValueError(f"{len(self.distances_um)} distances for {len(self.frames)} frames")
         if not all(abs(distance) <= MAX_DISTANCE_UM for distance in self.distances_um):
             raise ValueError(f"a distance is not within {MAX_DISTANCE_UM / 1e6:g} m")
+        if (wavelengths_um := self.wavelengths_um) is not None:
+            if len(wavelengths_um) != len(self.frames):
+                raise ValueError(f"{len(wavelengths_um)} wavelengths for {len(self.frames)} frames")
+            for each in set(wavelengths_um):
+                Optics(**dict(self.optics) | {"wavelength_um": each})
+        for index, distance_um in enumerate(self.distances_um):
+            self.optics_of(index).magnification(distance_um)  # refuses a sample behind the source
         if not math.isfinite(self.black_level):
             raise ValueError(f"the black level is {self.black_level}")
         images = {f"frame {number}": frame for number, frame in enumerate(self.frames, 1)}
@@ -66,10 +75,28 @@ class Holograms:
     @property
     def geometries(self) -> list[FrameGeometry]:
         """Each frame's, as stated. Methods refine the distances and find the shifts."""
-        return [FrameGeometry(each, self.optics.wavelength_um) for each in self.distances_um]
+        return [FrameGeometry.of(self.optics_of(k), z) for k, z in enumerate(self.distances_um)]
+
+    @property
+    def sample_pitch_um(self) -> float:
+        """The first frame's pitch as the sample sees it, which is a result's unless upsampled."""
+        return self.optics.pitch_um / self.optics.magnification(self.distances_um[0])
+
+    def optics_of(self, index: int) -> Optics:
+        """With this frame's own wavelength, and its own distance from the source."""
+        optics = self.optics.raised(self.distances_um[index] - self.distances_um[0])
+        if self.wavelengths_um is None:
+            return optics
+        return optics.model_copy(update={"wavelength_um": self.wavelengths_um[index]})
 
     def only(self, index: int) -> "Holograms":
-        return replace(self, frames=[self.frames[index]], distances_um=[self.distances_um[index]])
+        return replace(
+            self,
+            frames=[self.frames[index]],
+            distances_um=[self.distances_um[index]],
+            optics=self.optics_of(index),
+            wavelengths_um=None,
+        )
 
     def focused_at(self, distance_um: float, index: int = 0) -> "Holograms":
         """With one frame at this distance, and the others as far from it as before."""
@@ -93,10 +120,11 @@ class Holograms:
         Colours are merged only for binning, as their mean hides that one of them is saturated.
         """
         part = self._changed(lambda image: image[rows, columns])
-        if binning == 1:
-            return part
-        part = part.in_one_channel()._changed(lambda image: binned(image, binning))
-        return replace(part, optics=self.optics.binned(binning))
+        optics = self.optics.cut(self.shape, rows, columns)
+        if binning > 1:
+            optics = optics.cut(part.shape, *(slice(n - n % binning) for n in part.shape))
+            part = part.in_one_channel()._changed(lambda image: binned(image, binning))
+        return replace(part, optics=optics.binned(binning))
 
     def in_one_channel(self) -> "Holograms":
         return replace(self._changed(self.intensity), bayer=None)

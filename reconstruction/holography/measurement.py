@@ -31,6 +31,8 @@ class Plane:
     geometry: FrameGeometry
     saturated: torch.Tensor | None = None
     """Where the true amplitude may be higher."""
+    unseen: torch.Tensor | None = None
+    """Where nothing was measured, as a more magnified frame ends there. It holds a smooth fill."""
 
     @property
     def distance_um(self) -> float:
@@ -112,6 +114,11 @@ class Measurement:
     @property
     def distances_um(self) -> list[float]:
         return [plane.distance_um for plane in self.planes]
+
+    @property
+    def heights_um(self) -> list[float]:
+        """The planes' true distances from the sample, as the user knows them."""
+        return [plane.distance_um * plane.geometry.magnification for plane in self.planes]
 
     def contrast(self) -> float:
         """The spread of the amplitude, apart from uneven light."""

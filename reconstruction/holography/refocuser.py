@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -31,6 +32,7 @@ class Refocuser:
         medium_index: float = 1.0,
         pad: bool = True,
         device: str | torch.device = "auto",
+        **light: Any,
     ) -> None:
         if len(shape) != 2 or min(shape) < 1:
             raise ValueError(f"a frame has a height and a width, not the shape {tuple(shape)}")
@@ -38,7 +40,7 @@ class Refocuser:
         if self.shape[0] * self.shape[1] > MAX_FRAME_PIXELS:
             raise ValueError(f"{self.shape} is over the limit of {MAX_FRAME_PIXELS:,} pixels")
         self.optics = Optics(
-            wavelength_um=wavelength_um, pitch_um=pitch_um, medium_index=medium_index
+            wavelength_um=wavelength_um, pitch_um=pitch_um, medium_index=medium_index, **light
         )
         self.device = choose_device(device)
         self._pad = pad
