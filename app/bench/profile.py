@@ -107,6 +107,11 @@ class Profile(Settings):
         return (cameras or 0.0) if self.optics.black_level is None else self.optics.black_level
 
     @property
+    def has_colours(self) -> bool:
+        """Whether it can be recorded in red, green and blue light in turn."""
+        return self.setup.has_colours
+
+    @property
     def simulated(self) -> bool:
         """Whether any of its devices is made up."""
         return any(

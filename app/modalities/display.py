@@ -12,7 +12,7 @@ from unlensed.app.common.viewport import Box, Viewport
 from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.modalities.loaded import Data
-from unlensed.app.modalities.recipe import Extras
+from unlensed.app.modalities.recipe import Extras, Recipe
 from unlensed.reconstruction.result import Monitor
 
 Typed = dict[str, Any]
@@ -62,6 +62,10 @@ class Display(Generic[Data]):
     """The keys of that form which are for files only."""
     views: tuple[str, ...] = ()
     """The choice of pictures, if there is one."""
+    own_views: Callable[[Data], tuple[str, ...]] = lambda data: ()
+    """The choice for these frames, if it is not the usual one."""
+    finer: Callable[[Data, Recipe, float], Recipe | None] = lambda data, recipe, zoom: None
+    """A recipe that shows more detail than this one, at so many screen pixels to a frame's."""
     draw: Callable[[Data, Any, View, Monitor], Result] | None = None
     """From what a method gave to one channel to show."""
     on_sensor: bool = False
@@ -81,3 +85,7 @@ class Display(Generic[Data]):
     """From a saved result and its record to frames of its geometry, to cut and draw it by."""
     weights_method: str | None = None
     """The method that takes a file of weights which is dropped on the window."""
+
+    def views_of(self, data: Data) -> tuple[str, ...]:
+        """The choice of pictures of these frames. Any other name gives the first."""
+        return self.own_views(data) or self.views

@@ -17,7 +17,7 @@ from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.display import Display
 from unlensed.app.modalities.given import Given
 from unlensed.app.modalities.loaded import Data, Loaded
-from unlensed.app.modalities.recipe import Extras
+from unlensed.app.modalities.recipe import Extras, Recipe
 from unlensed.app.modalities.records import Records
 from unlensed.app.runs.plan import Plan
 from unlensed.app.runs.shots import CHANNEL, HEIGHT
@@ -45,14 +45,16 @@ class Modality(Generic[Data]):
     """The axes whose frames go into one result."""
     frames_stand_alone: bool = False
     """Whether each frame of a stack has a distance of its own, and can be reconstructed alone."""
+    frame_count: Callable[[Stack, Given], int] = lambda stack, given: len(stack.images)
+    """How many frames a stack gives a method, which decides the default one."""
     check_plan: Callable[[Plan, Bench], None] = lambda plan, bench: None
     """Raise `ValueError` for a plan that it cannot record."""
     claims: Callable[[Given], bool] = lambda given: False
     """Whether these options mark files as its own, if no method is named."""
     locate: Callable[[Loaded[Data], Given, Monitor], Loaded[Data]] = _as_loaded
     """Find the distance, where that is needed."""
-    check_extras: Callable[[Data, Extras], None] | None = None
-    """Raise `ValueError` for `Extras` that do not fit the frames. None if it takes none."""
+    check_extras: Callable[[Data, Recipe], None] | None = None
+    """Raise `ValueError` for `Extras` that will not fit the result. None if it takes none."""
     sweep: Callable[[Series, Sequence[float]], Series] | None = None
     """Refocus a saved result by these offsets, if its results can be."""
     records: Records[Data] = field(default_factory=Records)

@@ -41,6 +41,8 @@ class Records(Generic[Data]):
     """The names of the facts that are not those of these frames."""
     place: Callable[[Record], str] = lambda record: ""
     """Where it was focused, as the end of a sentence that begins with the method."""
+    frame_pitch_um: Callable[[Record], float | None] = lambda record: None
+    """That of the frames on the sensor, if the result's own grid does not tell it."""
     recognises: Callable[[Record], bool] = lambda record: False
     """For a record of 0.2.0 or before, which names no modality: whether it is one of its own."""
     contents: Callable[[Path, Record], tuple[list[Channel], Grid]] | None = None

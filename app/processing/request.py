@@ -44,7 +44,8 @@ class Request(Given):
         stack = frames.chosen(self.choice, modality.together)
         if stack.question and len(stack.images) == 1 and not self.method:
             raise ValueError(f"{stack.question}; if they are heights, give --step")
-        return Work(self, modality, stack, modality.method(self.method, len(stack.images)))
+        method = modality.method(self.method, modality.frame_count(stack, self))
+        return Work(self, modality, stack, method)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def reconstruct_into(
     weights_sha256 = provenance.weights_sha256(method, settings)  # training may replace them
     data = provenance.as_used(data, modality, method)
     if modality.check_extras:
-        modality.check_extras(data, recipe.extras)  # before the work, not after it
+        modality.check_extras(data, recipe)  # before the work, not after it
     elif recipe.extras != Extras():
         raise ValueError(f"phase, line and depth options are for holograms, not {data.noun}")
     solved = recipe.apply(data, monitor)

@@ -107,6 +107,7 @@ HOLOGRAM_RECORDS = Records[Holograms](
     reload=_reload,
     differences=_differences,
     place=_place,
+    frame_pitch_um=lambda record: record["optics"]["pitch_um"],
     recognises=lambda record: "optics" in record,
     contents=_contents,
 )

@@ -7,7 +7,7 @@ import numpy as np
 from unlensed.app.common.channels import Channel, Grid
 from unlensed.app.common.result import Result
 from unlensed.app.common.series import Series
-from unlensed.app.modalities.recipe import Extras
+from unlensed.app.modalities.recipe import Extras, Recipe
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.phase import optical_path_nm, remove_tilt, unwrap
@@ -22,9 +22,9 @@ def phase_channel(optics: Optics, extras: Extras) -> Channel:
     return Channel(name="phase", unit="rad", wrapped=wrapped, wavelength_um=optics.wavelength_um)
 
 
-def check_extras(holograms: Holograms, extras: Extras) -> None:
-    if extras.line:
-        extras.line.check_within(holograms.shape)
+def check_extras(holograms: Holograms, recipe: Recipe) -> None:
+    if line := recipe.extras.line:
+        line.check_within([n * recipe.settings.get("upsample", 1) for n in holograms.shape])
 
 
 def hologram_result(
