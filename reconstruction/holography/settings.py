@@ -8,11 +8,15 @@ from pydantic import Field
 from unlensed.resources.settings import Settings
 
 
-class AsmSettings(Settings):
+class HolographySettings(Settings):
+    tilt: bool = Field(True, description="Find the tilt of the sample, and focus all of it")
+
+
+class AsmSettings(HolographySettings):
     pad: bool = Field(True, description="Keep fringes from wrapping around the edges")
 
 
-class IterativeSettings(Settings):
+class IterativeSettings(HolographySettings):
     weight: float | None = Field(
         None, ge=0, le=1, description="Of total variation; by default chosen from the data"
     )
@@ -40,7 +44,7 @@ class CompressiveSettings(IterativeSettings):
     )
 
 
-class IstaHoloSettings(Settings):
+class IstaHoloSettings(HolographySettings):
     weights: Path | None = Field(None, description="Your own; by default the shipped ones")
 
 
