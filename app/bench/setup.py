@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -58,6 +59,13 @@ class Setup(Settings):
     def object_distance_um(self) -> float | None:
         """The distance to focus on, if the stage does not set it."""
         return None
+
+    def reference_for(self, kind: ReferenceKind) -> ReferenceKind:
+        """The kind of frame that is taken when the user asks for this one."""
+        return kind
+
+    def prepare_run(self, bench: Bench, cancel: threading.Event) -> None:
+        """Take the references that need no operator, once a new run's plan has been checked."""
 
     def posed(self, bench: Bench, index: Mapping[str, int]) -> AbstractContextManager[object]:
         """Hold the bench at this point of `axes`, for one exposure."""

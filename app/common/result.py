@@ -28,6 +28,8 @@ class Result:
     tables: Mapping[str, Table] = field(default_factory=dict)
     extra_images: Mapping[str, np.ndarray | Series] = field(default_factory=dict)
     """Saved beside the channels, by the stems of their files, but not exported."""
+    preview: np.ndarray | None = None
+    """Grey or RGB bytes to save as its preview, in place of the first channels."""
 
 
 def verdict(reliable: bool) -> str:

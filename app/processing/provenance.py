@@ -13,7 +13,7 @@ from unlensed.reconstruction.core.pixels import checksums
 from unlensed.reconstruction.methods import Method
 from unlensed.reconstruction.networks.metadata import identity
 
-_NAMES = {"dark": "dark frame", "background": "background", "psf": "PSF"}
+_NAMES = {"dark": "dark frame", "background": "background", "flat": "flat field", "psf": "PSF"}
 
 
 def as_used(data: Data, modality: Modality[Data], method: Method) -> Data:

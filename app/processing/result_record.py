@@ -34,6 +34,7 @@ class _Record(BaseModel):
     inputs: list[str] = []
     dark: list[str] = []
     background: list[str] = []
+    flat: list[str] = []
     psf: list[str] = []
     time_point: PositiveInt = 1
     at: dict[str, PositiveInt] = {}

@@ -86,6 +86,10 @@ class Fit:
         )
         return -together_px, bool(np.less(changes, _SETTLED).all())
 
+    def misfit(self, x: Tensor) -> Tensor:
+        """W (frames − model), as (phase, colour, y, x)."""
+        return self.operator.weighted_(self.frames - self.operator.forward(x))
+
     def report(self) -> dict[str, Any]:
         shadows = self._shadows
         errors_px = (self.operator.centres_px - self._given_centres_px) * shadows.bin

@@ -71,6 +71,10 @@ class Operator:
         flat.baddbmm_((down.mT @ change).flatten(0, -3), across.expand(len(flat), -1, -1))
         return data
 
+    def forward(self, x: Tensor, phases: slice = slice(None)) -> Tensor:
+        """The unweighted frames of a picture."""
+        return self.cast(self.spectrum(x), self.transfer[phases])
+
     def spectrum(self, x: Tensor) -> Tensor:
         return fft.real_spectrum(x, self.grid)
 

@@ -25,6 +25,10 @@ class Binning(Settings):
     black_level: float = Field(0, description="What a pixel reads in the dark")
 
 
+class FzaOptions(Binning, Plate):
+    """What can be said of FZA frames in files."""
+
+
 class FzaBench(Setup, Binning, Plate):
     """Places and sizes are in the whole sensor's own pixels, whatever the camera reads or bins."""
 
@@ -40,6 +44,16 @@ class FzaBench(Setup, Binning, Plate):
         "medium_index",
         "distance_at_zero",
         "black_level",
+        "fill_factor",
+        "source_distance",
+        "source_size",
+        "bandwidth",
+        "axis_x",
+        "axis_y",
+        "moves",
+        "wavelengths",
+        "colours",
+        "crosstalk",
     )
 
     phases_from: Literal["regions", "exposures"] = Field(
