@@ -81,9 +81,11 @@ def other_focus_um(measurement: Measurement) -> float | None:
         return None
     rings = RingCurve(np.array(trials), scores.cpu().numpy(), range_um)
     for peak in rings.peaks:
+        # Lenses only pull peaks nearer, so a higher one beyond the distance speaks against it.
+        if peak.place > given_um + harmless_um:
+            break
         pull_um = max(min(peak.width, _MOST_PULL) * given_um, harmless_um)
-        strong = peak.height > _SECONDING * rings.peaks[0].height
-        if strong and -harmless_um < given_um - peak.place < pull_um:
+        if peak.height > _SECONDING * rings.peaks[0].height and given_um - peak.place < pull_um:
             return None
     found = weighed(part, rings, range_um, unwatched)
     if not found or found.plausible_um[0] <= given_um <= found.plausible_um[1]:
