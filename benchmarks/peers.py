@@ -179,7 +179,7 @@ def published_training(steps: int, batch: int) -> None:
     network, rng = build(_PUBLISHED), np.random.default_rng(0)
     adam, given = (
         torch.optim.Adam(network.parameters()),
-        varied_batch(batch, rng, torch.device("cpu")),
+        varied_batch(batch, rng),
     )
     for _ in range(steps):
         adam.zero_grad()

@@ -1,7 +1,7 @@
 """Holograms to learn from, with optics that gradients can pass through."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -30,6 +30,10 @@ class Batch:
     @property
     def sensor(self) -> Window:
         return middle(self.transfers.shape, self.amplitudes.shape)
+
+    def to(self, device: torch.device) -> "Batch":
+        tensors = {name: x.to(device) for name, x in vars(self).items() if isinstance(x, Tensor)}
+        return replace(self, **tensors)  # type: ignore[arg-type]
 
     def waves(self, field: Tensor) -> Tensor:
         """On the sensor, at each height."""

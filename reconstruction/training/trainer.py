@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,6 +16,13 @@ from torch import Tensor, nn
 from unlensed.reconstruction.core.compute import describe_device
 from unlensed.reconstruction.networks.metadata import WEIGHTS_FILE, WeightsMetadata, read_metadata
 from unlensed.reconstruction.networks.weights import write_tensors
+from unlensed.reconstruction.training.ahead import (
+    BatchLoss,
+    SimulatedOnHost,
+    simulated_ahead,
+    spare_processes,
+    step_rng,
+)
 from unlensed.reconstruction.training.muon import Muon
 from unlensed.reconstruction.training.settings import TrainSettings
 
@@ -80,10 +88,12 @@ def fit(
 
     whole = True  # whether the weights are those after `losses`, with no update half made
     try:
-        for step in range(len(losses), settings.steps):
-            rng = np.random.default_rng((settings.seed, step))
+        steps = range(len(losses), settings.steps)
+        for step, loss_of in zip(
+            steps, _losses(training_data, settings, steps, device), strict=True
+        ):
             with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
-                loss = training_data.loss(network, settings.batch, rng, device)
+                loss = loss_of(network, device)
             network.zero_grad()
             loss.backward()
             if not math.isfinite(nn.utils.clip_grad_norm_(network.parameters(), 1.0)):
@@ -102,6 +112,18 @@ def fit(
         if whole and losses:
             checkpoint()
     return progress()
+
+
+def _losses(
+    training_data: TrainingData, settings: TrainSettings, steps: range, device: torch.device
+) -> Iterable[BatchLoss]:
+    if isinstance(training_data, SimulatedOnHost) and (processes := spare_processes(device)):
+        return simulated_ahead(training_data, settings.batch, settings.seed, steps, processes)
+
+    def loss(step: int, network: nn.Module, device: torch.device) -> Tensor:
+        return training_data.loss(network, settings.batch, step_rng(settings.seed, step), device)
+
+    return (partial(loss, step) for step in steps)
 
 
 def _rate_share(step: int, steps: int) -> float:

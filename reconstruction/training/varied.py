@@ -1,5 +1,6 @@
 """Endless simulated holograms to train on, across samples, geometries, noise and uneven light."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from unlensed.reconstruction.networks.problem import fresnel_px
 from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.training.ahead import BatchLoss
 from unlensed.reconstruction.training.batch import Batch, SampleOptics, middle, transfers
 from unlensed.reconstruction.training.cultures import culture
 from unlensed.reconstruction.training.exposure import exposed
@@ -36,10 +38,17 @@ class VariedSimulations:
         self.provenance: dict[str, Any] = {"data": "varied simulations"}
 
     def loss(self, network: nn.Module, count: int, rng: Generator, device: torch.device) -> Tensor:
-        return labelled_loss(network, varied_batch(count, rng, device), rng)
+        return self.simulated(count, rng)(network, device)
+
+    def simulated(self, count: int, rng: Generator) -> BatchLoss:
+        return partial(_loss, varied_batch(count, rng), rng)
 
 
-def varied_batch(count: int, rng: Generator, device: torch.device) -> Batch:
+def _loss(batch: Batch, rng: Generator, network: nn.Module, device: torch.device) -> Tensor:
+    return labelled_loss(network, batch.to(device), rng)
+
+
+def varied_batch(count: int, rng: Generator) -> Batch:
     sensor, grid = (_RIM_SENSOR_PX, _RIM_GRID_PX) if rng.random() < _RIM_SHARE else (_SIDE_PX,) * 2
     heights = int(rng.choice((1, 2, 3, 6), p=(0.8, 0.1, 0.06, 0.04)))
     geometries = [_geometry(heights, rng) for _ in range(count)]
@@ -52,10 +61,10 @@ def varied_batch(count: int, rng: Generator, device: torch.device) -> Batch:
         amplitudes.append(amplitude / level)
         labels.append(torch.stack([field.real, field.imag]) / level)
     return Batch(
-        torch.stack(amplitudes).to(device),
-        torch.stack([transfers(geometry, grid, device) for geometry in geometries]),
+        torch.stack(amplitudes),
+        torch.stack([transfers(geometry, grid, torch.device("cpu")) for geometry in geometries]),
         geometries,
-        torch.stack(labels).to(device),
+        torch.stack(labels),
     )
 
 
