@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
+from typing import Literal
 
 from unlensed.resources.settings import Settings as Settings  # drivers' own are named the same
 
@@ -34,6 +35,20 @@ class Surroundings:
     """Puts a request to the operator. The answer is whether it was carried out."""
     stage_z_um: Callable[[], float | None] = lambda: None
     """The stage's last reading, if there is a stage."""
+    wavelengths_um: tuple[float, ...] = ()
+    """Of red, green and blue, if the bench has colours. `wavelength_um` is then one of them."""
+    colours_at_once: bool = False
+    """Whether all three shine together as a rule, rather than that of `wavelength_um` alone."""
+    source_distance_um: float | None = None
+    """From a point source to the sensor, with the stage at z = 0. None for a plane wave."""
+    source_size_um: float = 0.0
+    bandwidth_um: float = 0.0
+    axis_x_um: float = 0.0
+    axis_y_um: float = 0.0
+    """How far the source stands right of and below the sensor's centre."""
+    moves: Literal["sample", "sensor"] = "sample"
+    fill_factor: float = 1.0
+    """The share of a pixel's area that senses light."""
 
 
 @contextmanager

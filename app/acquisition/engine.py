@@ -151,6 +151,7 @@ class Acquisition:
             software_version=software_version(),
             bench=bench.profile,
             camera=bench.camera.info.name,
+            sensor_shape=(bench.camera.info.height, bench.camera.info.width),
             plan=plan,
             heights_um=heights_um,
         )

@@ -36,7 +36,11 @@ class Bench:
         optics = profile.optics
         self._mask: int | None = None
         surroundings = Surroundings(
-            optics.wavelength_um, optics.pitch_um, optics.medium_index, profile.distance_at, ask
+            **dict(optics.plain),
+            distance_at=profile.distance_at,
+            ask=ask,
+            wavelengths_um=optics.wavelengths_um,
+            colours_at_once=optics.at_once,
         )
 
         self._world = world_of(surroundings)

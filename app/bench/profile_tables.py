@@ -1,5 +1,6 @@
 """A bench profile to and from the tables that users write."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
@@ -53,7 +54,7 @@ def profile_from_tables(tables: Mapping[str, Any], folder: Path) -> Profile:
                 values[key] = _with_paths(from_user(setup_models()[key], table), folder)
                 implied = values[key].implied_optics()
             elif key == "optics":
-                values[key] = validated(BenchOptics, implied | typed_values(BenchOptics, table))
+                values[key] = validated(BenchOptics, implied | _typed_optics(table))
             elif key in TABLES:
                 values[key] = _with_paths(from_user(TABLES[key], table), folder)
             else:
@@ -71,6 +72,16 @@ def profile_to_tables(profile: Profile) -> dict[str, Any]:
         if key == "optics" and profile.setup.modality in setup_names():
             tables[profile.setup.modality] = to_user(profile.setup)
     return tables
+
+
+def _typed_optics(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Several values of `wavelength` are the `wavelengths`, as on the command line."""
+
+    def named(key: str, value: object) -> str:
+        several = len(re.findall(r"\d\s*[^\W\d]+\b", str(value))) > 1
+        return "wavelengths" if plain_key(key) == "wavelength" and several else key
+
+    return typed_values(BenchOptics, {named(*item): item[1] for item in table.items()})
 
 
 def _device(kind: Kind, table: Mapping[str, Any], folder: Path) -> Device:

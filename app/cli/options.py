@@ -26,7 +26,9 @@ DEVICE = click.Option(
     ["--device"], default="auto", show_default=True, help="auto, cpu, cuda or cuda:N"
 )
 _METAVARS = {LENGTH.suffix: "LENGTH", DURATION.suffix: "TIME"}
-_IN_GEOMETRY = "distance", "black_level"
+_IN_GEOMETRY = "distance", "black_level", "wavelengths"
+_OF_THE_SOURCE = "source_distance", "source_size", "bandwidth", "axis_x", "axis_y", "moves"
+_ALSO_SPELLED = {"wavelength": ["--wavelengths"]}
 _CHOOSING = "time_point", "position", "channel", "variable", "axes"
 _NAMED = {"channel": "K|NAME", "frame_size": "WxH", "pixel_format": "FORMAT"}
 
@@ -79,6 +81,7 @@ def method_options() -> list[click.Parameter]:
 def geometry_options(without: Iterable[str] = ()) -> list[click.Parameter]:
     options = {option.name: option for option in options_of(Geometry, without=without)}
     topics = {
+        "Point source or LED": _OF_THE_SOURCE,
         "Choosing frames": _CHOOSING,
         "Reading files": (*Decoding.model_fields, "black_level"),
     }
@@ -144,5 +147,7 @@ def _option(field: UserField) -> click.Option:
     metavar = "PATH" if field.kind is Path else metavar + ",…" * field.is_list
     default = f"  [default: {field.format(field.default)}]" if field.default else ""
     return click.Option(
-        [f"--{flag}"], metavar=_NAMED.get(field.key, metavar), help=field.help + default
+        [f"--{flag}", *_ALSO_SPELLED.get(field.key, ())],
+        metavar=_NAMED.get(field.key, metavar),
+        help=field.help + default,
     )

@@ -75,6 +75,7 @@ class ExportedRun(FileFrames):
             full_scale=layout.full_scale or math.inf,
             notes=[*stack.notes, *lost],
             is_of_movie=False,
+            sensor_shape=manifest.sensor_shape,
         )
 
 

@@ -30,7 +30,7 @@ class LiveFrames(Frames):
 
     def stack(self, index: Index) -> Stack:
         profile, last = self.bench.profile, self._taken[-1][0]
-        setup = profile.setup
+        setup, camera = profile.setup, self.bench.camera.info
         images = [
             Exposure(
                 f"frame {frame.number}",
@@ -47,7 +47,7 @@ class LiveFrames(Frames):
         references = {kind: self._reference(kind, last) for kind in setup.references}
         return Stack(
             images,
-            self.bench.camera.info.name,
+            camera.name,
             {"inputs": [], "bench": profile.name, "simulated": profile.simulated},
             profile.optics.pitch_um * last.capture.binning,
             profile,
@@ -61,6 +61,7 @@ class LiveFrames(Frames):
                 if pixels is not None
             },
             files=setup.files,
+            sensor_shape=(camera.height, camera.width),
         )
 
     def _reference(self, kind: ReferenceKind, frame: Frame) -> np.ndarray | None:

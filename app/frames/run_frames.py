@@ -103,6 +103,7 @@ class RunFrames(Frames):
             unapplied=[kind for kind, part in parts.items() if not part],
             files={name: self.folder / name for name in self.profile.setup.files},
             notes=[short] if short else [],
+            sensor_shape=manifest.sensor_shape,
         )
         return as_told(stack, self._reading)
 
@@ -151,7 +152,7 @@ class RunFrames(Frames):
         distances_um = self.manifest.distances_um(records)
         channels = {channel: number for number, channel in enumerate(self._channels)}
         for number, record in enumerate(records):
-            channel = channels.get((record.phase, record.colour), 0)
+            channel, z_um = channels.get((record.phase, record.colour), 0), record.z_commanded_um
             yield Exposure(
                 str(self.folder / record.file),
                 (self._layout.shape[0], self._layout.shape[1]),
@@ -162,6 +163,7 @@ class RunFrames(Frames):
                 record.phase,
                 record.colour,
                 self.manifest.name_of(record),
+                planned_um=None if z_um is None else self.profile.distance_at(z_um),
             )
 
     def _read(self, record: FrameRecord) -> np.ndarray:

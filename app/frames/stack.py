@@ -38,6 +38,8 @@ class Exposure:
     """What tells it from the other frames at its height, such as `90° red`."""
     still: Callable[[], np.ndarray] | None = None
     """Gives the median of the frames at its place in every time point."""
+    planned_um: float | None = None
+    """The distance that the stage was sent to, which every time point shares."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class Stack:
     """How its files were read, and so how to read the references that go with them."""
     split: Callable[[np.ndarray], np.ndarray] = np.asarray
     """Takes the colour of a reference that was taken of the frames."""
+    sensor_shape: tuple[int, int] | None = None
+    """Of the whole sensor, in the frames' pixels, if they may be a region of it."""
 
     @property
     def distances_um(self) -> list[float] | None:
@@ -87,10 +91,15 @@ class Stack:
 
     @property
     def optics(self) -> Optics | None:
-        """The bench's, with the pitch of the binned pixels."""
+        """The bench's, for these frames' binning and region and for the first one's height."""
         if not (self.profile and self.capture):
             return None
-        return self.profile.optics.plain.binned(self.capture.binning)
+        first, at_zero_um = self.images[0], self.profile.optics.distance_at_zero_um
+        optics = self.profile.optics_at(first.planned_um or first.distance_um or at_zero_um)
+        optics = optics.binned(self.capture.binning)
+        if self.sensor_shape and self.capture.region:
+            return optics.cut(self.sensor_shape, *self.capture.region.slices)
+        return optics
 
     def part(self, first: int, count: int) -> "Stack":
         heights_um = self.heights_um and self.heights_um[first : first + count]

@@ -3,10 +3,14 @@
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+import numpy as np
+from pydantic import Field, field_validator, model_validator
 
+from unlensed.app.bench.profile import CROSSTALK_HELP
+from unlensed.app.common.fields import validated
+from unlensed.app.common.quantities import split_name
 from unlensed.app.frames.frames import Choice
 from unlensed.app.runs.shots import CHANNEL, POSITION, TIME, Index
 from unlensed.drivers.image_files.names import expanded
@@ -19,12 +23,20 @@ from unlensed.resources.settings import Settings
 FILE_KINDS = "dark", "background", "psf"
 MEDIAN = "median"
 _Distance = Annotated[float, Field(gt=0, le=MAX_DISTANCE_UM)]
+_OF_THE_LIGHT = Optics.model_fields.keys() - {"wavelength_um", "pitch_um", "medium_index"}
+
+
+def _as_in_optics(name: str, title: str | None = None) -> Any:
+    """A field that is None unless it is given."""
+    return Field(None, title=title, description=Optics.model_fields[name].description)
 
 
 class Geometry(Reading):
     """How the frames were taken, which of them is meant, and how their files are read."""
 
-    wavelength_um: float | None = Field(None, description="Of the light in vacuum, such as 532nm")
+    wavelength_um: tuple[Annotated[float, Field(gt=0)], ...] = Field(
+        (), description="Of the light in vacuum, such as 532nm; for colour, 638nm,520nm,450nm"
+    )
     pitch_um: float | None = Field(None, description="Between pixel centres, such as 1.34um")
     medium_index: float | None = Field(None, description="Between sample and sensor; 1 by default")
     distance_um: tuple[_Distance, ...] = Field(
@@ -34,24 +46,51 @@ class Geometry(Reading):
     )
     step_um: float | None = Field(None, description="How much further each frame is than the last")
     black_level: float | None = Field(None, description="What a pixel reads in the dark, in counts")
+    source_distance_um: float | None = _as_in_optics("source_distance_um")
+    source_size_um: float | None = _as_in_optics("source_size_um")
+    bandwidth_um: float | None = _as_in_optics("bandwidth_um")
+    axis_x_um: float | None = _as_in_optics("axis_x_um", "Source right of centre")
+    axis_y_um: float | None = _as_in_optics("axis_y_um", "Source below centre")
+    moves: Literal["sample", "sensor"] | None = _as_in_optics("moves", "What moves")
+    fill_factor: float | None = _as_in_optics("fill_factor")
+    crosstalk: tuple[float, ...] = Field((), description=CROSSTALK_HELP)
     time_point: int | None = Field(
         None,
         ge=1,
         description="Which stack of a time-lapse, from 1; by default the first whole one",
     )
 
+    @field_validator("wavelength_um", mode="before")
+    @classmethod
+    def _as_list(cls, value: object) -> object:
+        return () if value is None else (value,) if np.isscalar(value) else value
+
+    @property
+    def of_holograms(self) -> dict[str, Any]:
+        """What was given of a hologram's light and pixels, by the options' names."""
+        names = sorted({*_OF_THE_LIGHT, "crosstalk"})
+        return {split_name(name)[0]: getattr(self, name) for name in names}
+
     @property
     def reading(self) -> Reading:
         return Reading(**self.model_dump(include=set(Reading.model_fields)))
 
     def optics(self, stored: Optics | None, file_pitch_um: float | None) -> Optics:
+        """The stored ones, with what is given. Of several wavelengths, it has the middle one."""
         given = self.model_dump(include=set(Optics.model_fields), exclude_none=True)
+        if wavelengths_um := sorted(set(given.pop("wavelength_um"))):
+            given["wavelength_um"] = wavelengths_um[(len(wavelengths_um) - 1) // 2]
         values = dict(stored) if stored else {"pitch_um": file_pitch_um} if file_pitch_um else {}
         values |= given
         for name, example in (("wavelength", "532nm"), ("pitch", "1.34um")):
             if f"{name}_um" not in values:
                 raise ValueError(f"image files need --{name}, such as --{name} {example}")
-        return Optics(**values)
+        optics = validated(Optics, values)
+        if optics.source_distance_um is None:
+            for name in given.keys() & {"axis_x_um", "axis_y_um", "moves"}:
+                option = split_name(name)[0].replace("_", "-")
+                raise ValueError(f"--{option} is for a point source; give --source-distance too")
+        return optics
 
 
 class Given(Settings):
@@ -93,7 +132,8 @@ class Given(Settings):
             distances_um=geometry.distance_um if len(geometry.distance_um) > 1 else (),
             movie=geometry.time_point is not None or self.median_background,
         )
-        return replace(intent, all_channels=CHANNEL in together)
+        in_colour = len(set(geometry.wavelength_um)) > 1
+        return replace(intent, all_channels=CHANNEL in together or in_colour)
 
     @property
     def choice(self) -> Choice:

@@ -105,6 +105,8 @@ class Manifest(BaseModel):
     software_version: str
     bench: Profile
     camera: str
+    sensor_shape: tuple[PositiveInt, PositiveInt] | None = None
+    """The whole sensor's height and width in binned pixels, which places a region on it."""
     plan: Plan
     heights_um: tuple[float, ...]
     """The plan's heights as stage z. Empty if the stage was not to move."""

@@ -36,7 +36,8 @@ class _Facts(BaseModel):
 def _facts(holograms: Holograms, result: Result, extras: Extras) -> Record:
     return {
         "extras": extras.model_dump(mode="json"),
-        "optics": holograms.optics.model_dump(),
+        "optics": holograms.optics.model_dump(exclude_defaults=True)
+        | {"medium_index": holograms.optics.medium_index},
         "given_distances_um": list(holograms.distances_um),
         "distances_um": result.report.get("distances_um", list(holograms.distances_um)),
         "black_level": holograms.black_level if holograms.dark is None else 0.0,

@@ -27,13 +27,30 @@ def check_extras(holograms: Holograms, recipe: Recipe) -> None:
         line.check_within([n * recipe.settings.get("upsample", 1) for n in holograms.shape])
 
 
+def grid_of(holograms: Holograms, solved: Reconstruction) -> Grid:
+    """A result's own pixels as the sample sees them, from the corner of the first frame."""
+    frame_pitch_um = holograms.sample_pitch_um
+    pitch_um = solved.pitch_um or frame_pitch_um
+    top, left = (round(at + (frame_pitch_um - pitch_um) / 2, 6) + 0.0 for at in solved.origin_um)
+    return Grid(
+        pitch_um=pitch_um,
+        magnification=holograms.optics.pitch_um / frame_pitch_um,
+        origin_um=(left, top),
+        z_um=solved.report.get("distances_um", holograms.distances_um)[0],
+    )
+
+
+def at_the_sample(optics: Optics, grid: Grid) -> Optics:
+    """The plane wave and the pixels with which a result on this grid is refocused."""
+    return optics.at_sample(grid.z_um or 0).model_copy(update={"pitch_um": grid.step})
+
+
 def hologram_result(
     holograms: Holograms, solved: Reconstruction, extras: Extras, monitor: Monitor
 ) -> Result:
     """The field as amplitude and phase, with all that `extras` asks for."""
-    optics, distance_um = holograms.optics, holograms.distances_um[0]
-    z_um = solved.report.get("distances_um", [distance_um])[0]
-    grid = Grid(pitch_um=optics.pitch_um, z_um=z_um)
+    distance_um, grid = holograms.distances_um[0], grid_of(holograms, solved)
+    optics = at_the_sample(holograms.optics, grid)
     phase = unwrap(solved.phase) if extras.unwrap or extras.flatten else solved.phase
     channels = {
         AMPLITUDE: solved.amplitude,
@@ -65,7 +82,7 @@ def hologram_result(
 def sweep(saved: Series, offsets_um: Sequence[float]) -> Series:
     """A saved result, refocused by each of these offsets."""
     amplitude, phase, *_ = next(saved.read())
-    optics = Optics(**saved.record["optics"])
+    optics = at_the_sample(Optics(**saved.record["optics"]), saved.grid)
     return _refocused(Reconstruction.of(amplitude, phase), optics, saved.z_um[0], offsets_um)
 
 
