@@ -28,6 +28,8 @@ class UserField:
     required: bool
     default: Any
     help: str
+    title: str = ""
+    """Its label in forms, if its model gives one."""
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -76,11 +78,8 @@ def user_fields(model: type[BaseModel]) -> list[UserField]:
             kind = kinds[0] if len(kinds) == 1 else kind
         key, quantity = split_name(name)
         default = None if info.is_required() else info.default
-        found.append(
-            UserField(
-                name, key, kind, quantity, info.is_required(), default, info.description or ""
-            )
-        )
+        words = info.description or "", info.title or ""
+        found.append(UserField(name, key, kind, quantity, info.is_required(), default, *words))
     return found
 
 

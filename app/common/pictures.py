@@ -5,7 +5,6 @@ from functools import cache
 from typing import Literal
 
 import cv2
-import imagecodecs
 import numpy as np
 
 from unlensed.reconstruction.core.pixels import sample_pixels
@@ -25,6 +24,25 @@ def to_bytes(image: np.ndarray, levels: tuple[float, float]) -> np.ndarray:
     low, high = levels
     scale = 255 / (high - low)
     return cv2.addWeighted(image, scale, image, 0, -low * scale, dtype=cv2.CV_8U)
+
+
+def to_shades(image: np.ndarray, levels: tuple[float, float], *, linear_light: bool) -> np.ndarray:
+    """Bytes for a screen. Linear light goes through the sRGB curve."""
+    if not linear_light:
+        return to_bytes(image, levels)
+    low, high = levels
+    scale = 65535 / (high - low)
+    shades: np.ndarray = _srgb_table()[
+        cv2.addWeighted(image, scale, image, 0, -low * scale, dtype=cv2.CV_16U)
+    ]
+    return shades
+
+
+@cache
+def _srgb_table() -> np.ndarray:
+    light = np.linspace(0, 1, 65536)
+    encoded = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    return np.round(255 * encoded).astype(np.uint8)
 
 
 def colours_last(planes: np.ndarray) -> np.ndarray:
@@ -47,7 +65,18 @@ def side_by_side(images: list[np.ndarray], longest_side: int) -> np.ndarray:
 
 def png(image: np.ndarray) -> bytes:
     """Of grey or RGB bytes. Fringes barely shrink, and trying takes as long as ASM does."""
+    import imagecodecs
+
     return bytes(imagecodecs.png_encode(image, level=0, filter=imagecodecs.PNG.FILTER.NONE))
+
+
+def plain_number(value: float, digits: int = 4) -> str:
+    """With so many significant digits, but never as 3.957e+04."""
+    if not math.isfinite(value):
+        return str(value)
+    if abs(value) >= 10**digits - 0.5:
+        return f"{value:.0f}"
+    return np.format_float_positional(round(value, 9) + 0.0, digits, fractional=False, trim="-")
 
 
 def round_length_um(most_um: float) -> float:

@@ -7,12 +7,12 @@ import signal
 import sys
 from types import TracebackType
 
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QColor, QPalette
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
 from unlensed.app.common.errors import explain
 from unlensed.app.common.log import log_path, start_log
+from unlensed.app.ui.widgets.theme import apply_theme
 from unlensed.app.ui.window import Window
 from unlensed.reconstruction.version import software_version
 
@@ -22,19 +22,8 @@ def make_application() -> QApplication:
     # A repaint needs the interpreter often, and would wait 5 ms each time behind a busy thread.
     sys.setswitchinterval(0.0005)
     application.setApplicationName("Unlensed")
-    application.setStyle("Fusion")
-    application.styleHints().setColorScheme(Qt.ColorScheme.Dark)
-    palette = QPalette(QColor("#3a3d41"), QColor("#2b2d30"))  # not every desktop heeds the scheme
-    palette.setColor(QPalette.ColorRole.Base, QColor("#1e1f22"))
-    palette.setColor(QPalette.ColorRole.PlaceholderText, QColor("#8c8f94"))
-    for role in (
-        QPalette.ColorRole.Text,
-        QPalette.ColorRole.ButtonText,
-        QPalette.ColorRole.WindowText,
-    ):
-        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#74777c"))
-    application.setPalette(palette)
-    application.setStyleSheet("QCheckBox::indicator:unchecked { border: 1px solid #8c8f94 }")
+    application.setDesktopFileName("unlensed")
+    apply_theme(application)
     return application
 
 

@@ -1,5 +1,6 @@
 """The window's longer jobs for the reconstruction process."""
 
+import copy
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from unlensed.app.processing.request import Request
 from unlensed.app.processing.solving import reconstruct_into
 from unlensed.app.storage.files import nearest_existing
 from unlensed.app.storage.records import RECORD
+from unlensed.app.worker.kept import KEPT, FillState, KeptRecipe
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.method_input import MethodInput
 from unlensed.reconstruction.result import Focus, Monitor
@@ -42,6 +44,26 @@ class SaveJob:
 
     def run(self, monitor: Monitor) -> dict[str, Any]:
         return reconstruct_into(self.folder, self.frames, self.recipe, self.origin, monitor)
+
+
+@dataclass(frozen=True)
+class FillJob:
+    """Starts solving whole frames in the background. With no recipes, it stops that."""
+
+    frames: MethodInput | None = None
+    recipes: tuple[KeptRecipe, ...] = ()
+
+    def run(self, monitor: Monitor) -> FillState:
+        if frames := copy.deepcopy(self.frames):  # the next job takes the shared memory
+            KEPT.fill(frames.shape, {each.key: each.solving(frames) for each in self.recipes})
+        else:
+            KEPT.fill((0, 0), {})
+        return KEPT.fill_state
+
+
+class FillStateJob:
+    def run(self, monitor: Monitor) -> FillState:
+        return KEPT.fill_state
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """The picture that the window shows. torch is imported only when the job runs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +13,15 @@ from unlensed.app.common.viewport import Box, Viewport
 from unlensed.app.modalities.display import View
 from unlensed.app.modalities.modality import modality_named
 from unlensed.app.modalities.recipe import Extras, Recipe, summary
+from unlensed.app.worker.kept import KEPT, KeptRecipe, Solved
+from unlensed.reconstruction.following import following
 from unlensed.reconstruction.method_input import MethodInput
 from unlensed.reconstruction.metrics import fidelity
-from unlensed.reconstruction.result import Image, Monitor, Reconstruction, unwatched
+from unlensed.reconstruction.result import Monitor, Reconstruction, unwatched
 
 _LEAST_COMPARED_PX = 7  # the side of SSIM's window
+Analysis = Callable[[Any, Any, Viewport | None], Any]
+"""Picklable, of the cut frames, what was solved from them, and the viewport."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,12 @@ class Picture:
     beside: "Picture | None" = None
     scores: tuple[float, float] | None = None
     """PSNR and SSIM against the one beside it, whose range is the peak."""
+    of_whole: bool = False
+    """Whether it, and the one beside it, were cut from results of the whole frame."""
+    analysis: Any = None
+    """What the job's `analyse` gave."""
+    views: tuple[str, ...] = ()
+    """The choice of pictures of these frames."""
 
     @property
     def shown(self) -> str:
@@ -66,37 +78,95 @@ class PreviewJob:
     saved: np.ndarray | None = None
     """A saved result's planes, cut alike, to draw in place of running the recipe."""
 
+    frame_shape: tuple[int, int] | None = None
+    """Of the frames before they were cut."""
+    quick: Recipe | None = None
+    """For a first picture, if the recipe's result is not kept."""
+    follows_live: bool = False
+    """Whether methods may start from their answer to the last frame."""
+    analyse: Analysis | None = None
+    views: tuple[str, ...] = ()
+
+    def first_picture(self) -> Picture | None:
+        recipe = self.recipe
+        is_kept = isinstance(recipe, KeptRecipe) and KEPT.find(recipe.key, self.viewport)
+        if is_kept or not self.quick:
+            return None
+        return self.picture(self.quick.apply(self.frames, unwatched))
+
     def run(self, monitor: Monitor) -> Picture:
+        own_store, other_store = self._stores()
         if self.saved is None:
-            drawn = self._draw(self.recipe.apply(self.frames, monitor), monitor)
+            solved, of_whole = self._solved(self.recipe, own_store, monitor)
+            drawn = self._draw(solved, monitor, of_whole=of_whole)
+            analysis = self.analyse(self.frames, solved, self.viewport) if self.analyse else None
         else:
-            drawn = self._draw_planes(self.saved, None, monitor)
-        picture = self._painted(drawn)
+            drawn, of_whole = self._draw_planes(self.saved, None, monitor), True
+            analysis = self._analysis_of_saved(self.saved)
+        picture = replace(self._painted(drawn), of_whole=of_whole, analysis=analysis)
         if self.beside is None:
             return picture
         if isinstance(self.beside, Recipe):
-            other = self.beside.apply(self.frames, lambda step: monitor(replace(step, so_far=None)))
-            beside = self._painted(self._draw(other, monitor))
+            other, other_whole = self._solved(
+                self.beside, other_store, lambda step: monitor(replace(step, so_far=None))
+            )
+            beside, of_whole = self._painted(self._draw(other, monitor)), of_whole and other_whole
         else:
             beside = self._painted(self._draw_planes(self.beside, drawn, monitor))
         scores, peak = None, float(np.ptp(beside.values))
-        if peak and min(picture.values.shape[:2]) >= _LEAST_COMPARED_PX:
+        alike = beside.values.shape == picture.values.shape
+        if peak and alike and min(picture.values.shape[:2]) >= _LEAST_COMPARED_PX:
             scores = fidelity(picture.values, beside.values, peak)
-        return replace(picture, beside=beside, scores=scores)
+        return replace(picture, beside=beside, scores=scores, of_whole=of_whole)
 
-    def picture(self, so_far: Reconstruction | Image) -> Picture:
+    def picture(self, so_far: Solved) -> Picture:
         """Of the work in hand."""
         return self._painted(self._draw(so_far, unwatched))
+
+    def _stores(self) -> list[dict[str, Any] | None]:
+        """What the two methods carry from the last live frame, if only the pixels have changed."""
+        if not self.follows_live:
+            KEPT.carried()
+            return [None, None]
+        frames = self.frames
+        setting = frames.shape, len(frames.frames), frames.distances_um, self.viewport
+        other = self.beside if isinstance(self.beside, Recipe) else None
+        return [*KEPT.carried(f"own {self.recipe} {setting}", f"other {other} {setting}")]
+
+    def _solved(
+        self, recipe: Recipe, store: dict[str, Any] | None, monitor: Monitor
+    ) -> tuple[Solved, bool]:
+        """Over the cut, and whether that is part of the whole frame's result."""
+        shape = self.frames.shape
+        is_whole = self.viewport is None or shape == self.frame_shape
+        if not isinstance(recipe, KeptRecipe):
+            with following(store):
+                return recipe.apply(self.frames, monitor), is_whole
+        if found := KEPT.find(recipe.key, self.viewport):
+            return found
+        if is_whole:
+            return recipe.apply(self.frames, monitor), True
+        KEPT.keep(recipe.key, solved := recipe.solving(self.frames)(monitor), shape, self.viewport)
+        return solved, False
+
+    def _analysis_of_saved(self, planes: np.ndarray) -> Any:
+        if not (self.analyse and len(planes) == 2):  # amplitude and phase
+            return None
+        return self.analyse(self.frames, Reconstruction.of(*planes), self.viewport)
 
     @property
     def _view(self) -> View:
         return View(self.shown, self.viewport, self.recipe.extras)
 
-    def _draw(self, solved: Reconstruction | Image, monitor: Monitor) -> Result:
+    def _draw(self, solved: Solved, monitor: Monitor, *, of_whole: bool = False) -> Result:
+        """The whole frame's verdict holds at any zoom."""
         modality = modality_named(self.frames.mode)
-        if draw := modality.display.draw:
-            return draw(self.frames, solved, self._view, monitor)
-        return modality.result(self.frames, solved, Extras(), monitor)
+        if not (draw := modality.display.draw):
+            return modality.result(self.frames, solved, Extras(), monitor)
+        drawn = draw(self.frames, solved, self._view, monitor)
+        if of_whole and self.viewport and self.viewport.binning > 1:
+            return replace(drawn, advice=solved.advice, reliable=solved.reliable)
+        return drawn
 
     def _draw_planes(self, planes: np.ndarray, like: Result | None, monitor: Monitor) -> Result:
         draw = modality_named(self.frames.mode).display.draw_comparison
@@ -109,11 +179,12 @@ class PreviewJob:
         low, high = display_levels(values)
         return Picture(
             values,
-            (0, max(high, 1e-9)) if channel.from_zero else (low, high),
+            channel.levels or ((0, max(high, 1e-9)) if channel.from_zero else (low, high)),
             channel,
             result.grid,
             self.viewport,
             self.frames.shape,
             [*result.advice, *summary(result.report)],
             result.reliable,
+            views=self.views,
         )

@@ -13,6 +13,7 @@ from typing import Any, NoReturn, Protocol
 
 from unlensed.app.common.errors import explain, is_expected, is_out_of_memory
 from unlensed.app.common.log import start_log
+from unlensed.app.worker.kept import KEPT
 from unlensed.app.worker.slots import Packet, Receiver, Sender
 from unlensed.drivers.device import Cancelled
 from unlensed.reconstruction.core.host import tune_process
@@ -23,7 +24,8 @@ _UPDATE_S, _PICTURE_S = 0.1, 0.7
 
 
 class Job(Protocol):
-    """Picklable. It may also have `picture(so_far)`, which turns work in hand into a result."""
+    """Picklable. It may also have `picture(so_far)`, which turns work in hand into a result, and
+    `first_picture()`, which may give one at once."""
 
     def run(self, monitor: Monitor) -> Any: ...
 
@@ -33,6 +35,7 @@ class Update:
     fraction: float
     residual: float | None
     picture: Any = None
+    is_first: bool = False
 
 
 def serve(pipe: Connection) -> NoReturn:
@@ -81,7 +84,10 @@ def _attempt(packet: Packet, inbox: Receiver, outbox: Sender, pipe: Connection) 
     """Only a result goes by shared memory, so that a lack of it can be reported."""
     try:
         job: Job = inbox.unpack(packet, copy=False)
-        return "done", outbox.pack(job.run(_monitor(pipe, getattr(job, "picture", None))))
+        with KEPT.in_foreground():
+            if first := getattr(job, "first_picture", lambda: None)():
+                pipe.send(("update", Update(0, None, first, is_first=True)))
+            return "done", outbox.pack(job.run(_monitor(pipe, getattr(job, "picture", None))))
     except Cancelled:
         return "cancelled", None
     except (EOFError, ConnectionError):

@@ -18,13 +18,16 @@ from unlensed.app.ui.bench.session import Session
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.widgets.controls import (
     Entry,
+    OneLine,
     QuantityEntry,
     button,
     form_layout,
     plain_label,
     row,
+    tint,
     with_tip,
 )
+from unlensed.app.ui.widgets.theme import AMBER, FIELD, MUTED, RED
 from unlensed.drivers.camera.protocol import Region
 from unlensed.reconstruction.core.pixels import sample_pixels
 from unlensed.reconstruction.core.saturation import saturated_share
@@ -37,7 +40,7 @@ class CameraPanel(QGroupBox):
     def __init__(self, session: Session, viewer: Viewer) -> None:
         super().__init__("Camera")
         self._session, self._viewer, self._histogram_due = session, viewer, 0.0
-        self.exposure = QuantityEntry(DURATION, "Exposure time")
+        self.exposure = QuantityEntry(DURATION, "Exposure time", unit="ms")
         self.gain = QuantityEntry(GAIN, "Gain")
         self.level = QuantityEntry(NUMBER, "The light's level in the source's own unit")
         self.region = Entry(tip="WIDTHxHEIGHT in the centre, or WIDTHxHEIGHT+X+Y; empty for all")
@@ -54,12 +57,13 @@ class CameraPanel(QGroupBox):
         self.background = button(
             "Background", "Average frames without the sample", lambda: self._take("background")
         )
-        self.warning, self.references = plain_label(), plain_label(wrap=True)
+        self.warning, self.references = OneLine(), OneLine()
         self.waiting = plain_label(wrap=True)
-        self.waiting.setStyleSheet("color: #f0b35e")
+        tint(self.waiting, AMBER)
         self._told: set[str] = set()
-        self.warning.setStyleSheet("color: #ff6b5e; font-weight: bold")
-        plot = pg.PlotWidget(enableMenu=False)
+        tint(self.warning, RED)
+        tint(self.references, MUTED)
+        plot = pg.PlotWidget(enableMenu=False, background=FIELD)
         plot.setFixedHeight(44)
         plot.setToolTip("Pixel values from zero to full scale, with their counts on a log scale")
         plot.setMouseEnabled(False, False)
@@ -71,23 +75,28 @@ class CameraPanel(QGroupBox):
         self._layout = layout = form_layout(self)
         self._light_row = row(self.light, self.level)
         self.level.setPlaceholderText("level")
+        self.region.setPlaceholderText("the whole sensor")
         layout.addRow(plot)
         layout.addRow(self.warning)
-        layout.addRow(self.waiting)
-        layout.setRowVisible(self.waiting, False)
         layout.addRow("Exposure", row(self.exposure, self.auto))
         layout.addRow("Gain", row(self.gain, self.binning))
         layout.addRow("Region", self.region)
         zoomed = button("Visible part", "Read only what is on show", self._take_visible_region)
         layout.addRow(
             "",
-            row(zoomed, button("All", "Read the whole sensor", lambda: self._adjust(region=None))),
+            row(
+                zoomed,
+                button("Whole sensor", "Read the whole sensor", lambda: self._adjust(region=None)),
+            ),
         )
         self._format_row = row(self.pixel_format, self.features)
         layout.addRow("Format", self._format_row)
         layout.addRow("Light", self._light_row)
-        layout.addRow(row(self.dark, self.background, button("Clear", "Forget both", self._clear)))
+        clear = button("Clear", "Forget both", self._clear)
+        layout.addRow("References", row(self.dark, self.background, clear))
         layout.addRow(self.references)
+        layout.addRow(self.waiting)
+        layout.setRowVisible(self.waiting, False)
 
         self.exposure.chosen.connect(lambda value: self._adjust(exposure_s=value))
         self.gain.chosen.connect(lambda value: self._adjust(gain_db=value))
@@ -114,8 +123,6 @@ class CameraPanel(QGroupBox):
         self._layout.setRowVisible(
             self._format_row, bool(bench and bench.camera.info.pixel_formats)
         )
-        self._layout.setRowVisible(self.references, bool(bench and bench.references))
-        self._layout.setRowVisible(self.warning, bool(self.warning.text()))
         if not bench:
             return
         info, capture = bench.camera.info, bench.camera.capture
@@ -137,14 +144,10 @@ class CameraPanel(QGroupBox):
         self.pixel_format.setCurrentText(capture.pixel_format or "")
         states = (
             f"{kind.capitalize()}: "
-            + (
-                "applied"
-                if matching_part(frame.capture, capture)
-                else "off, as the settings differ"
-            )
+            + ("applied" if matching_part(frame.capture, capture) else "off, settings differ")
             for kind, frame in dict(bench.references).items()
         )
-        self.references.setText("\n".join(states))
+        self.references.setText(". ".join(states) or "No dark or background frame is applied")
 
     def _show_waiting(self) -> None:
         bench = self._session.bench
@@ -172,7 +175,6 @@ class CameraPanel(QGroupBox):
         self._histogram.setData(edges, np.log1p(counts))
         share = saturated_share(scene.pixels, scene.full_scale)
         self.warning.setText(f"Saturated: {share:.2%} of the pixels" if share else "")
-        self._layout.setRowVisible(self.warning, bool(share))
 
     def _adjust(self, **changes: object) -> None:
         self._session.use(lambda bench: bench.camera.adjust(**changes))

@@ -21,7 +21,7 @@ _USUAL = ("heights", "step", "colour", "sample")
 
 
 class _Place(BaseModel):
-    folder: Path = Field(description="Each run gets a new folder in here")
+    folder: Path = Field(title="Save in", description="Each run gets a new folder in here")
 
 
 class RecordPanel(QGroupBox):
@@ -34,7 +34,13 @@ class RecordPanel(QGroupBox):
         self.proposal = plain_label(wrap=True)
         default = platformdirs.user_documents_path() / "Unlensed"
         self.place = Form(_Place, {"folder": remembered.value("runs", str(default))})
-        self.start = button("Record", "Record the plan into a new run (Ctrl+R)", self._record)
+        self.start = button(
+            "Record",
+            "Record the plan into a new run (Ctrl+R)",
+            self._record,
+            icon_name="record-circle-outline",
+            primary=True,
+        )
         self.cancel = button("Cancel", "Halt, and keep the frames so far", session.stop)
         self.resume = button(
             "Resume an interrupted run…", "Record the stacks that it lacks", self._resume
@@ -43,10 +49,10 @@ class RecordPanel(QGroupBox):
         self._layout = layout = form_layout(self)
         layout.addRow(self.usual)
         layout.addRow(self.features)
-        layout.addRow(self.proposal)
         layout.addRow(self.place)
         layout.addRow(row(self.start, self.cancel))
         layout.addRow(self.progress)
+        layout.addRow(self.proposal)
         layout.addRow(Folded("Time-lapse, burst and more", self.more, self.resume))
         for form in (self.usual, self.more, self.features):
             form.changed.connect(self._propose)
@@ -69,11 +75,12 @@ class RecordPanel(QGroupBox):
         self.more.show_only_if(staged, "start", "z")
         self.features.show_only_if(staged, "feature_size")
         self._propose()
-        self.usual.show_only_if(bool(bench and bench.profile.setup.has_colours), "colour")
+        self.usual.show_only_if(bool(bench and bench.profile.has_colours), "colour")
         for widget in (self.start, self.resume):
             widget.setEnabled(bool(self._session.bench) and not self._session.activity)
         self.cancel.setEnabled(recording)
-        self._layout.setRowVisible(self.progress, recording)
+        if not recording:
+            self.progress.reset()
 
     def _show_progress(self, progress: Progress) -> None:
         self.progress.setRange(0, progress.total)
@@ -85,7 +92,11 @@ class RecordPanel(QGroupBox):
         typed = self.usual.typed() | self.more.typed()
         if not (bench and bench.stage and bench.profile.setup.has_heights):
             typed["heights"] = 1
-        return from_user(Plan, typed)
+        try:
+            return from_user(Plan, typed)
+        except ValueError as error:
+            worded = self.usual.point_at(str(error)) or self.more.point_at(str(error))
+            raise ValueError(worded or str(error)) from None
 
     def _propose(self) -> None:
         text = ""

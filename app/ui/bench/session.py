@@ -1,8 +1,11 @@
 """The window's bench: connecting to it, watching it and recording on it."""
 
+import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -18,7 +21,7 @@ from unlensed.app.frames.live_frames import LiveFrames
 from unlensed.app.modalities.modality import modality_named
 from unlensed.app.runs.plan import Plan
 from unlensed.app.runs.shots import TIME, Shot
-from unlensed.app.ui.model.scene import live_scene
+from unlensed.app.ui.model.scene import Scene, live_scene
 from unlensed.app.ui.widgets.controls import confirm
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.drivers.camera.protocol import Frame
@@ -26,6 +29,7 @@ from unlensed.drivers.device import Cancelled, DeviceError
 from unlensed.drivers.stage.guard import GuardedStage
 
 _FRAME_POLL_MS, _STAGE_POLL_MS = 8, 250
+_BURST_SHOWN_S = 1 / 30  # a burst may bring a thousand frames a second
 _HELD_FRAMES = 32  # of the stack being recorded, for its live reconstruction
 
 
@@ -37,6 +41,8 @@ class Session(QObject):
     recording = Signal()
     """Just before a new run begins."""
     recorded = Signal()
+    time_point_recorded = Signal(object, int)
+    """A run's folder, and the number of a time point whose last frame is on its way there."""
     told = Signal(str)
 
     def __init__(self, window: QWidget, tasks: Tasks, bench_name: str | Path | None) -> None:
@@ -56,6 +62,10 @@ class Session(QObject):
         self._seen = 0
         self._reading_stage = False
         self._stack: list[tuple[Frame, Shot]] = []
+        self._reports = deque[Progress]()
+        self._report_due = 0.0
+        self._recording: tuple[Path, Plan] | None = None
+        self._shown: Scene | None = None
         self._opening: list[Bench] = []
         for interval_ms, poll in (
             (_FRAME_POLL_MS, self._poll_camera),
@@ -96,6 +106,12 @@ class Session(QObject):
         if self.bench:
             self.bench.camera.set_live(live)
         self.changed.emit()
+
+    def freeze(self) -> None:
+        """Stop the live view, and keep its last frames on show."""
+        self.set_live(False)
+        if self._shown and self._shown.passing:
+            self._emit(replace(self._shown, passing=False, time_s=time.time()))
 
     def use(self, work: Callable[[Bench], object]) -> None:
         """Something brief, in the background."""
@@ -145,7 +161,7 @@ class Session(QObject):
             self.recording.emit()
         cancel = self._cancel
 
-        report = self.tasks.posting(self._progress)
+        report = self._reports.append
 
         def run() -> str:
             self.acquisition = (
@@ -153,6 +169,7 @@ class Session(QObject):
                 if plan
                 else Acquisition.resuming(bench, folder, report)
             )
+            self._recording = folder, self.acquisition.plan
             try:
                 if cancel.is_set():
                     self.acquisition.cancel()
@@ -200,6 +217,7 @@ class Session(QObject):
         self, activity: str, work: Callable[[], Any], done: Callable[[Any], object] = lambda _: None
     ) -> None:
         def free() -> None:
+            self._take_reports()
             self.activity, self.is_recording = None, False
             self.changed.emit()
 
@@ -217,6 +235,8 @@ class Session(QObject):
     def _poll_camera(self) -> None:
         if not self.bench:
             return
+        if self._reports and time.monotonic() >= self._report_due:
+            self._take_reports()
         camera = self.bench.camera
         if failure := camera.failure:
             camera.failure = None
@@ -239,19 +259,40 @@ class Session(QObject):
         self._reading_stage = True
         self.tasks.run(read, ended=lambda: setattr(self, "_reading_stage", False))
 
-    def _progress(self, progress: Progress) -> None:
-        self.progressed.emit(progress)
-        if progress.frame and progress.shot:
-            earlier = [] if progress.shot.begins(TIME) else self._stack
-            self._stack = [*earlier, (progress.frame, progress.shot)][-_HELD_FRAMES:]
-            self._show(self._stack, f"Recording, frame {progress.done} of {progress.total}")
+    def _take_reports(self) -> None:
+        """All that the recording has reported since the last time, with one redraw."""
+        reports = [self._reports.popleft() for _ in range(len(self._reports))]
+        if not (reports and self._recording):
+            return
+        (folder, plan), newest = self._recording, None
+        if plan.burst:
+            self._report_due = time.monotonic() + _BURST_SHOWN_S
+            reports = [*[each for each in reports[:-1] if each.frame][-1:], reports[-1]]
+        for progress in reports:
+            self.progressed.emit(progress)
+            if progress.frame and progress.shot:
+                earlier = [] if progress.shot.begins(TIME) else self._stack
+                self._stack = [*earlier, (progress.frame, progress.shot)][-_HELD_FRAMES:]
+                stack_size = progress.total // plan.time_points
+                newest, is_whole = progress, not plan.burst and progress.done % stack_size == 0
+                if is_whole:
+                    self.time_point_recorded.emit(folder, progress.shot.index[TIME] + 1)
+        if newest:
+            title = f"Recording, frame {newest.done:,} of {newest.total:,}"
+            if newest.done == newest.total:
+                title = f"Recorded: {folder.name}"
+            self._show(self._stack, title, passing=not is_whole)
 
     def _show_newest(self, bench: Bench, frame: Frame) -> None:
         z_um = bench.stage.state.z_um if bench.stage else None
         shot = Shot(mask=bench.mask_in_place, z_measured_um=z_um)
-        self._show([(frame, shot)], bench.camera.info.name)
+        self._show([(frame, shot)], bench.camera.info.name, passing=bench.camera.live)
 
-    def _show(self, taken: list[tuple[Frame, Shot]], title: str) -> None:
+    def _show(self, taken: list[tuple[Frame, Shot]], title: str, *, passing: bool) -> None:
         setup = self._live.bench.profile.setup
         stack = self._live.hold(taken, modality_named(setup.modality).together)
-        self.scene_ready.emit(live_scene(stack, taken[-1][0], title))
+        self._emit(live_scene(stack, taken[-1][0], title, passing=passing))
+
+    def _emit(self, scene: Scene) -> None:
+        self._shown = scene
+        self.scene_ready.emit(scene)

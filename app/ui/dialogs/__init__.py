@@ -1,1 +1,1 @@
-"""The dialogs that the tool bar opens."""
+"""The dialogs that the menus open."""

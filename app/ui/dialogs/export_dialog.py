@@ -11,9 +11,10 @@ from unlensed.app.common.line import Line
 from unlensed.app.export.formats import applies, format_of
 from unlensed.app.export.settings import FORMATS, ExportSettings
 from unlensed.app.modalities.given import Geometry
-from unlensed.app.processing.request import Request
 from unlensed.app.storage.files import unused
 from unlensed.app.ui.runs.opened_panel import OpenedPanel
+from unlensed.app.ui.runs.source_switch import SourceSwitch
+from unlensed.app.ui.view.saving_panel import SavingPanel
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.view.work_bar import WorkBar
 from unlensed.app.ui.widgets.controls import button, form_layout, plain_label, row
@@ -35,13 +36,16 @@ class ExportDialog(QDialog):
         self,
         parent: QWidget,
         viewer: Viewer,
+        saving: SavingPanel,
         work: WorkBar,
+        source: SourceSwitch,
         opened: OpenedPanel,
         line: Line | None,
         folder: Path,
     ) -> None:
         super().__init__(parent)
         self._viewer, self._work, self._opened, self._folder = viewer, work, opened, folder
+        self._saving, self._switch = saving, source
         self.setWindowTitle("Export")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(60 * self.fontMetrics().horizontalAdvance("0"))
@@ -84,35 +88,26 @@ class ExportDialog(QDialog):
         try:
             format_of(path)
             settings = from_user(ExportSettings, self.form.typed())
-            source = None if what is _What.PICTURE else self._source(what)
+            source = self._saving.saving(path) if what is _What.PICTURE else self._source(what)
         except (ValueError, OSError) as error:
             self.message.setText(str(error))
             return
-        if source:
-            self._work.write(lambda: ExportJob(source, path, settings), f"Exported {path}")
-        elif save := self._work.saving(path):
-            self._work.write(lambda: ExportJob(save(), path, settings), f"Exported {path}")
+        self._work.write(
+            lambda: ExportJob(source() if callable(source) else source, path, settings),
+            f"Exported {path}",
+        )
         self.accept()
 
     def _source(self, what: _What) -> Stored | EveryTimePoint:
         paths = tuple(self._opened.paths)
         if self._saved:
             return Stored((self._saved.folder,) if what is _What.SAVED else paths, Geometry())
-        if what is _What.TIME_LAPSE:
-            return EveryTimePoint(paths, self._request())
+        if what is _What.TIME_LAPSE and (stored := self._switch.stored()):
+            return EveryTimePoint(*stored)
         geometry, frames = self._opened.request().geometry, self._opened.frames
         if frames and frames.profile:
             geometry = geometry.model_copy(update={"pitch_um": None, "step_um": None})
         return Stored(paths, geometry)
-
-    def _request(self) -> Request:
-        """The window's focus and method, for every time point."""
-        request, model = self._opened.request(), self._viewer.model
-        assert model.scene
-        first_um, typed_um = model.scene.first_um + model.offset_um, request.geometry.distance_um
-        distances_um = (first_um, *(first_um + each - typed_um[0] for each in typed_um[1:]))
-        geometry = request.geometry.model_copy(update={"distance_um": distances_um})
-        return request.model_copy(update=dict(model.recipe) | {"geometry": geometry})
 
     def _show_fields(self) -> None:
         scene = self._viewer.scene

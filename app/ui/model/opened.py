@@ -67,6 +67,7 @@ def read_scene(
         title=frames.cut_short(stack.origin["time_point"] - 1) or name,
         origin=origin,
         full_scale=stack.full_scale,
+        frame_count=modality.frame_count(stack, request),
     )
     return scene, count, known
 
@@ -79,9 +80,9 @@ def in_words(message: str) -> str:
 def describe(frames: Frames, stack: Stack) -> str:
     """A few lines on what was opened, with its first stack."""
     if not isinstance(frames, RunFrames):
-        lines = ["Check the geometry below."]
+        lines = ["Files get no optics from the bench, so check the geometry below."]
         if frames.sizes.get(FRAME, 1) > 1:
-            lines = ["Give a step if these are heights, or the axes t if they are a movie."]
+            lines = ["Give a height step if these are heights, or the axis order t for a movie."]
         return in_words("\n".join([*lines, *stack.notes]))
     manifest = frames.manifest
     kind = "Simulated run" if manifest.bench.simulated else "Run"

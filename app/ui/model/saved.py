@@ -68,12 +68,13 @@ def read_saved(folder: Path) -> tuple[Scene, SavedResult]:
     names = [plane.name for channel in saved.channels for plane in channel.separated()]
     planes = Comparison(folder.name, names, saved.read(saved.channels, saved.size()))
     data = stand_in(planes, record)
-    pixels, title, pitch_um = data.frames[0], "Its frames are not to hand", saved.grid.file_pitch_um
+    pixels, title = data.frames[0], "Its frames are not to hand"
+    pitch_um = modality.records.frame_pitch_um(record) or saved.grid.file_pitch_um
     bayer, full_scale = None, math.inf
     with suppress(ValueError, OSError):
         stack, read = read_inputs(folder, record)
         pixels, title, bayer, full_scale = read.frames[0], stack.name, stack.bayer, stack.full_scale
-        pitch_um = pitch_um and pitch_um * saved.size()[1] / pixels.shape[1]
+        pitch_um = pitch_um and pitch_um * data.frames[0].shape[1] / pixels.shape[1]
     distance_um = (data.distances_um or [PLACEHOLDER_DISTANCE_UM])[0]
     scene = Scene(
         modality=modality,

@@ -1,12 +1,16 @@
 """What the window is working on: frames from the camera, a run or files."""
 
+import hashlib
 import math
+import pickle
 import time
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,6 +23,7 @@ from unlensed.drivers.camera.protocol import Frame
 
 PLACEHOLDER_DISTANCE_UM = 1000.0  # until autofocus or the user gives one
 _NOTHING_GIVEN = Given()
+_identities = WeakKeyDictionary[Callable[[], Any], str]()
 
 
 @dataclass(frozen=True)
@@ -59,10 +64,20 @@ class Scene:
     time_s: float = field(default_factory=time.time)
     saved: Saved | None = None
     """If so, `load` gives only the geometry, with stand-ins for the frames."""
+    frame_count: int = 1
+    """How many frames a method can take together."""
+    passing: bool = False
+    """Whether newer frames are about to replace these, so that no result is worth keeping."""
 
     @cached_property
     def data(self) -> Any:
         return self.load()
+
+    def identity(self) -> str:
+        """The same for the same frames and geometry. It reads every pixel the first time."""
+        if self.load not in _identities:
+            _identities[self.load] = _digest(self.data)
+        return _identities[self.load]
 
     def frames(self, offset_um: float, *, whole_stack: bool) -> Any:
         """The method's input, this much further away: every frame, or the one on show."""
@@ -109,7 +124,15 @@ class Scene:
         return left, top, right, bottom
 
 
-def live_scene(stack: Stack, last: Frame, title: str) -> Scene:
+def _digest(data: object) -> str:
+    """Pixels get a checksum, which is several times as fast as a hash."""
+    arrays: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(data, protocol=5, buffer_callback=arrays.append)
+    sums = [zlib.crc32(array.raw()) for array in arrays]
+    return hashlib.sha256(rest + repr(sums).encode()).hexdigest()
+
+
+def live_scene(stack: Stack, last: Frame, title: str, *, passing: bool) -> Scene:
     """The scene of a bench's frames, with the last on show."""
     assert stack.profile
     setup, region = stack.profile.setup, last.capture.region
@@ -130,4 +153,6 @@ def live_scene(stack: Stack, last: Frame, title: str) -> Scene:
         corner_px=(region.x, region.y) if region else (0, 0),
         full_scale=last.full_scale,
         time_s=last.time_s,
+        frame_count=modality.frame_count(stack, _NOTHING_GIVEN),
+        passing=passing,
     )

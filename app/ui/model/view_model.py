@@ -1,27 +1,33 @@
 """What the window shows, and the jobs that keep it up to date."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, Flag, auto
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from unlensed.app.common.fields import user_fields
 from unlensed.app.common.line import Line
 from unlensed.app.common.pictures import WRAPPED_LEVELS, ColourMap, display_levels
-from unlensed.app.common.registry import DEFAULT_MODALITY
 from unlensed.app.common.viewport import Box
 from unlensed.app.modalities.display import Comparison, Cropper
-from unlensed.app.modalities.modality import modality_named
 from unlensed.app.modalities.recipe import Recipe
+from unlensed.app.processing.request import Request
+from unlensed.app.ui.model.choices import Choices, fingerprint, name_of
+from unlensed.app.ui.model.layer import Layer
+from unlensed.app.ui.model.levels import RAW, Levels, Span
 from unlensed.app.ui.model.scene import Scene
-from unlensed.app.worker.jobs import FocusJob, SaveJob
-from unlensed.app.worker.preview import Picture, PreviewJob
+from unlensed.app.worker.jobs import FillJob, FocusJob, SaveJob
+from unlensed.app.worker.kept import KeptRecipe
+from unlensed.app.worker.preview import Analysis, Picture, PreviewJob
 from unlensed.drivers.device import Cancelled
 from unlensed.reconstruction.core.pixels import one_channel
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.methods import method_named
+
+_MOST_FILLED_PIXELS = 40e6  # a larger result takes minutes and gigabytes, so it must be asked for
 
 
 class Change(Flag):
@@ -44,18 +50,6 @@ class PictureState(Enum):
     REFUSED = auto()
 
 
-@dataclass(frozen=True)
-class Layer:
-    """An image at its place, with its colours."""
-
-    values: np.ndarray
-    levels: tuple[float, float]
-    box_um: Box
-    colours: ColourMap
-    unit: str
-    title: str
-
-
 class ViewModel:
     """The frames on show, the user's focus and choices, and the newest picture."""
 
@@ -63,9 +57,12 @@ class ViewModel:
         self.scene: Scene | None = None
         self.picture: Picture | None = None
         self.state = PictureState.AWAITED
-        self.recipe = Recipe(method=modality_named(DEFAULT_MODALITY).method(None).name)
-        self.shown = "amplitude"
-        """One of the modality's views."""
+        self.choices = Choices()
+        self.levels = Levels()
+        self.analyse: Analysis | None = None
+        """Run on each finished picture, in the reconstruction process."""
+        self.shown = ""
+        """One of the modality's views. By default the first."""
         self.colours: ColourMap | None = None
         """By default grey, and cyclic for wrapped phase."""
         self.beside: Recipe | Comparison | None = None
@@ -80,6 +77,40 @@ class ViewModel:
         self._cropper: Cropper[Any] | None = None
         self._picture_box_um: Box = 0, 0, 0, 0
         self._names = "", ""
+        self._asked_offset_um = 0.0
+        self._pictured: Scene | None = None
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.choices.recipe_for(self.scene)
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether the method is the one that keeps up with the camera."""
+        return self.recipe.method == self.choices.quick_recipe(self.scene).method
+
+    @property
+    def wanted(self) -> object:
+        """Equal for as long as the same results are wanted, whatever part of them is in view."""
+        if not (scene := self.scene):
+            return None
+        return (
+            scene.load,
+            self.offset_um,
+            [
+                (each.method, each.settings, each.device, self._frame_of(each, self._uses_stack))
+                for each in self._recipes
+            ],
+        )
+
+    @property
+    def needs_filling(self) -> bool:
+        """Whether the picture is of a part, and the whole frame is worth solving unasked."""
+        scene, picture = self.scene, self.picture
+        if not (scene and picture) or picture.of_whole or scene.passing or self.paused:
+            return False
+        pixels = scene.pixels.shape[0] * scene.pixels.shape[1] * self._fineness**2
+        return self.state is PictureState.FINISHED and pixels <= _MOST_FILLED_PIXELS
 
     @property
     def distance_um(self) -> float | None:
@@ -100,10 +131,18 @@ class ViewModel:
     def names(self) -> tuple[str, str]:
         """Those of the method, and of what is beside it."""
         saved = self.scene.saved if self.scene else None
-        own = f"{saved.method}, as saved" if saved else self.recipe.method
+        own = f"{saved.method}, as saved" if saved else name_of(self.recipe)
         if isinstance(self.beside, Comparison):
             return own, self.beside.name
-        return own, self.beside.method if self.beside else ""
+        return own, name_of(self.beside) if self.beside else ""
+
+    def finer_recipe(self, screen_px_per_um: float) -> Recipe | None:
+        """One that would show more detail at this zoom, if the frames hold any."""
+        scene = self.scene
+        if not scene or scene.passing or scene.saved or self._pictured is not scene:
+            return None  # also as the frames may not be loaded yet
+        zoom = screen_px_per_um * scene.pitch_um
+        return scene.modality.display.finer(scene.data, self.recipe, zoom)
 
     def show_scene(self, scene: Scene) -> Change:
         old, self.scene = self.scene, scene
@@ -111,7 +150,7 @@ class ViewModel:
             self.beside = None
         if not old or old.modality is not scene.modality:
             self.picture, self.beside, self.state = None, None, PictureState.AWAITED
-            self._cropper = scene.modality.display.cropper()
+            self._cropper, self.levels.locked = scene.modality.display.cropper(), {}
             return Change.MODALITY | Change.EXTENT
         return Change.NOTHING if old.extent_um == scene.extent_um else Change.EXTENT
 
@@ -125,6 +164,10 @@ class ViewModel:
             self._bench_offset_um = self.offset_um
         self.offset_um = self._bench_offset_um if to_bench else 0.0
         self.shows_bench = to_bench
+
+    def forget_picture(self) -> None:
+        """As other frames are about to come on show."""
+        self.picture, self.state = None, PictureState.AWAITED
 
     def forget_focus(self) -> None:
         self.offset_um = self._bench_offset_um = 0.0
@@ -143,10 +186,16 @@ class ViewModel:
             notes = [*saved.advice, *picture.notes]
             reliable = picture.reliable and saved.reliable
             picture = replace(picture, notes=notes, reliable=reliable)
+        elif picture.reliable is not None and (advice := scene.origin.get("advice")):
+            picture = replace(picture, notes=[*picture.notes, *advice])
         self.picture, self._names, self.state = picture, names, state
-        left, top, right, bottom = picture.box_um
-        x, y = scene.extent_um[:2] if self.on_sensor else (0, 0)
-        self._picture_box_um = left + x, top + y, right + x, bottom + y
+        self._pictured = None if scene.passing else scene
+        if self.on_sensor and picture.viewport:
+            self._picture_box_um = scene.to_um(picture.viewport.box)
+        else:
+            left, top, right, bottom = picture.box_um
+            x, y = scene.extent_um[:2] if self.on_sensor else (0, 0)
+            self._picture_box_um = left + x, top + y, right + x, bottom + y
         return True
 
     def refuse(self) -> None:
@@ -160,27 +209,34 @@ class ViewModel:
         if not part.size:
             return None
         part = one_channel(part.copy())
-        return Layer(part, display_levels(part), box_um, "grey", "counts", self.scene.title)
+        levels = self.levels.of(RAW, display_levels(part))
+        return Layer(part, levels, box_um, "grey", "counts", self.scene.title)
 
     def result_layer(self) -> Layer | None:
+        if not (picture := self.picture):
+            return None
         working = ", working" if self.state is PictureState.PARTIAL else ""
-        return self._layer(self.picture, self._names[0] + working) if self.picture else None
+        return self._layer(picture, self._names[0] + working, self._levels_of(picture))
 
     def beside_layer(self) -> Layer | None:
-        if self.picture and self.picture.beside and self.beside is not None:
-            return self._layer(self.picture.beside, self._names[1])
-        return None
+        if not (self.picture and (beside := self.picture.beside) and self.beside is not None):
+            return None
+        levels = self._levels_of(self.picture) if self.levels.shared else self._own_levels(beside)
+        return self._layer(beside, self._names[1], levels)
 
     def preview_job(self, visible_um: Box, screen_pixels: int) -> Callable[[], PreviewJob]:
         """A maker of the job for what is in view. It copies pixels, so call it off the event loop.
 
         The maker raises `Cancelled` if the frame is out of sight.
         """
-        scene, crop = self.scene, self._cropper
+        scene, crop, analyse = self.scene, self._cropper, self.analyse
         assert scene and crop
-        recipe, beside, shown, offset_um = self.recipe, self.beside, self.shown, self.offset_um
-        recipes = [each for each in (recipe, beside) if isinstance(each, Recipe)]
-        whole_stack = any(method_named(each.method).uses_stack for each in recipes)
+        beside, shown, offset_um = self.beside, self.shown, self.offset_um
+        whole_stack = self._uses_stack
+        recipes = [self._kept(each, whole_stack) for each in self._recipes]
+        out_of_date = not self.picture or offset_um != self._asked_offset_um
+        needs_quick = out_of_date and not (self.is_quick or scene.saved)
+        quick, self._asked_offset_um = self.choices.quick_recipe(scene), offset_um
 
         def make() -> PreviewJob:
             data = scene.frames(offset_um, whole_stack=whole_stack)
@@ -193,11 +249,33 @@ class ViewModel:
                     raise ValueError(f"{data.noun} cannot be compared with a file")
                 return cut_comparison(planes, data, viewport)
 
-            other = cut(beside) if isinstance(beside, Comparison) else beside
-            saved = cut(scene.saved.planes) if scene.saved else None
-            return PreviewJob(part, viewport, recipe, shown, other, saved)
+            views = scene.modality.display.views_of(data)
+            recipe, *others = (each() for each in recipes)
+            return PreviewJob(
+                part,
+                viewport,
+                recipe,
+                shown if shown in views or not views else views[0],
+                cut(beside) if isinstance(beside, Comparison) else next(iter(others), None),
+                cut(scene.saved.planes) if scene.saved else None,
+                data.shape,
+                quick if needs_quick else None,
+                scene.passing,
+                analyse,
+                views,
+            )
 
         return make
+
+    def fill_job(self) -> Callable[[], FillJob]:
+        """A maker of the job that solves the whole frame in the background."""
+        scene, offset_um, whole_stack = self.scene, self.offset_um, self._uses_stack
+        assert scene
+        recipes = [self._kept(each, whole_stack) for each in self._recipes]
+        return lambda: FillJob(
+            scene.frames(offset_um, whole_stack=whole_stack),
+            tuple(made for each in recipes if isinstance(made := each(), KeptRecipe)),
+        )
 
     def focus_job(
         self, visible_um: Box, range_um: tuple[float, float] | None, metric: FocusMetric
@@ -221,32 +299,107 @@ class ViewModel:
         whole_stack = method_named(recipe.method).uses_stack
         if scene.stacked and not whole_stack:
             origin["first_frame"] = scene.index + 1
+        kept = self._kept(recipe, whole_stack)
         return lambda: SaveJob(
-            folder, scene.frames(offset_um, whole_stack=whole_stack), recipe, origin
+            folder, scene.frames(offset_um, whole_stack=whole_stack), kept(), origin
         )
+
+    def request_like(self, request: Request) -> Request:
+        """For the source on show, with the window's focus and method at every time point."""
+        assert self.scene
+        first_um, typed_um = self.scene.first_um + self.offset_um, request.geometry.distance_um
+        distances_um = (first_um, *(first_um + each - typed_um[0] for each in typed_um[1:]))
+        geometry = request.geometry.model_copy(update={"distance_um": distances_um})
+        recipe = self.choices.recipe_for(replace(self.scene, passing=False))
+        fields = user_fields(method_named(recipe.method).settings)
+        typed = {
+            each.key: each.format(recipe.settings[each.name])
+            for each in fields
+            if each.name in recipe.settings
+        }
+        return request.model_copy(update=dict(recipe) | {"geometry": geometry, "settings": typed})
 
     def line_px(self, ends_um: Sequence[tuple[float, float]]) -> Line | None:
         """A line on the picture, in the pixels of a saved result."""
-        if not (ends_um and self.scene and self.picture):
+        if not (ends_um and self.picture):
             return None
-        if self.on_sensor:
-            height, width = self.scene.pixels.shape[:2]
-            places = np.reshape(self.scene.to_px((*ends_um[0], *ends_um[1])), (2, 2))
-        else:  # the picture is the middle of the result
-            height, width = self.picture.whole_shape
-            shown_height, shown_width = self.picture.values.shape[:2]
-            margins = (width - shown_width) / 2, (height - shown_height) / 2
-            from_corner_um = np.subtract(ends_um, self.picture.grid.origin_um)
-            places = from_corner_um / self.picture.pitch_um + margins
-        start, end = np.clip(places - 0.5, 0, (width - 1, height - 1)).round(2).tolist()
+        places, size = self._in_result_px(ends_um)
+        start, end = np.clip(places - 0.5, 0, size - 1).round(2).tolist()
         return Line(start=start, end=end)
 
-    def _layer(self, picture: Picture, name: str) -> Layer:
-        wrapped = picture.channel.wrapped
-        colours = self.colours or ("cyclic" if wrapped else "grey")
-        levels = WRAPPED_LEVELS if wrapped and colours == "cyclic" else picture.levels
+    def box_px(self, box_um: Box) -> tuple[int, int, int, int]:
+        """The part of a saved result that lies in this box of the pane."""
+        places, size = self._in_result_px([box_um[:2], box_um[2:]])
+        left, top, right, bottom = np.clip(places.round(), 0, size).astype(int).ravel().tolist()
+        return left, top, right, bottom
+
+    def _in_result_px(self, points_um: Sequence[Sequence[float]]) -> tuple[np.ndarray, np.ndarray]:
+        """Two points of the pane, and the width and height of the result that they count in."""
+        assert self.scene and self.picture
+        (x0, y0), (x1, y1) = points_um
+        if self.on_sensor:
+            places = np.reshape(self.scene.to_px((x0, y0, x1, y1)), (2, 2))
+            return places * self._fineness, np.array(
+                self.scene.pixels.shape[1::-1]
+            ) * self._fineness
+        size = np.array(self.picture.whole_shape[::-1])  # the picture is the middle of the result
+        margins = (size - self.picture.values.shape[1::-1]) / 2
+        from_corner_um = np.subtract(points_um, self.picture.grid.origin_um)
+        return from_corner_um / self.picture.pitch_um + margins, size
+
+    @property
+    def _fineness(self) -> int:
+        """The result's pixels along one of the frame's."""
+        if not (self.picture and (viewport := self.picture.viewport)):
+            return 1
+        columns = viewport.inner[1]
+        return max(round(int(self.picture.values.shape[1]) / int(columns.stop - columns.start)), 1)
+
+    @property
+    def _recipes(self) -> list[Recipe]:
+        return [each for each in (self.recipe, self.beside) if isinstance(each, Recipe)]
+
+    @property
+    def _uses_stack(self) -> bool:
+        return any(method_named(each.method).uses_stack for each in self._recipes)
+
+    def _frame_of(self, recipe: Recipe, whole_stack: bool) -> int | None:
+        """Which frame the method takes: None for all, and the first if it is given more."""
+        assert self.scene
+        if method_named(recipe.method).uses_stack:
+            return None
+        return self.scene.index if self.scene.stacked and not whole_stack else 0
+
+    def _kept(self, recipe: Recipe, whole_stack: bool) -> Callable[[], Recipe]:
+        """A maker of the recipe with the key to keep its result by, if that is worth keeping."""
+        scene, place = self.scene, (float(self.offset_um), self._frame_of(recipe, whole_stack))
+        assert scene
+        if scene.passing or scene.saved:
+            return lambda: recipe
+        return lambda: KeptRecipe(
+            **dict(recipe), key=f"{scene.identity()} {place} {fingerprint(recipe)}"
+        )
+
+    def _colours_of(self, picture: Picture) -> ColourMap:
+        return self.colours or ("cyclic" if picture.channel.wrapped else "grey")
+
+    def _own_levels(self, picture: Picture) -> Span:
+        cyclic = picture.channel.wrapped and self._colours_of(picture) == "cyclic"
+        return WRAPPED_LEVELS if cyclic else picture.levels
+
+    def _levels_of(self, picture: Picture) -> Span:
+        return self.levels.of(picture.shown, self._own_levels(picture))
+
+    def _layer(self, picture: Picture, name: str, levels: Span) -> Layer:
         binning = picture.viewport.binning if picture.viewport else 1
         overview = f" (overview, 1/{binning} resolution)" if binning > 1 else ""
-        title = f"{picture.shown.capitalize()}: {name}{overview}"
-        unit = picture.channel.unit
-        return Layer(picture.values, levels, self._picture_box_um, colours, unit, title)
+        return Layer(
+            picture.values,
+            levels,
+            self._picture_box_um,
+            self._colours_of(picture),
+            picture.channel.unit,
+            f"{picture.shown.capitalize()}: {name}{'' if picture.of_whole else overview}",
+            picture.box_um,
+            picture.channel.linear_light,
+        )

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 from PySide6.QtCore import QSignalBlocker, QTimer, Signal
-from PySide6.QtWidgets import QComboBox, QGroupBox
+from PySide6.QtWidgets import QGroupBox
 
 from unlensed.app.common.fields import user_fields
 from unlensed.app.frames.frames import Frames
@@ -22,7 +22,16 @@ from unlensed.app.ui.model.opened import describe, in_words, read_scene, request
 from unlensed.app.ui.model.saved import about_result, read_saved, result_folders
 from unlensed.app.ui.model.scene import Scene
 from unlensed.app.ui.model.view_model import ViewModel
-from unlensed.app.ui.widgets.controls import Folded, Scrubber, button, form_layout, plain_label, row
+from unlensed.app.ui.widgets.controls import (
+    Choice,
+    Folded,
+    Scrubber,
+    button,
+    field_label,
+    form_layout,
+    plain_label,
+    row,
+)
 from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.drivers.image_files.names import in_value_order
@@ -41,7 +50,8 @@ class OpenedPanel(QGroupBox):
     """A scene of new frames, and whether their distance is known."""
     incomplete = Signal(str)
     """New files cannot be shown until the user has said this about them."""
-    closed = Signal()
+    opening = Signal()
+    """Other files have been found, and are being read."""
 
     def __init__(self, model: ViewModel, tasks: Tasks) -> None:
         super().__init__("Opened")
@@ -61,14 +71,17 @@ class OpenedPanel(QGroupBox):
         self._stated: dict[str, Typed] = {}
         """What the frames put into each form."""
         self._scene: Scene | None = None
-        self.about, self.kind = plain_label(wrap=True), QComboBox()
+        self.about, self.kind = plain_label(wrap=True), Choice()
         for modality in modalities():
             self.kind.addItem(modality.display.files_are or modality.data.noun, modality.name)
         self.axes: dict[str, Scrubber] = {}
         """For the frames' other axes, such as their positions."""
         self.time_point = Scrubber("Page Up and Page Down")
         self.frame = Scrubber("A height, a phase or a colour")
-        self.replay = button("Replay", "Show the frames in turn, as the camera did", self._advance)
+        self.replay = button(
+            "Replay", "Show the frames in turn, as the camera did", self._advance, icon_name="play"
+        )
+        self.replay.setFixedWidth(self.replay.sizeHint().width() + 8)
         self.replay.setCheckable(True)
         self.replay.toggled.connect(lambda on: self.replay.setText("Pause" if on else "Replay"))
         self._timer = QTimer(self, singleShot=True)
@@ -77,19 +90,15 @@ class OpenedPanel(QGroupBox):
         self._geometry = Folded("Geometry", *self.forms.values())
         self.reading = Form(Reading, only=_READING_KEYS)
         self._reading_fold = Folded("Reading the files", self.reading)
-        # Both at once are taller than a laptop's screen.
-        self._geometry.toggled.connect(lambda on: on and self._reading_fold.set_open(False))
-        self._reading_fold.toggled.connect(lambda on: on and self._geometry.set_open(False))
         tip = "To reconstruct them anew"
         self.open_frames = button("Open its frames", tip, lambda: self.open(self._inputs))
         self._layout = layout = form_layout(self)
         layout.addRow(self.about)
-        layout.addRow("They are", self.kind)
-        layout.addRow("Time point", self.time_point)
-        layout.addRow("Frame", self.frame)
-        layout.addRow(
-            row(self.replay, button("Back to the camera", "Go live (Ctrl+L)", self.closed.emit))
-        )
+        layout.addRow(field_label("Kind of frames"), self.kind)
+        self._time_row = row(plain_label("Time"), self.time_point)
+        self._frame_row = row(plain_label("Frame"), self.frame)
+        self.timeline = row(self._time_row, self._frame_row, self.replay)
+        """For the window to place under the pictures."""
         for widget in (self.open_frames, self._geometry, self._reading_fold):
             layout.addRow(widget)
         self.time_point.valueChanged.connect(lambda: self._read(anew=False))
@@ -137,6 +146,7 @@ class OpenedPanel(QGroupBox):
                 self._take(*found, (AS_STATED, intent))
             else:
                 self._offer(len(self.results) or 1, None)
+            self.opening.emit()
             self._read(anew=True)
 
         if paths:
@@ -171,18 +181,18 @@ class OpenedPanel(QGroupBox):
                 self.axes[axis] = scrubber = Scrubber(", ".join(frames.labels.get(axis, ())))
                 scrubber.setMaximum(frames.sizes[axis])
                 scrubber.valueChanged.connect(lambda: self._read(anew=False))
-                self._layout.insertRow(2 + len(self.axes), axis.capitalize(), scrubber)
+                self._layout.insertRow(1 + len(self.axes), field_label(axis.capitalize()), scrubber)
         is_run = bool(frames and frames.profile)
         shown = {
             self.kind: not (is_run or self.results),
-            self.time_point: time_points > 1,
-            self.frame: False,
             self._geometry: bool(frames),
             self._reading_fold: not self.results,
             self.open_frames: bool(self.results),
         }
         for widget, is_shown in shown.items():
             self._layout.setRowVisible(widget, is_shown)
+        self._time_row.setVisible(time_points > 1)
+        self._frame_row.hide()
         self.about.setText("")
         self._geometry.set_open(bool(frames) and not is_run)
         self.reading.show_only_if(not is_run, *(self.reading.editors.keys() - {"channel", "bayer"}))
@@ -239,7 +249,9 @@ class OpenedPanel(QGroupBox):
             self._scene = scene
             with QSignalBlocker(self.frame):
                 self.frame.setMaximum(count)
-            self._layout.setRowVisible(self.frame, count > 1)
+            self._frame_row.setVisible(count > 1)
+            for form in (self.forms[modality.name], self.reading):
+                form.clear_errors()
             self.replay.setEnabled(count > 1 or self.time_point.maximum() > 1)
             if anew:
                 self.opened.emit(scene, known)
@@ -258,6 +270,11 @@ class OpenedPanel(QGroupBox):
 
         def fail(message: str) -> None:
             self.stop_replay()
+            forms = {self.forms[modality.name]: self._geometry, self.reading: self._reading_fold}
+            for form, fold in forms.items():
+                if worded := form.point_at(message):
+                    message = worded
+                    fold.set_open(True)
             self.incomplete.emit(in_words(message))
 
         if self.results:

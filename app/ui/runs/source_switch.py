@@ -4,6 +4,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
+from unlensed.app.processing.request import Request
 from unlensed.app.ui.bench.session import Session
 from unlensed.app.ui.model.scene import Scene
 from unlensed.app.ui.runs.opened_panel import OpenedPanel
@@ -17,6 +18,8 @@ _RECORDING = "a recording is going on; open this when it has ended"
 
 class SourceSwitch(QObject):
     switched = Signal()
+    needs_input = Signal()
+    """The opened files cannot be shown until the user has said more about them."""
 
     def __init__(
         self,
@@ -29,48 +32,80 @@ class SourceSwitch(QObject):
         super().__init__(session)
         self._session, self._opened, self._viewer = session, opened, viewer
         self._focus, self._messages = focus, messages
+        self._recorded: Scene | None = None
         session.scene_ready.connect(self._show_camera)
         session.recorded.connect(self._keep_stack_on_show)
+        opened.opening.connect(self._clear_for_opened)
         opened.opened.connect(self._show_opened)
         opened.incomplete.connect(self._ask_about_opened)
         opened.scene_ready.connect(viewer.show_scene)
-        opened.closed.connect(self._go_live)
-        opened.hide()
 
     @property
     def is_bench(self) -> bool:
         return self._viewer.model.shows_bench
 
+    @property
+    def held_run(self) -> Path | None:
+        """The run that has just been recorded, while its last stack is on show."""
+        is_held = self._recorded and self._recorded is self._viewer.scene
+        return self._session.last_run if is_held else None
+
+    def stored(self) -> tuple[tuple[Path, ...], Request] | None:
+        """The run or files on show, with the window's focus and method. None for live frames."""
+        model, opened = self._viewer.model, self._opened
+        if not model.scene or model.scene.saved:
+            return None
+        if run := self.held_run:
+            return (run,), model.request_like(Request())
+        return (
+            None if self.is_bench else (tuple(opened.paths), model.request_like(opened.request()))
+        )
+
     def open(self, paths: list[Path]) -> None:
         """A run, a result, or files."""
+        self._messages.clear_error()
         if self._session.is_recording:
             self._messages.show_error(_RECORDING)
         else:
             self._opened.open(paths)
 
+    def go_live(self) -> None:
+        if not self.is_bench:
+            self._switch(to_opened=False)
+            self._viewer.show_nothing("Waiting for the camera" if self._session.bench else "")
+        self._session.set_live(True)
+
+    def freeze(self) -> None:
+        if self.is_bench:
+            self._session.freeze()
+
     def _switch(self, *, to_opened: bool) -> None:
         self._viewer.model.switch_source(to_bench=not to_opened)
         self._focus.cancel()
+        self._focus.plot.forget()
+        self._viewer.forget_picture()
         self._viewer.refresh()
-        self._opened.setVisible(to_opened)
+        self._recorded = None
         if not to_opened:
             self._opened.stop_replay()
         self.switched.emit()
-
-    def _go_live(self) -> None:
-        self._switch(to_opened=False)
-        self._session.set_live(True)
 
     def _show_camera(self, scene: Scene) -> None:
         if not self.is_bench:
             self._switch(to_opened=False)
         self._viewer.show_scene(scene)
 
+    def _clear_for_opened(self) -> None:
+        if not self._session.is_recording:
+            self._session.set_live(False)
+            self._switch(to_opened=True)
+            self._viewer.show_nothing(f"Opening {self._opened.name}…")
+
     def _show_opened(self, scene: Scene, distance_known: bool) -> None:
         if self._session.is_recording:
             self._messages.show_error(_RECORDING)
             return
-        self._messages.hide()
+        self._messages.clear_error()
         self._session.set_live(False)
         self._switch(to_opened=True)
         self._viewer.show_scene(scene)
@@ -78,14 +113,13 @@ class SourceSwitch(QObject):
             self._focus.autofocus()
 
     def _ask_about_opened(self, message: str) -> None:
-        self._session.set_live(False)
-        if self.is_bench:
-            self._switch(to_opened=True)
-        if not self._opened.has_scene:  # what was on show has another scale
+        if not (self._opened.has_scene or self.is_bench):
             self._viewer.show_nothing(self._opened.name)
         self._messages.show_error(message)
+        self.needs_input.emit()
 
     def _keep_stack_on_show(self) -> None:
         """Or the next live frame would replace it before its retrieval has ended."""
         if method_named(self._viewer.model.recipe.method).uses_stack:
+            self._recorded = self._viewer.scene
             self._session.set_live(False)

@@ -9,8 +9,16 @@ from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSlider, QWidget
 
 from unlensed.app.common.quantities import LENGTH
 from unlensed.app.modalities.loaded import range_around
+from unlensed.app.ui.view.plots import FocusPlot
 from unlensed.app.ui.view.viewer import Viewer
-from unlensed.app.ui.widgets.controls import QuantityEntry, button, plain_label, with_tip
+from unlensed.app.ui.widgets.controls import (
+    Folded,
+    QuantityEntry,
+    button,
+    group,
+    plain_label,
+    with_tip,
+)
 from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.client import Ticket, Worker
@@ -26,11 +34,9 @@ _TIP = "From the sample to the sensor or, for FZA, from the object to the plate"
 
 
 class FocusSettings(Settings):
-    near_um: float | None = Field(None, gt=0, description="Where autofocus starts looking")
-    far_um: float | None = Field(None, gt=0, description="Where autofocus stops looking")
-    metric: FocusMetric = Field(
-        "rings", description="tog is the Tamura coefficient of the gradient"
-    )
+    near_um: float | None = Field(None, gt=0, title="Search from")
+    far_um: float | None = Field(None, gt=0, title="Search to")
+    metric: FocusMetric = Field("rings", title="Judge focus by")
 
 
 class FocusBar(QWidget):
@@ -45,22 +51,35 @@ class FocusBar(QWidget):
         self._centre_um, self._follow_due = 1e-9, 0.0  # the first distance recentres it
         self._ticket: Ticket | None = None
         self._followed: object = None
-        self.settings = Form(FocusSettings)
+        self.settings, self.plot = Form(FocusSettings), FocusPlot()
+        self.panel = group(
+            "Autofocus", self.plot, Folded("Where and how it searches", self.settings)
+        )
+        """For the window to place."""
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(-_SLIDER_STEPS // 2, _SLIDER_STEPS // 2)
-        self.slider.setToolTip(_TIP)
+        with_tip(self.slider, _TIP)
         self.distance = QuantityEntry(LENGTH, _TIP)
         self.distance.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 13))
-        self.auto = button("Autofocus", "Focus on what is in view (Ctrl+F)", self.autofocus)
+        self.auto = button(
+            "Autofocus",
+            "Focus on what is in view (Ctrl+F)",
+            self.autofocus,
+            icon_name="image-filter-center-focus",
+        )
         self.follow = with_tip(QCheckBox("Follow"), "Keep the focus as new frames arrive")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (plain_label("Distance"), self.slider, self.distance, self.auto, self.follow):
+        for widget in (plain_label("Focus"), self.slider, self.distance, self.auto, self.follow):
             layout.addWidget(widget)
         self.slider.valueChanged.connect(self._slide)
         self.distance.chosen.connect(self._set)
         self.distance.refused.connect(tasks.failed)
+        self.found.connect(self.plot.show_focus)
         viewer.scene_shown.connect(self._show_distance)
+        viewer.modality_changed.connect(
+            lambda modality: self.settings.show_only_if(modality.display.has_metrics, "metric")
+        )
 
     def autofocus(self, *, following: bool = False) -> None:
         viewer = self._viewer
@@ -69,7 +88,7 @@ class FocusBar(QWidget):
         try:
             settings = self.settings.value()
             if (settings.near_um is None) != (settings.far_um is None):
-                raise ValueError("give autofocus both near and far, or neither")
+                raise ValueError("give both ends of the autofocus search, or neither")
         except ValueError as error:
             self.follow.setChecked(False)
             self._tasks.failed.emit(str(error))
@@ -135,6 +154,7 @@ class FocusBar(QWidget):
 
     def _show_distance(self) -> None:
         distance_um, scene = self._viewer.model.distance_um, self._viewer.scene
+        self.setEnabled(bool(scene and not scene.saved))
         if not distance_um or distance_um <= 0:
             return
         self.distance.show_value(float(f"{distance_um:.5g}"))

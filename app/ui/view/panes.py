@@ -2,21 +2,37 @@
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
+from PySide6.QtCore import QPoint, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QContextMenuEvent,
+    QImage,
+    QPainter,
+    QPaintEvent,
+    QPixmap,
+    QTransform,
+)
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
-from unlensed.app.common.pictures import ColourMap, colour_table, round_length_um, to_bytes
+from unlensed.app.common.pictures import (
+    ColourMap,
+    colour_table,
+    plain_number,
+    round_length_um,
+    to_shades,
+)
 from unlensed.app.common.quantities import LENGTH
 from unlensed.app.common.viewport import Box
-from unlensed.app.ui.model.view_model import Layer
-from unlensed.app.ui.widgets.controls import plain_label
+from unlensed.app.ui.model.layer import Layer
+from unlensed.app.ui.widgets.controls import OneLine
 
 _SCALE_BAR_SHARE = 0.25
 _PLATE = QColor(0, 0, 0, 160)
 
 
 class _Canvas(pg.GraphicsView):  # type: ignore[misc]
+    menu_asked = Signal(QPoint)
+
     def __init__(self) -> None:
         super().__init__(background="k")
         self.box = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, defaultPadding=0)
@@ -24,10 +40,14 @@ class _Canvas(pg.GraphicsView):  # type: ignore[misc]
         self.setCentralItem(self.box)
         self.colour_bar: tuple[ColourMap, str, str] | None = None
         """The map, and the values at its ends."""
+        self.magnification = 1.0
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        self.menu_asked.emit(event.globalPos())
 
     def scale_bar(self) -> tuple[float, float]:
-        """A round length in micrometres, and its width on the screen."""
-        um_per_px = self.box.viewRect().width() / max(self.box.width(), 1)
+        """A round length at the sample, and its width on the screen."""
+        um_per_px = self.box.viewRect().width() / max(self.box.width(), 1) / self.magnification
         length_um = round_length_um(max(_SCALE_BAR_SHARE * self.width() * um_per_px, 1e-9))
         return length_um, length_um / um_per_px
 
@@ -48,7 +68,7 @@ class _Canvas(pg.GraphicsView):  # type: ignore[misc]
             painter.drawText(
                 plate.adjusted(0, 2, 0, 0), align.AlignHCenter, LENGTH.format(length_um)
             )
-            wide = max(self.fontMetrics().horizontalAdvance(f"{low}    {high}") + 16, 9 * line)
+            wide = max(self.fontMetrics().horizontalAdvance(f"{low}    {high}") + 16, 7 * line)
             plate = QRectF(self.width() - wide - 8, plate.top(), wide, plate.height())
             painter.fillRect(plate, _PLATE)
             ramp = QImage(colour_table(colours).data, 256, 1, QImage.Format.Format_RGB888)
@@ -63,10 +83,14 @@ class Pane(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.title, self.canvas = plain_label(), _Canvas()
-        self.title.setMinimumWidth(1)
+        self.title, self.canvas = OneLine(), _Canvas()
         self.image = pg.ImageItem(axisOrder="row-major")
         self.canvas.box.addItem(self.image)
+        self.overlay = pg.ItemGroup()
+        """The parent for items that are placed in the result's own micrometres."""
+        self.overlay.setZValue(1)
+        self.canvas.box.addItem(self.overlay)
+        self.layer: Layer | None = None
         self.values: np.ndarray | None = None
         self.box_um: Box = 0, 0, 0, 0
         self.unit = ""
@@ -82,23 +106,39 @@ class Pane(QWidget):
         (left, right), (top, bottom) = self.canvas.box.viewRange()
         return left, top, right, bottom
 
+    @property
+    def screen_px_per_um(self) -> float:
+        left, _, right, _ = self.visible_um
+        return float(self.canvas.box.width() * self.devicePixelRatioF() / (right - left))
+
     def show_layer(self, layer: Layer) -> None:
         values, levels, unit = layer.values, layer.levels, layer.unit
-        self.values, self.box_um, self.unit = values, layer.box_um, unit
+        self.layer, self.values, self.box_um, self.unit = layer, values, layer.box_um, unit
+        self.canvas.magnification = scale = layer.magnification
+        self.overlay.setTransform(QTransform(scale, 0, 0, scale, *layer.to_pane(0, 0)))
+        self.overlay.show()
         left, top, right, bottom = layer.box_um
         colours: ColourMap = "grey" if values.ndim == 3 else layer.colours
-        self.canvas.colour_bar = colours, f"{levels[0]:.4g}", f"{levels[1]:.4g} {unit}".strip()
+        low, high = map(plain_number, levels)
+        self.canvas.colour_bar = colours, low, f"{high} {unit}".strip()
         table = None if colours == "grey" else colour_table(colours)
-        self.image.setImage(to_bytes(values, levels), autoLevels=False, levels=None, lut=table)
+        shades = to_shades(values, levels, linear_light=layer.linear_light)
+        self.image.setImage(shades, autoLevels=False, levels=None, lut=table)
         self.image.setRect(QRectF(left, top, right - left, bottom - top))
         self.canvas.viewport().update()
         self.title.setText(layer.title)
 
     def show_nothing(self, why: str) -> None:
-        self.values = self.canvas.colour_bar = None
+        self.layer = self.values = self.canvas.colour_bar = None
+        self.overlay.hide()
         self.image.clear()
         self.canvas.viewport().update()
         self.title.setText(why)
+
+    def snapshot(self) -> QPixmap:
+        """What is on the screen, with its bars and overlays but no buttons."""
+        shot: QPixmap = self.canvas.viewport().grab()
+        return shot
 
     def look_at(self, box_um: Box) -> None:
         left, top, right, bottom = box_um
@@ -112,14 +152,16 @@ class Pane(QWidget):
         return (x_um - left) / pitch_um, (y_um - top) / pitch_um
 
     def _hover(self, position: QPointF) -> None:
-        if self.values is None:
+        if self.values is None or not self.layer:
             return
         point = self.canvas.box.mapSceneToView(position)
         column, row = self.place_px(point.x(), point.y())
-        text = f"x = {LENGTH.format(point.x(), 5)}, y = {LENGTH.format(point.y(), 5)}"
+        x_um, y_um = self.layer.from_pane(point.x(), point.y())
+        text = f"x = {LENGTH.format(x_um, 5)}, y = {LENGTH.format(y_um, 5)}"
         if 0 <= row < self.values.shape[0] and 0 <= column < self.values.shape[1]:
             numbers = ", ".join(
-                f"{each:.5g}" for each in np.atleast_1d(self.values[int(row), int(column)])
+                plain_number(float(each), 5)
+                for each in np.atleast_1d(self.values[int(row), int(column)])
             )
             text += f": {numbers} {self.unit}"
         self.hovered.emit(text)
@@ -136,6 +178,7 @@ class Panes(QWidget):
         self._following = False
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
         for pane, other in ((self.camera, self.result), (self.result, self.camera)):
             layout.addWidget(pane, 1)
             pane.canvas.box.sigRangeChanged.connect(lambda *_, a=pane, b=other: self._follow(a, b))

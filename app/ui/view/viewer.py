@@ -12,13 +12,13 @@ from unlensed.app.modalities.recipe import Recipe
 from unlensed.app.ui.model.rate import Rate
 from unlensed.app.ui.model.scene import Scene
 from unlensed.app.ui.model.view_model import Change, PictureState, ViewModel
+from unlensed.app.ui.view.filler import Filler
 from unlensed.app.ui.view.panes import Panes
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.client import Ticket, Worker
-from unlensed.app.worker.preview import Picture
+from unlensed.app.worker.preview import Analysis, Picture
 from unlensed.app.worker.process import Update
 
-_LIVE_METHODS = "asm", "bp"
 _WORKING, _STARTING = "Working…", "Loading PyTorch, which can take a minute…"
 
 
@@ -30,6 +30,11 @@ class Viewer(QObject):
     reframed = Signal()
     """The frames now cover another part of the sensor."""
     picture_shown = Signal()
+    picture_gone = Signal()
+    painted = Signal()
+    """The picture or its levels have changed."""
+    choices_changed = Signal()
+    """By `use_method` or `use_recipe`."""
     outdated = Signal()
     """The picture on show is being replaced, and that takes a while."""
     refused = Signal(str)
@@ -45,10 +50,14 @@ class Viewer(QObject):
         self.result_rate = Rate()
         self.latency_s = 0.0
         self._drawn: Scene | None = None
+        self._era = 0
+        """Counts the sources, so that a late picture of the last one is dropped."""
         self._tickets = set[Ticket]()
         # Many changes may come in one turn of the event loop; one redraw serves them all.
         self._redraw = QTimer(self, singleShot=True, interval=0)
         self._redraw.timeout.connect(self._draw)
+        self.filler = Filler(self, self.model, worker, tasks)
+        self.filler.filled.connect(self._redraw.start)
         panes.moved.connect(self._follow_view)
 
     @property
@@ -60,10 +69,11 @@ class Viewer(QObject):
         return self.model.picture
 
     def show_scene(self, scene: Scene) -> None:
-        change = self.model.show_scene(scene)
-        if Change.MODALITY in change:
+        was_quick, change = self.model.is_quick, self.model.show_scene(scene)
+        if not was_quick and scene.passing and self.model.is_quick:  # the camera is live again
             self.cancel()
-            self.panes.result.show_nothing(_WORKING)
+        if Change.MODALITY in change:
+            self.forget_picture()
             self.modality_changed.emit(scene.modality)
         if Change.EXTENT in change:
             self.fit()
@@ -72,10 +82,73 @@ class Viewer(QObject):
 
     def show_nothing(self, title: str) -> None:
         self.cancel()
+        self._era += 1
         self.model.show_nothing()
         self.panes.camera.show_nothing(title)
         self.panes.result.show_nothing("No reconstruction")
+        self.filler.follow()
+        self.picture_gone.emit()
         self.scene_shown.emit()
+
+    def forget_picture(self) -> None:
+        """As other frames are about to come on show, of which it would be no picture."""
+        self.cancel()
+        self._era += 1
+        self.model.forget_picture()
+        self.panes.result.show_nothing(_WORKING)
+        if self.model.beside is not None:
+            self.panes.camera.show_nothing(_WORKING)
+        self.picture_gone.emit()
+
+    def use_method(self, name: str | None) -> None:
+        """None is the best one that keeps up with the frames."""
+        self.model.choices.method = name
+        self.choices_changed.emit()
+        self.refresh()
+
+    def use_recipe(self, recipe: Recipe) -> None:
+        """Its settings, and its method unless that is in use anyway."""
+        choices = self.model.choices
+        choices.settings[recipe.method] = recipe.settings
+        in_use = recipe.method == self.model.recipe.method
+        self.use_method(choices.method if in_use else recipe.method)
+
+    def analyse_with(self, analysis: Analysis | None) -> None:
+        """Run this on each finished picture. What it gives is the picture's `analysis`."""
+        self.model.analyse = analysis
+        self.refresh()
+
+    def go_to(
+        self,
+        x_um: float,
+        y_um: float,
+        distance_um: float | None = None,
+        span_um: float | None = None,
+    ) -> None:
+        """Centre on a place in the result, at this distance and with this much in view."""
+        pane = self.panes.result
+        left, top, right, bottom = pane.visible_um
+        x, y = pane.layer.to_pane(x_um, y_um) if pane.layer else (x_um, y_um)
+        span_um = span_um and span_um * pane.canvas.magnification
+        width, height = span_um or right - left, span_um or bottom - top
+        pane.look_at((x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+        if distance_um is not None and not (self.scene and self.scene.saved):
+            self.focus_at(distance_um)
+
+    def zoom(self, factor: float) -> None:
+        self.panes.result.canvas.box.scaleBy((1 / factor, 1 / factor))
+
+    def show_actual_pixels(self) -> None:
+        """One of the frame's pixels, or of a picture's that is not on the sensor, to the screen's."""
+        if self.scene and self.picture:
+            pitch_um = self.scene.pitch_um if self.model.on_sensor else self.picture.pitch_um
+            self.zoom(1 / (self.panes.result.screen_px_per_um * pitch_um))
+
+    def repaint(self) -> None:
+        """After a change of levels, which needs no new picture."""
+        if self.model.beside is None:
+            self._draw_frame()
+        self._paint()
 
     def compare_with(self, beside: Recipe | Comparison | None) -> None:
         was_linked, self.model.beside = self.model.linked, beside
@@ -109,6 +182,8 @@ class Viewer(QObject):
     def cancel(self, *, pause: bool = False) -> None:
         """With `pause`, new frames are not reconstructed until a setting changes."""
         self.model.paused |= pause
+        if pause:
+            self.filler.stop()
         for ticket in list(self._tickets):
             ticket.cancel()
 
@@ -122,6 +197,7 @@ class Viewer(QObject):
         self.panes.result.show_nothing("No reconstruction")
         if self.model.beside is not None:
             self.panes.camera.show_nothing("No reconstruction")
+        self.picture_gone.emit()
 
     def _follow_view(self) -> None:
         if self.model.on_sensor:
@@ -139,30 +215,36 @@ class Viewer(QObject):
         if scene is not self._drawn:
             asked_s, self._drawn = scene.time_s, scene
             self.camera_rate.tick()
+        self.filler.follow()
         if not self.model.paused:
             self._reconstruct(scene, asked_s)
 
     def _reconstruct(self, scene: Scene, asked_s: float) -> None:
-        model, names = self.model, self.model.names
+        model, names, era = self.model, self.model.names, self._era
+        keeps_up = scene.passing and model.is_quick
         make_job = model.preview_job(self.panes.visible_um, self.panes.screen_pixels)
 
         def updated(update: Update) -> None:
-            if ticket.cancelled:
+            # While the focus is dragged, first pictures are all that gets done.
+            if era != self._era or (ticket.cancelled and not update.is_first):
                 return
-            self.worked.emit(update)
+            if not ticket.cancelled:
+                self.worked.emit(update)
             if update.picture:
                 partial_picture = replace(update.picture, notes=[], reliable=None)
                 self._show(scene, partial_picture, names, PictureState.PARTIAL)
-            elif model.state is PictureState.FINISHED and names[0] not in _LIVE_METHODS:
+            elif model.state is PictureState.FINISHED and not keeps_up:
                 model.state = PictureState.OUTDATED
                 self.panes.result.title.setText("Working; this is the previous picture")
                 self.outdated.emit()
 
         def done(picture: Picture) -> None:
-            if model.scene and model.scene.modality is scene.modality:
+            if model.scene and era == self._era:
                 self.result_rate.tick()
                 self.latency_s = time.time() - asked_s
                 self._show(scene, picture, names, PictureState.FINISHED)
+                if scene is model.scene and not ticket.cancelled:
+                    self.filler.start_soon()
 
         def ended() -> None:
             self._tickets.discard(ticket)
@@ -171,8 +253,9 @@ class Viewer(QObject):
                 self.worked.emit(None)
 
         def failed(message: str) -> None:
-            self.show_no_picture()
-            self.refused.emit(message)
+            if era == self._era:
+                self.show_no_picture()
+                self.refused.emit(message)
 
         ticket = self._worker.submit(make_job, self._tasks.posting(updated), skippable=True)
         self._tickets.add(ticket)
@@ -202,3 +285,4 @@ class Viewer(QObject):
             self.panes.result.show_layer(layer)
         if layer := self.model.beside_layer():
             self.panes.camera.show_layer(layer)
+        self.painted.emit()

@@ -1,10 +1,14 @@
 """Small controls that several panels use."""
 
+import html
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPalette, QWheelEvent
 from PySide6.QtWidgets import (
+    QComboBox,
     QFormLayout,
     QGroupBox,
     QHBoxLayout,
@@ -13,6 +17,7 @@ from PySide6.QtWidgets import (
     QMessageBox,
     QPushButton,
     QScrollArea,
+    QSizePolicy,
     QSlider,
     QSpinBox,
     QToolButton,
@@ -21,29 +26,48 @@ from PySide6.QtWidgets import (
 )
 
 from unlensed.app.common.quantities import Quantity
+from unlensed.app.ui.widgets.theme import AMBER, MUTED, icon
 
-ACCENT = "#ffb84d"
+ACCENT = AMBER
 _Widget = TypeVar("_Widget", bound=QWidget)
+_BARE_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)")
+_LABEL_CHARACTERS = 18
 
 
 class Entry(QLineEdit):
-    """Text that takes effect when the user has finished typing it."""
+    """Text that takes effect when the user has finished typing it.
+
+    With a `unit`, that stands at its end, and a bare number is taken in it.
+    """
 
     entered = Signal(str)
 
-    def __init__(self, text: str = "", tip: str = "") -> None:
+    def __init__(self, text: str = "", tip: str = "", unit: str = "") -> None:
         super().__init__(text)
-        self.setToolTip(tip)
+        with_tip(self, tip)
+        self._unit = unit
         self.editingFinished.connect(self._finish)
+
+    def text_with_unit(self) -> str:
+        text = self.text().strip()
+        return f"{text} {self._unit}" if self._unit and _BARE_NUMBER.fullmatch(text) else text
 
     def show_text(self, text: str) -> None:
         """Unless the user is in the middle of typing."""
         if not self.isModified() and text != self.text():
             self.setText(text)
 
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if self._unit and (not self.text() or _BARE_NUMBER.fullmatch(self.text().strip())):
+            with QPainter(self) as painter:
+                painter.setPen(QColor(MUTED))
+                right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+                painter.drawText(self.rect().adjusted(0, 0, -6, 0), right, self._unit)
+
     def _finish(self) -> None:
         if self.isModified():
-            self.setModified(False)
+            self.setText(self.text_with_unit())
             self.entered.emit(self.text())
 
 
@@ -51,15 +75,17 @@ class QuantityEntry(Entry):
     chosen = Signal(float)
     refused = Signal(str)
 
-    def __init__(self, quantity: Quantity, tip: str, value: float | None = None) -> None:
-        super().__init__(tip=f"{tip}, such as {quantity.example}")
+    def __init__(
+        self, quantity: Quantity, tip: str, value: float | None = None, unit: str = ""
+    ) -> None:
+        super().__init__(tip=f"{tip}, such as {quantity.example}", unit=unit)
         self._quantity = quantity
         self.show_value(value)
         self.entered.connect(self._parse)
 
     def value(self) -> float:
         """Raises `ValueError` if it is not one."""
-        return self._quantity.parse(self.text())
+        return self._quantity.parse(self.text_with_unit())
 
     def show_value(self, value: float | None) -> None:
         self.show_text("" if value is None else self._quantity.format(value, 6))
@@ -71,6 +97,47 @@ class QuantityEntry(Entry):
             self.refused.emit(str(error))
 
 
+class Choice(QComboBox):
+    """A list whose longest item does not set its width, and which scrolling a page leaves alone."""
+
+    def __init__(self, tip: str = "", characters: int = 6) -> None:
+        super().__init__()
+        with_tip(self, tip)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMinimumContentsLength(characters)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+
+    def showPopup(self) -> None:
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 24)
+        super().showPopup()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if self.hasFocus():
+            super().wheelEvent(event)
+        else:
+            event.ignore()
+
+
+class OneLine(QLabel):
+    """A line that takes what width there is. If that is too little, pointing at it shows it all."""
+
+    def __init__(self, text: str = "") -> None:
+        super().__init__(text)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def setText(self, text: str) -> None:
+        super().setText(" ".join(text.splitlines()))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(
+            self.text(), Qt.TextElideMode.ElideRight, self.width()
+        )
+        with_tip(self, "" if shown == self.text() else self.text())
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), shown)
+
+
 class Scrubber(QWidget):
     """A number from 1, by slider or by typing."""
 
@@ -78,7 +145,7 @@ class Scrubber(QWidget):
 
     def __init__(self, tip: str) -> None:
         super().__init__()
-        self.setToolTip(tip)
+        with_tip(self, tip)
         self._slider = QSlider(Qt.Orientation.Horizontal)
         self._box = QSpinBox(minimum=1)
         self._slider.setMinimum(1)
@@ -96,19 +163,70 @@ class Scrubber(QWidget):
     def setMaximum(self, most: int) -> None:
         self._slider.setMaximum(most)
         self._box.setMaximum(most)
+        self._box.setSuffix(f" of {most}")
 
 
-def button(text: str, tip: str, action: Callable[[], object]) -> QPushButton:
-    made = QPushButton(text)
-    made.setToolTip(tip)
+def button(
+    text: str, tip: str, action: Callable[[], object], *, icon_name: str = "", primary: bool = False
+) -> QPushButton:
+    made = with_tip(QPushButton(text), tip)
     made.setAutoDefault(False)
+    made.setProperty("primary", primary)
+    if icon_name:
+        made.setIcon(icon(icon_name))
     made.clicked.connect(lambda: action())
     return made
 
 
+def toggle(text: str, icon_name: str, tip: str) -> QToolButton:
+    made = with_tip(QToolButton(autoRaise=True), tip)
+    made.setText(text)
+    made.setIcon(icon(icon_name))
+    made.setIconSize(QSize(16, 16))
+    made.setCheckable(True)
+    made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    return made
+
+
 def with_tip(widget: _Widget, tip: str) -> _Widget:
-    widget.setToolTip(tip)
+    """As rich text, which Qt wraps, and escaped, so that any text stays text."""
+    widget.setToolTip(tip and f"<p>{html.escape(tip)}</p>")
     return widget
+
+
+def tint(label: QWidget, colour: str) -> None:
+    """By its palette, which is far quicker to change than a style sheet."""
+    palette = label.palette()
+    for state in (QPalette.ColorGroup.Active, QPalette.ColorGroup.Inactive):
+        palette.setColor(state, QPalette.ColorRole.WindowText, QColor(colour))
+    label.setPalette(palette)
+
+
+def sentence(text: str) -> str:
+    """With a capital, unless it starts with a name such as `r1` or a path, and a full stop."""
+    if not text:
+        return ""
+    text = text[0].upper() + text[1:] if text.split(" ")[0].rstrip(":,").isalpha() else text
+    return text if text[-1] in ".?!…" else f"{text}."
+
+
+def caption(text: str = "") -> QLabel:
+    """Help in small grey type, which wraps."""
+    label = plain_label(text, wrap=True)
+    font = label.font()
+    font.setPointSizeF(0.88 * font.pointSizeF())
+    label.setFont(font)
+    label.setContentsMargins(0, 0, 0, 4)
+    label.setMinimumWidth(1)
+    tint(label, MUTED)
+    return label
+
+
+def field_label(text: str) -> QLabel:
+    """All equally wide, so that the forms of a page line up."""
+    label = plain_label(text, wrap=True)
+    label.setFixedWidth(_LABEL_CHARACTERS * label.fontMetrics().horizontalAdvance("0"))
+    return label
 
 
 def plain_label(text: str = "", *, wrap: bool = False, selectable: bool = False) -> QLabel:
@@ -131,7 +249,8 @@ def row(*widgets: QWidget, holder: QWidget | None = None) -> QWidget:
     return holder
 
 
-def scrolling(*widgets: QWidget) -> QScrollArea:
+def scrolling(*widgets: QWidget, steady: bool = False) -> QScrollArea:
+    """With `steady`, room is kept for the scroll bar, so that its coming moves nothing."""
     scroll, page = QScrollArea(widgetResizable=True), QWidget()
     layout = QVBoxLayout(page)
     layout.setContentsMargins(2, 2, 2, 2)
@@ -140,12 +259,17 @@ def scrolling(*widgets: QWidget) -> QScrollArea:
     layout.addStretch()
     scroll.setWidget(page)
     scroll.setFrameShape(QScrollArea.Shape.NoFrame)
+    if steady:
+        scroll.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        bar = scroll.verticalScrollBar()
+        bar.setEnabled(False)
+        bar.rangeChanged.connect(lambda least, most: bar.setEnabled(most > least))
     return scroll
 
 
 def group(title: str, *contents: QWidget) -> QGroupBox:
     layout = QVBoxLayout(box := QGroupBox(title))
-    layout.setContentsMargins(6, 6, 6, 6)
+    layout.setContentsMargins(8, 6, 8, 8)
     for content in contents:
         layout.addWidget(content)
     return box
@@ -157,27 +281,22 @@ class Folded(QWidget):
     def __init__(self, title: str, *widgets: QWidget) -> None:
         super().__init__()
         content = QWidget()
-        toggle = QToolButton(autoRaise=True, arrowType=Qt.ArrowType.RightArrow)
-        toggle.setText(title)
-        toggle.setCheckable(True)
-        toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        toggle.toggled.connect(content.setVisible)
-        toggle.toggled.connect(
-            lambda on: toggle.setArrowType(
-                Qt.ArrowType.DownArrow if on else Qt.ArrowType.RightArrow
-            )
+        handle = toggle(title, "chevron-right", "")
+        handle.toggled.connect(content.setVisible)
+        handle.toggled.connect(
+            lambda on: handle.setIcon(icon("chevron-down" if on else "chevron-right"))
         )
-        for parent, children in ((content, widgets), (self, (toggle, content))):
+        for parent, children in ((content, widgets), (self, (handle, content))):
             layout = QVBoxLayout(parent)
             layout.setContentsMargins(0, 0, 0, 0)
             layout.setSpacing(3)
             for child in children:
                 layout.addWidget(child)
         content.hide()
-        self.set_open, self.toggled = toggle.setChecked, toggle.toggled
+        self.set_open, self.toggled = handle.setChecked, handle.toggled
 
 
-def form_layout(parent: QWidget, margin: int = 6) -> QFormLayout:
+def form_layout(parent: QWidget, margin: int = 8) -> QFormLayout:
     layout = QFormLayout(parent)
     layout.setContentsMargins(margin, margin, margin, margin)
     layout.setVerticalSpacing(3)

@@ -1,23 +1,35 @@
 """A form for any settings model."""
 
+import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any, Generic, TypeVar, get_origin
+from typing import Annotated, Any, Generic, TypeVar, get_origin
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QStyle, QWidget
+from PySide6.QtWidgets import QLabel, QWidget
 
+from unlensed.app.common.errors import explain
 from unlensed.app.common.fields import UserField, from_user, user_fields
-from unlensed.app.ui.widgets.controls import Entry, form_layout
-from unlensed.app.ui.widgets.file_dialogs import FILE, FOLDER, choose
+from unlensed.app.ui.model.wording import wording_of
+from unlensed.app.ui.widgets.controls import (
+    caption,
+    field_label,
+    form_layout,
+    sentence,
+    tint,
+    with_tip,
+)
+from unlensed.app.ui.widgets.editors import Editor, Tick, editor_for
+from unlensed.app.ui.widgets.theme import MUTED, RED
 
 _Model = TypeVar("_Model", bound=BaseModel)
-_LABELS = {"psf": "PSF", "r1": "r1"}
 
 
 class Form(QWidget, Generic[_Model]):
-    """An empty field means the default, which it shows in grey. Tables pass through unedited."""
+    """An empty field means the default, which it shows in grey. Tables pass through unedited.
+
+    Under each field stands its help or, while it is wrong, what is wrong with it.
+    """
 
     changed = Signal()
 
@@ -28,106 +40,122 @@ class Form(QWidget, Generic[_Model]):
         *,
         only: Iterable[str] | None = None,
         suggestions: Mapping[str, Iterable[str]] | None = None,
+        captions: bool = True,
     ) -> None:
+        """Without `captions`, the help shows only when the user points at a field."""
         super().__init__()
-        self._model, self._initial = model, dict(typed or {})
-        self._fields = [
-            field
+        self._model, self._initial, self._has_captions = model, dict(typed or {}), captions
+        self._fields = {
+            field.key: field
             for field in user_fields(model)
             if get_origin(field.kind) is not dict and (only is None or field.key in only)
-        ]
-        self.editors: dict[str, QWidget] = {}
+        }
+        self._wordings = {key: wording_of(model, field) for key, field in self._fields.items()}
+        self.editors: dict[str, Editor] = {}
+        self.captions: dict[str, QLabel] = {}
+        self.errors: dict[str, str] = {}
         self._layout = layout = form_layout(self, margin=0)
         self._hidden: set[str] = set()
-        for field in self._fields:
-            editor = self._editor(field, (suggestions or {}).get(field.key))
-            example = field.quantity and field.quantity.example
-            editor.setToolTip(
-                f"{field.help}, such as {example}"
-                if example and "such as" not in field.help and "," in example
-                else field.help
-            )
-            self.editors[field.key] = editor
-            layout.addRow(
-                _LABELS.get(field.key) or field.key.replace("_", " ").capitalize(), editor
-            )
-            if (value := self._initial.pop(field.key, None)) is not None:
-                self.fill(field.key, value)
+        for key, field in self._fields.items():
+            wording, info = self._wordings[key], model.model_fields[field.name]
+            editor = editor_for(field, info, wording, (suggestions or {}).get(key))
+            self.editors[key] = with_tip(editor, sentence(wording.help))
+            editor.setAccessibleName(wording.label)
+            if isinstance(editor, Tick):
+                layout.addRow(editor)
+            else:
+                layout.addRow(field_label(wording.label), editor)
+            self.captions[key] = caption()
+            layout.addRow(self.captions[key])
+            if (value := self._initial.pop(key, None)) is not None:
+                editor.put(value)
+            self._show_caption(key)
+            editor.changed.connect(lambda field=field: self._check(field))
+
+    def label(self, key: str) -> str:
+        return self._wordings[key].label
 
     def fill(self, key: str, value: Any) -> None:
-        editor = self.editors[key]
-        text = str(value)
-        if isinstance(editor, QCheckBox):
-            editor.setChecked(bool(value))
-        elif isinstance(editor, QComboBox):
-            editor.setCurrentText(text)
-        elif isinstance(editor, QLineEdit):
-            editor.setText(text)
+        self.editors[key].put(value)
+        self.mark(key, "")
 
     def show_only_if(self, wanted: bool, *keys: str) -> None:
         """A hidden field keeps its text, but counts as empty."""
-        for key in keys:
+        for key in (key for key in keys if (key in self._hidden) == wanted):
+            self._hidden ^= {key}
             self._layout.setRowVisible(self.editors[key], wanted)
-        self._hidden = self._hidden - set(keys) if wanted else self._hidden | set(keys)
+            self._show_caption(key)
 
     def fill_all(self, typed: Mapping[str, Any]) -> None:
         """Without a signal. Fields that are not named return to their defaults."""
         with QSignalBlocker(self):
-            for field in self._fields:
-                plain = field.kind is bool or field.choices
-                self.fill(field.key, typed.get(field.key, field.default or "" if plain else ""))
+            for key in self._fields:
+                self.fill(key, typed.get(key))
 
     def typed(self) -> dict[str, Any]:
-        values = dict(self._initial)
-        for field in (field for field in self._fields if field.key not in self._hidden):
-            editor, value = self.editors[field.key], None
-            if isinstance(editor, QCheckBox):
-                if editor.isChecked() != field.default:
-                    values[field.key] = editor.isChecked()
-                continue
-            if isinstance(editor, QComboBox):
-                value = editor.currentText().strip()
-            elif isinstance(editor, QLineEdit):
-                value = editor.text().strip()
-            if value and value != field.default:
-                values[field.key] = value
-        return values
+        values = {key: self.editors[key].typed() for key in self._fields if key not in self._hidden}
+        return self._initial | {key: value for key, value in values.items() if value is not None}
 
     def value(self) -> _Model:
-        """Raises a `ValueError` that names the field."""
-        return from_user(self._model, self.typed())
+        """Raises a `ValueError` that names the field, and shows it there."""
+        try:
+            return from_user(self._model, self.typed())
+        except ValueError as error:
+            raise ValueError(self.point_at(str(error)) or str(error)) from None
 
-    def _editor(self, field: UserField, suggestions: Iterable[str] | None) -> QWidget:
-        if field.kind is bool:
-            box = QCheckBox()
-            box.setChecked(field.default)
-            box.toggled.connect(self.changed)
-            return box
-        if field.choices or suggestions is not None:
-            combo = QComboBox()
-            combo.setEditable(not field.choices)
-            # With no default, the user has to make the choice.
-            combo.addItems(
-                [*([] if field.default else [""]), *(field.choices or suggestions or ())]
-            )
-            combo.setCurrentText(field.default or "")
-            combo.currentTextChanged.connect(self.changed)
-            return combo
-        entry = Entry()
-        default = "" if field.default in (None, ()) else field.format(field.default)
-        entry.setPlaceholderText(
-            str(default) or field.help or ("required" if field.required else "")
+    def point_at(self, message: str) -> str | None:
+        """Show a message at the fields whose keys it names, if any. Returns it with their labels."""
+        shown = [key for key in self._fields if key not in self._hidden]
+        if (named := re.match(r"(?:--)?([\w-]+): (.*)", message)) and named[1] in shown:
+            self.mark(named[1], named[2])
+            return f"{self.label(named[1])}: {named[2]}"
+        if missing := re.match(r"([\w, ]+) (?:is|are) missing$", message):
+            keys = [key for key in missing[1].split(", ") if key in shown]
+            for key in keys:
+                self.mark(key, "this is needed")
+            return f"fill in {', '.join(map(self.label, keys))}" if keys else None
+        options = {f"--{key.replace('_', '-')}": key for key in shown}
+        if not (keys := [options[x] for x in re.findall(r"--[\w-]+", message) if x in options]):
+            return None
+        message = re.sub(r"such as --[\w-]+ ", "such as ", message)
+        message = re.sub(
+            r"--[\w-]+",
+            lambda found: self.label(options[found[0]]) if found[0] in options else found[0],
+            message,
         )
-        entry.entered.connect(self.changed)
-        if field.kind is Path:
-            icon = self.style().standardIcon(QStyle.StandardPixmap.SP_DirOpenIcon)
-            action = entry.addAction(icon, QLineEdit.ActionPosition.TrailingPosition)
-            action.triggered.connect(lambda: self._browse(field))
-        return entry
+        for key in dict.fromkeys(keys):
+            self.mark(key, message if key == keys[0] else "this too")
+        return message
 
-    def _browse(self, field: UserField) -> None:
-        def chosen(paths: list[Path]) -> None:
-            self.fill(field.key, paths[0])
-            self.changed.emit()
+    def clear_errors(self) -> None:
+        for key in list(self.errors):
+            self.mark(key, "")
 
-        choose(self, field.help, FOLDER if field.key in ("folder", "adapters") else FILE, chosen)
+    def _check(self, field: UserField) -> None:
+        info, fault = self._model.model_fields[field.name], ""
+        if (typed := self.editors[field.key].typed()) is not None:
+            kind: Any = Annotated[info.annotation, None, *info.metadata]
+            try:
+                TypeAdapter(kind).validate_python(field.parse(typed))
+            except ValueError as error:
+                fault = explain(error)
+        self.mark(field.key, fault)
+        self.changed.emit()
+
+    def mark(self, key: str, fault: str) -> None:
+        """Show what is wrong with a field, until it is changed."""
+        if fault == self.errors.get(key, ""):
+            return
+        if fault:
+            self.errors[key] = fault
+        else:
+            del self.errors[key]
+        self.editors[key].setStyleSheet(fault and f"QLineEdit {{ border: 1px solid {RED} }}")
+        self._show_caption(key)
+
+    def _show_caption(self, key: str) -> None:
+        fault, label = self.errors.get(key), self.captions[key]
+        text = sentence(fault or (self._wordings[key].help if self._has_captions else ""))
+        label.setText(text)
+        tint(label, RED if fault else MUTED)
+        self._layout.setRowVisible(label, bool(text) and key not in self._hidden)

@@ -1,0 +1,206 @@
+"""How forms word a setting. Its key is for typing, and its description for `--help`.
+
+A model's own `title` comes first. The tables here cover settings whose key is too terse for a label.
+"""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from unlensed.app.common.fields import UserField
+
+
+@dataclass(frozen=True)
+class Wording:
+    label: str
+    help: str = ""
+    """By default the field's description."""
+    unit: str = ""
+    """What a number that is typed without a unit is taken in."""
+
+
+W = Wording
+# By the field's name, or by `Model.name` where the name means several things.
+_FIELDS = {
+    # Optics
+    "wavelength_um": W("Wavelength", "Of the light, in vacuum", "nm"),
+    "wavelengths_um": W(
+        "Wavelengths", "One for all colours, or those of red, green and blue", "nm"
+    ),
+    "pitch_um": W("Pixel size", "From one pixel's centre to the next, before binning", "µm"),
+    "medium_index": W("Refractive index", "Of what lies between sample and sensor; air has 1"),
+    "distance_at_zero_um": W(
+        "Sample to sensor at z = 0", "With no stage, simply from the sample to the sensor", "µm"
+    ),
+    "Geometry.distance_um": W(
+        "Sample to sensor", "Of the first frame, or of each. If empty, autofocus finds it", "µm"
+    ),
+    "Geometry.step_um": W("Height step", "How much further each frame is than the last", "µm"),
+    "dark": W("Dark frame", "A file taken without light"),
+    "background": W(
+        "Background", "A file taken without the sample, or median for what stays still in a video"
+    ),
+    # Reading files
+    "frame_size": W("Frame size", "For a file with no header, such as 640x480"),
+    "bayer": W("Bayer pattern"),
+    "SimulatedFzaCamera.Settings.bayer": W("Colour sensor", " "),
+    "gamma": W("Tone curve"),
+    "variable": W("Array name"),
+    "axes": W("Axis order"),
+    # Cameras
+    "exposure_s": W("Exposure", "", "ms"),
+    "Capture.exposure_s": W("Exposure", " ", "ms"),
+    "gain_db": W("Gain", " ", "dB"),
+    "region": W("Region", "Such as 1024x1024 in the centre, or 1024x1024+200+100; empty for all"),
+    "max_rate_hz": W("Frames a second", "The most, with a small region"),
+    "drift": W("Sideways drift", "How far the sample moves sideways for each µm in z"),
+    "seed": W("Random seed"),
+    "SimulatedCamera.Settings.seed": W("Random seed", "The same seed gives the same noise"),
+    "producer": W(
+        "GenTL producer", "The maker's .cti file. If empty, all installed ones are tried"
+    ),
+    "source": W("Camera number"),
+    "quiet_s": W("Wait for each file", "", "s"),
+    "latency_s": W(
+        "Delay of files", "From the end of an exposure to its file. If empty, it is measured", "s"
+    ),
+    "bits": W("Bits in use", "If the camera uses fewer than its files store"),
+    "config": W("Configuration"),
+    "adapters": W("Adapter folder"),
+    "label": W("Device label"),
+    # Stages
+    "away": W("Moving away from the sensor", "Check this with the sample well clear of the sensor"),
+    "min_um": W("Lowest safe z", "As the stage reads it", "µm"),
+    "max_um": W("Highest safe z", "As the stage reads it", "µm"),
+    "backlash_um": W(
+        "Backlash run-up",
+        "Each height is approached from this much nearer the sensor, to take up the screw's play",
+        "µm",
+    ),
+    "tolerance_um": W("Position tolerance", "", "µm"),
+    "settle_s": W("Settling time", "", "ms"),
+    "top_speed_mm_per_s": W("Top speed", "", "mm/s"),
+    "speed_mm_per_s": W("Speed", " ", "mm/s"),
+    "height_error_um": W("Height error", "", "µm"),
+    "baud": W("Baud rate"),
+    "timeout_s": W("Reply timeout", "", "s"),
+    "PiStage.Settings.axis": W("Axis", "Its name in the controller"),
+    "home_z_um": W("z after homing", "", "µm"),
+    "home_all_axes": W("Homing may move the other axes", " "),
+    "hold_motors": W("Keep the motor powered", "So that a vertical stage cannot sag"),
+    "home_command": W("Homing command"),
+    "ManualStage.Settings.step_um": W("Finest step", "The smallest that you can set by hand", "µm"),
+    "ZaberStage.Settings.step_um": W("Microstep size", "From the stage's data sheet", "µm"),
+    "unit_um": W("Controller's unit", "", "µm"),
+    "decimals": W("Decimal places", "How many the controller takes"),
+    "move": W("Move command"),
+    "stop": W("Stop command"),
+    "home": W("Home command", "It needs a busy query"),
+    "setup": W("Start-up command"),
+    # Lights
+    "resource": W("VISA address"),
+    "visa_library": W("VISA library"),
+    "max_level": W("Highest level"),
+    "target": W("Target picture"),
+    "screen": W("Display number"),
+    "size_px": W("Target size", "Of its longer side; by default it fills the height", "px"),
+    "point_size_px": W("Point size", "Of the point that is shown for calibration", "px"),
+    # Zone plates
+    "r1_um": W("First zone's radius, r1", " ", "mm"),
+    "gap_um": W("Plate to sensor", " ", "mm"),
+    "Plate.distance_um": W("Object to plate", " ", "mm"),
+    "phases_deg": W("Phases", "One for each plate, in degrees, such as 0, 90"),
+    "aperture_um": W("Plate diameter", "By default a plate has no rim", "mm"),
+    "object_size_um": W("Object width", "Of a centred square that holds all the light", "mm"),
+    "plate": W("Kind of plate", "An ideal plate is a grey cosine without diffraction"),
+    "bin": W("Binning"),
+    "phases_from": W("Phases come from", " "),
+    "centres_x_px": W("Plate centres, x", "", "px"),
+    "centres_y_px": W("Plate centres, y", "", "px"),
+    "region_size_px": W("Region size", "", "px"),
+    "psf": W("Measured PSFs", "A file with a page for each phase"),
+    # Recording
+    "heights": W("Heights", "More heights give truer phase; six are usual"),
+    "Plan.step_um": W("Step", "From one height to the next, away from the sensor", "µm"),
+    "start_um": W("First height", "By default the present z", "µm"),
+    "z_um": W("List of heights", "In place of even steps, such as 0um, 15um, 60um"),
+    "average": W("Exposures a frame", "They are averaged, for less noise"),
+    "time_points": W("Time points", "More than one makes a time-lapse"),
+    "interval_s": W("Interval", "From the start of one time point to the next", "s"),
+    "burst": W("Burst frames", "So many frames at the camera's own rate; 0 for no burst"),
+    "Plan.colour": W("Red, green and blue in turn", "Three exposures, one in each colour of light"),
+    "Plan.sample": W("Sample name", " "),
+    "notes": W("Notes", "They are stored with the run"),
+    "Features.feature_size_um": W(
+        "Widest feature", "If given, the heights are spread to recover its phase", "µm"
+    ),
+    "feature_size_um": W(
+        "Widest feature", "If given, you are told whether the heights can recover its phase", "µm"
+    ),
+    # Methods
+    "pad": W("Pad the edges", "Keeps fringes from wrapping around the frame"),
+    "weight": W("Smoothing", "The weight of total variation; by default chosen from the data"),
+    "iterations": W("Most iterations", "It stops sooner once it has converged"),
+    "solver": W("Solver", "The classic one is alternating projection, with no smoothing"),
+    "align": W("Align the frames", "Corrects drift, height errors and a reversed order"),
+    "upsample": W("Finer pixels", "So many times as many pixels each way, from a stack"),
+    "CompressiveSettings.model": W(
+        "Model", "The linear one is the published ISTA, for weak objects"
+    ),
+    "weights": W("Own weights", "A file from training; by default the shipped network is used"),
+    "strength": W("Smoothing", "1 is what the noise calls for"),
+    "refit": W("Refine the calibration", "Corrects gains, centres and r1 from the frames"),
+    "schedule": W("Noise schedule", "The published one takes 1,000 levels from pure noise"),
+    "SamplerSettings.levels": W("Noise levels", "More levels take longer"),
+    # Saving
+    "unwrap": W("Unwrap the phase", " "),
+    "flatten": W("Unwrap it and remove its tilt", " "),
+    "optical_path": W("Add the optical path, in nm", " "),
+    "depth_span_um": W("Depth stack", "Adds a stack this deep, and an all-in-focus image", "µm"),
+    "depth_planes": W("Planes in it", " "),
+    # Training
+    "PatchSettings.labels": W("Labels from", "Automatic is multi-height for stacks, and else none"),
+    "patches": W("Most patches", " "),
+    "side": W("Patch size", "In pixels"),
+    "network": W("Network", "By default that of the starting weights. The prior is for FZA"),
+    "TrainSettings.start": W("Start from", "A file of weights, or shipped for the program's own"),
+    "steps": W("Steps", "How many batches to learn from"),
+    "batch": W("Batch size", " "),
+    "TrainSettings.labels": W("Use labels", "Without them, the holograms' own physics teaches"),
+    "stages": W("Stages", "K of an ISTAHolo-Net; by default 4"),
+    "TrainSettings.channels": W("Prior's channels", "By default 3"),
+    "learning_rate": W("Peak learning rate", "By default 0.003, and a tenth of that to fine-tune"),
+}
+_CHOICES = {
+    "+z": "raises z (+z)",
+    "-z": "lowers z (−z)",
+    "auto": "automatic",
+    "regions": "plates side by side",
+    "exposures": "changing the plate",
+    "stated": "as the file states",
+    "stored": "as stored",
+    "usaf": "USAF chart",
+    "rings": "ring pattern",
+    "tog": "edge sharpness",
+}
+
+
+def wording_of(model: type[BaseModel], field: UserField) -> Wording:
+    """A help of one space in the table stands for none, where the label says it all."""
+    keys = (*(f"{each.__qualname__}.{field.name}" for each in model.__mro__), field.name)
+    known = next((_FIELDS[key] for key in keys if key in _FIELDS), Wording(""))
+    unit = known.unit or (usual_unit(field) if not field.is_list else "")
+    if field.title:
+        return Wording(field.title, field.help, unit)
+    label = known.label or field.key.replace("_", " ").capitalize()
+    return Wording(label, (known.help or field.help).strip(), unit)
+
+
+def usual_unit(field: UserField) -> str:
+    """That which ends the field's name."""
+    suffix = field.quantity.suffix if field.quantity else ""
+    return {"_um": "µm", "_s": "s", "_px": "px"}.get(suffix, "")
+
+
+def choice_in_words(choice: str) -> str:
+    return _CHOICES.get(choice, choice)
