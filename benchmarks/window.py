@@ -88,7 +88,7 @@ def live(window: Window, folder: Path) -> None:
     window.panes.camera.look_at(tuple(PITCH_UM * at for at in (1792, 1216, 2816, 2240)))
     rates(window, "zoomed to 1024²")
     print(f"  which reconstructs {window.viewer.picture.values.shape} pixels, plus the margin")
-    window.reconstruction_panel.shown.setCurrentText("phase")
+    window.display_bar.shown.setCurrentText("phase")
     rates(window, "the same, phase")
     slider = window.focus_bar.slider
     rates(

@@ -142,7 +142,7 @@ class Actions(QObject):
         (source.go_live if self.live.isChecked() else source.freeze)()
 
     def _record(self) -> None:
-        """While the camera is not on show, it only shows the plan, as the stage would move unseen."""
+        """With the camera out of sight it only shows the plan, as the stage would move unseen."""
         self._window.steps.go(Step.RECORD)
         if self._window.source.is_bench:
             self._window.record_panel.start.click()

@@ -61,7 +61,7 @@ class Desk:
     def open(self, paths: list[Path], *, fza: bool = False, **typed: object) -> float:
         """Until the first frame is on show."""
         window, panel = self.window, self.window.opened_panel
-        window.reconstruction_panel.method.setCurrentIndex(0)
+        window.reconstruction_panel.method.setCurrentIndex(1)
         for widget in (panel.kind, panel.forms["holography"], panel.forms["fza"]):
             widget.blockSignals(True)
         panel.kind.setCurrentIndex(fza)
@@ -74,9 +74,9 @@ class Desk:
             del panel._fill_forms
 
     def save(self, method: str, folder: Path) -> float:
-        panel = self.window.reconstruction_panel
-        panel.method.setCurrentText(method)
-        return self.timed(lambda: panel.work.save_into(folder), panel.work.told)
+        window = self.window
+        window.reconstruction_panel.method.setCurrentText(method)
+        return self.timed(lambda: window.saving.save_into(folder), window.work.told)
 
     def autofocus(self) -> float:
         return self.timed(self.window.focus_bar.autofocus, self.window.focus_bar.found)
@@ -87,9 +87,7 @@ class Desk:
         dialog.what.setCurrentIndex(every_time_point)
         dialog.format.setCurrentIndex(dialog.format.findData("".join(path.suffixes)))
         dialog.form.fill_all(typed)
-        return self.timed(
-            lambda: dialog.export_to(path), self.window.reconstruction_panel.work.told
-        )
+        return self.timed(lambda: dialog.export_to(path), self.window.work.told)
 
     def record(self, profile: Profile, plan: Plan, folder: Path) -> float:
         """The second time, as the simulator computes each height once."""

@@ -43,6 +43,7 @@ def test_it_needs_neither_qt_nor_torch():
 def test_a_picture_lies_where_its_part_of_the_sensor_does():
     model = ViewModel()
     model.show_scene(replace(scene_of("run"), corner_px=(100, 200)))
+    model.choices.method = "asm"
     model.shown, box_um = "phase", tuple(1.34 * np.array([110.5, 205.5, 129.5, 224.5]))
     with_picture(model, box_um)
     layer = model.result_layer()
@@ -62,7 +63,7 @@ def test_another_modality_drops_the_picture_and_any_that_comes_late():
     assert Change.MODALITY in model.show_scene(scene_of("fza-run"))
     assert not model.take_picture(holograms, late, model.names, PictureState.FINISHED)
     assert (model.result_layer(), model.state, model.linked) == (None, PictureState.AWAITED, False)
-    model.recipe = Recipe(method="bp")
+    model.choices.method = "bp"
     with_picture(model, (0, 0, 1, 1))
     left, top, right, bottom = model.result_layer().box_um
     assert (left, top) == pytest.approx((-right, -bottom))

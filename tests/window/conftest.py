@@ -25,6 +25,11 @@ class User:
         self.wait(lambda: self.window.viewer.scene)
         return self.window
 
+    @property
+    def title(self):
+        """That of the frames on show, if there are any."""
+        return self.window.viewer.scene and self.window.viewer.scene.title
+
     def click(self, button):
         assert button.isEnabled()
         button.click()
@@ -39,7 +44,7 @@ class User:
         try:
             self.qtbot.waitUntil(lambda: bool(condition()), timeout=120_000)
         except self.qtbot.TimeoutError:
-            labels = self.window.messages.label, self.window.reconstruction_panel.notes
+            labels = self.window.messages.label, self.window.notes
             labels += self.window.panes.result.title, self.window.status.rates
             pytest.fail(f"timed out; the window says {[label.text() for label in labels]}")
 

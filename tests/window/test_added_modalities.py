@@ -18,13 +18,13 @@ def test_a_third_modality_is_shown_live_and_saved_and_an_extra_axis_is_scrubbed(
     picture = user.next_picture()
     assert (picture.values.shape, picture.pitch_um) == ((48, 64), pytest.approx(2 * 1.34))
     assert window.panes.result.title.text() == "Absorbance: absorbance"
-    assert (window.panes.result.unit, panel.method.count()) == ("OD", 1)
-    panel.work.save_into(user.folder / "saved")
+    assert (window.panes.result.unit, panel.method.count()) == ("OD", 2)
+    window.saving.save_into(user.folder / "saved")
     user.wait_for_message("Saved the result")
     assert tifffile.imread(user.folder / "saved" / "absorbance.ome.tif").shape == (48, 64)
 
     window.open_paths([run])
-    user.wait(lambda: window.viewer.scene.title == "run")
+    user.wait(lambda: user.title == "run")
     window.opened_panel.axes["level"].setValue(2)
     dim = [tifffile.imread(frame(number, run)) for number in (1, 3)]
     user.wait(lambda: np.array_equal(window.viewer.scene.data.frames, dim))

@@ -11,6 +11,7 @@ from tests.helpers import fza_profile, profile
 from unlensed.app import api
 from unlensed.app.bench.bench import Bench
 from unlensed.app.ui.dialogs.export_dialog import ExportDialog
+from unlensed.app.ui.widgets.steps import Step
 
 MOVIE = pictures(4, dtype="u1", most=255)
 
@@ -29,7 +30,7 @@ def test_files_get_their_own_axes_and_never_the_benchs_pitch(user, tmp_path):
     panel = window.opened_panel
     form = panel.forms["holography"]
     window.open_paths([write_video(tmp_path / "a.avi", MOVIE, "ffv1", "gray")])
-    user.wait_for_message("need wavelength")
+    user.wait_for_message("need Wavelength")
     assert window.viewer.scene is None
     assert not form.typed()
     give(user, form, wavelength="532nm", distance="500um", pitch="5.86um")
@@ -39,8 +40,8 @@ def test_files_get_their_own_axes_and_never_the_benchs_pitch(user, tmp_path):
     user.wait(lambda: shows(window, MOVIE[2]) and window.viewer.scene.data.background is not None)
     assert window.viewer.scene.pitch_um == 5.86
 
-    parts = window.viewer, window.reconstruction_panel.work, panel
-    dialog = ExportDialog(window, *parts, None, tmp_path)
+    window.tools.export.trigger()
+    dialog = window.findChild(ExportDialog)
     dialog.what.setCurrentText("every time point, reconstructed")
     dialog.export_to(tmp_path / "all")
     user.wait_for_message("Exported")
@@ -49,16 +50,16 @@ def test_files_get_their_own_axes_and_never_the_benchs_pitch(user, tmp_path):
     names = "z-100", "z-50", "z0", "z50"
     paths = [write_tiff(tmp_path / f"{x}.tif", y) for x, y in zip(names, MOVIE, strict=True)]
     window.open_paths([paths[k] for k in (2, 1, 3, 0)])
-    user.wait(lambda: window.viewer.scene.title == "z-100.tif")
+    user.wait(lambda: user.title == "z-100.tif")
     give(user, form, distance="500um", step="50um")
     user.wait(lambda: window.viewer.scene.stacked)
     np.testing.assert_array_equal(window.viewer.scene.data.frames, MOVIE)
 
     MOVIE[1, :32].tofile(tmp_path / "a.raw")
     window.open_paths([tmp_path / "a.raw"])
-    user.wait_for_message("give frame size and pixel format")
+    user.wait_for_message("give Frame size and Pixel format")
     give(user, panel.reading, frame_size="64x32", pixel_format="Mono8")
-    user.wait_for_message("need pitch")  # another size suggests another camera
+    user.wait_for_message("need Pixel size")  # another size suggests another camera
     give(user, form, distance="500um", pitch="2um")
     user.wait(lambda: shows(window, MOVIE[1, :32]))
 
@@ -68,10 +69,10 @@ def test_a_saved_result_is_listed_with_its_run_and_opens_again(user):
         for name in "first", "second":
             api.record(bench, api.Plan(heights=1, sample=f"{name} slide"), user.folder / name)
     window = user.open()
-    window.tabs.setCurrentWidget(window.browser)
+    window.steps.go(Step.RUNS)
     window.open_paths([user.folder / "first"])
-    user.wait(lambda: window.viewer.scene.title == "first")
-    user.click(window.reconstruction_panel.work.save)
+    user.wait(lambda: user.title == "first")
+    user.click(window.saving.save)
     user.pick(user.folder)
     user.wait_for_message("Saved the result")
     (result,) = user.folder.glob("*_first-slide-asm")
@@ -85,9 +86,9 @@ def test_a_saved_result_is_listed_with_its_run_and_opens_again(user):
     runs.itemActivated.emit(runs.item(2))
     user.wait(lambda: "as saved" in window.panes.result.title.text())
     assert user.settled_picture().values == pytest.approx(marked, abs=1e-5)
-    assert not window.reconstruction_panel.work.save.isEnabled()
+    assert not window.saving.save.isEnabled()
     window.open_paths([user.folder / "second"])
-    user.wait(window.reconstruction_panel.work.save.isEnabled)
+    user.wait(window.saving.save.isEnabled)
 
 
 def test_a_saved_fza_result_opens_again(user):

@@ -19,11 +19,11 @@ def test_calibrate_record_in_colour_and_reconstruct(user, tmp_path):
         )
     )
     plates, panel, chart = window.plates_panel, window.reconstruction_panel, colour_chart(150)
-    user.wait(lambda: "places are not set" in panel.notes.text())
+    user.wait(lambda: "places are not set" in window.notes.text())
     assert (
-        panel.method.currentText(),
+        window.viewer.model.recipe.method,
         window.stage_panel.isVisible(),
-        panel.shown.isVisible(),
+        window.display_bar.shown.isEnabled(),
     ) == ("bp", False, False)
     user.click(plates.find_plates)
     user.wait_for_message("Found 0° at (398.3, 403.6), 90° at (1134.9, 396.2)")
@@ -53,7 +53,7 @@ def test_calibrate_record_in_colour_and_reconstruct(user, tmp_path):
     user.type(panel.forms["mldm-ii"].editors["levels"], "500")
     panel.method.setCurrentText("mldm-ii")
     user.wait(lambda: "working" in window.panes.result.title.text())
-    user.click(panel.work.cancel)
+    user.click(window.work.cancel)
     user.wait(lambda: not window.viewer._tickets)
     Image.fromarray((255 * colour_chart(600)).astype(np.uint8)).save(tmp_path / "chart.png")
     user.type(panel.forms["mldm-ii"].editors["levels"], "")
@@ -65,7 +65,7 @@ def test_calibrate_record_in_colour_and_reconstruct(user, tmp_path):
 
     # These frames were never opened from the run, so the result keeps them.
     panel.method.setCurrentText("bp")
-    user.click(panel.work.save)
+    user.click(window.saving.save)
     user.pick(tmp_path)
     user.wait_for_message("Saved the result")
     (saved,) = tmp_path.glob("*_bp")
@@ -76,7 +76,7 @@ def test_calibrate_record_in_colour_and_reconstruct(user, tmp_path):
     )
 
     window.tools.last_run.trigger()
-    user.wait(lambda: window.viewer.scene.title == window.session.last_run.name)
+    user.wait(lambda: user.title == window.session.last_run.name)
     assert user.settled_picture().values.shape[2] == 3
 
 
@@ -89,7 +89,7 @@ def test_regions_are_dragged_and_one_off_the_sensor_is_named(user):
     user.click(plates.save)
     user.wait(lambda: load_profile().setup.centres_x_px[1] == 1145)
     plates.regions[1].translate(1000, 0)
-    user.wait(lambda: "region of phase 90°" in window.reconstruction_panel.notes.text())
+    user.wait(lambda: "region of phase 90°" in window.notes.text())
 
 
 def test_files_are_opened_as_fza_frames(user, tmp_path):
@@ -100,7 +100,7 @@ def test_files_are_opened_as_fza_frames(user, tmp_path):
     window.open_paths(sorted(tmp_path.glob("*.tif")))
     user.wait(opened.isVisible)
     opened.kind.setCurrentIndex(1)
-    user.wait_for_message("need r1, gap, phases")
+    user.wait_for_message("need First zone's radius, r1, Plate to sensor, Phases")
     options = [*fza_reference.OPTIONS, "--phases", "0, 90"]
     for option, text in zip(options[::2], options[1::2], strict=True):
         user.type(opened.forms["fza"].editors[option[2:].replace("-", "_")], text)

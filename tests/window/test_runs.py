@@ -7,6 +7,7 @@ import tifffile
 from tests.helpers import profile, run_command
 from unlensed.app import api
 from unlensed.app.bench.bench import Bench
+from unlensed.app.ui.widgets.steps import Step
 
 
 def recorded(folder, region="128x96", **plan):
@@ -20,7 +21,7 @@ def test_a_run_is_scrubbed_and_replayed(user):
     window = user.open()
     opened, seen = window.opened_panel, []
     window.open_paths([run])
-    user.wait(lambda: window.viewer.scene.title == "run")
+    user.wait(lambda: user.title == "run")
     for number in (2, 3, 1, 3):
         opened.time_point.setValue(number)
     opened.frame.setValue(2)
@@ -35,10 +36,8 @@ def test_a_run_is_scrubbed_and_replayed(user):
     user.click(opened.replay)
     user.wait(lambda: len(seen) >= 6)
     assert seen[:6] == [(number, z_um) for number in (1, 2, 3) for z_um in (800, 810)]
-    opened.closed.emit()
-    user.wait(
-        lambda: window.viewer.scene.title == "Simulated camera" and not opened.replay.isChecked()
-    )
+    user.click(window.source_bar.back)
+    user.wait(lambda: user.title == "Simulated camera" and not opened.replay.isChecked())
 
 
 def test_a_long_run_opens_without_reading_its_other_frames(user):
@@ -52,12 +51,7 @@ def test_a_long_run_opens_without_reading_its_other_frames(user):
     shutil.copy(run / "frame_000001.ome.tif", run / "frame_009999.ome.tif")
     window = user.open()
     window.open_paths([run])
-    user.wait(
-        lambda: (
-            window.opened_panel.time_point.maximum() == 10_000
-            and window.viewer.scene.title == "run"
-        )
-    )
+    user.wait(lambda: window.opened_panel.time_point.maximum() == 10_000 and user.title == "run")
     window.opened_panel.time_point.setValue(10_000)
     user.wait(lambda: window.viewer.scene.origin["time_point"] == 10_000)
 
@@ -68,7 +62,7 @@ def test_the_browser_searches_and_shows_a_damaged_run(user):
     (user.folder / "bad").mkdir()
     (user.folder / "bad" / "run.json").write_text("{")
     browser = user.open().browser
-    user.window.tabs.setCurrentWidget(browser)
+    user.window.steps.go(Step.RUNS)
 
     def texts():
         return [
@@ -86,7 +80,7 @@ def test_the_browser_searches_and_shows_a_damaged_run(user):
 def test_a_result_of_live_frames_can_be_computed_again(user, tmp_path):
     window = user.open()
     user.next_picture()
-    window.reconstruction_panel.work.save_into(tmp_path / "live")
+    window.saving.save_into(tmp_path / "live")
     user.wait_for_message("Saved the result")
     assert run_command("reconstruct", tmp_path / "live", "-o", tmp_path / "again") == 0
     assert np.array_equal(
@@ -98,12 +92,13 @@ def test_a_result_of_a_later_frame_of_a_run_can_be_computed_again(user, tmp_path
     run = recorded(user.folder / "run", heights=2, time_points=2)
     window = user.open()
     window.open_paths([run])
-    user.wait(lambda: window.viewer.scene.title == "run")
+    user.wait(lambda: user.title == "run")
+    window.reconstruction_panel.method.setCurrentText("asm")
     window.opened_panel.time_point.setValue(2)
     window.opened_panel.frame.setValue(2)
     last = tifffile.imread(run / "frame_000003.ome.tif")
     user.wait(lambda: np.array_equal(window.viewer.scene.pixels, last))
-    window.reconstruction_panel.work.save_into(tmp_path / "saved")
+    window.saving.save_into(tmp_path / "saved")
     user.wait_for_message("Saved the result")
     assert run_command("reconstruct", tmp_path / "saved", "-o", tmp_path / "again") == 0
     assert np.array_equal(
@@ -130,16 +125,17 @@ def test_from_a_run_to_ones_own_weights_in_the_live_view(user):
     user.click(dialog.use)
     window.reconstruction_panel.beside.setCurrentText("asm")
     user.next_picture(lambda picture: picture.beside)
-    assert window.viewer.model.recipe.settings["weights"].parent.name.endswith("_weights")
+    weights = window.viewer.model.recipe.settings["weights"]
+    assert weights.parent.name.endswith("_weights")
     assert [pane.title.text() for pane in (window.panes.camera, window.panes.result)] == [
         "Amplitude: asm",
-        "Amplitude: istaholo",
+        f"Amplitude: istaholo (own weights: {weights.parent.name}/{weights.name})",
     ]
 
 
 def test_every_mode_fits_a_small_screen(user):
     window = user.open()
-    window.measure_bar.profile.setChecked(True)
+    window.ruler_panel.profile.set_open(True)
     window.opened_panel.show()
     window.opened_panel._geometry.set_open(True)
     window.opened_panel.forms["holography"].hide()

@@ -13,7 +13,7 @@ def test_it_opens_at_a_whole_stack_names_a_short_one_and_replays_past_a_lost_one
     window = user.open()
     opened, titles = window.opened_panel, []
     window.open_paths([run])
-    user.wait(lambda: window.viewer.scene.title == "run")
+    user.wait(lambda: user.title == "run")
     assert window.viewer.scene.origin["time_point"] == 3
     assert "3 of its 6 frames are missing" in opened.about.text()
     opened.scene_ready.connect(lambda scene: titles.append(scene.title))

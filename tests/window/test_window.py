@@ -26,10 +26,10 @@ def sharpness(picture):
 
 def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     window = user.open("simulated")
-    viewer, panel = window.viewer, window.reconstruction_panel
+    viewer = window.viewer
     assert user.next_picture().viewport.binning > 1
     user.wait(lambda: "CPU" in window.status.rates.text() or "NVIDIA" in window.status.rates.text())
-    assert window.tools.simulated.isVisible()
+    assert window.menus.simulated.isVisible()
     assert all(
         word in window.status.rates.text() for word in ("Camera", "Reconstruction", "Latency")
     )
@@ -48,7 +48,8 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
 
     user.type(window.camera_panel.region, "512x400")
     user.wait(lambda: viewer.scene.data.shape == (400, 512))
-    heights = set()
+    heights, working = set(), []
+    viewer.worked.connect(working.append)
     viewer.picture_shown.connect(lambda: heights.add(round(viewer.model.distance_um)))
     user.click(window.record_panel.start)
     user.wait_for_message("Recorded 6 frames")
@@ -63,14 +64,11 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     window.opened_panel.frame.setValue(3)
     user.wait(lambda: window.focus_bar.distance.text() == "820 µm")
 
-    working = []
-    viewer.worked.connect(working.append)
-    panel.method.setCurrentText("multi-height")
-    title = window.panes.result.title
-    retrieved = user.next_picture(lambda _: title.text() == "Amplitude: multi-height")
+    retrieved = user.settled_picture()
+    assert window.panes.result.title.text() == "Amplitude: multi-height"
     assert "Converged" in " ".join(retrieved.notes)
     assert any(update and update.picture and update.residual for update in working)
-    user.click(panel.work.save)
+    user.click(window.saving.save)
     user.pick(tmp_path)
     user.wait_for_message("Saved the result")
     (saved,) = tmp_path.glob("*multi-height")
@@ -82,18 +80,19 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     )
 
     window.tools.live.trigger()
-    user.wait(window.record_panel.isVisible)
+    user.wait(window.camera_panel.isVisible)
 
 
 def test_a_recorded_stack_stays_on_show_until_it_is_retrieved(user):
     window = user.open()
-    window.reconstruction_panel.method.setCurrentText("multi-height")
-    assert "one height" in " ".join(user.next_picture(lambda picture: picture.notes).notes)
+    user.next_picture()
+    assert window.panes.result.title.text() == "Amplitude: asm"
     user.click(window.record_panel.start)
     user.wait_for_message("Recorded 6 frames")
     user.wait(lambda: not window.viewer._tickets)
     assert (len(window.viewer.scene.data.frames), window.session.live) == (6, False)
-    assert "px of drift" in window.reconstruction_panel.notes.text()
+    assert window.panes.result.title.text().endswith(": multi-height")
+    assert "px of drift" in window.notes.text()
 
 
 def test_an_escape_that_closes_a_list_does_not_end_a_time_lapse(user):
@@ -102,8 +101,8 @@ def test_an_escape_that_closes_a_list_does_not_end_a_time_lapse(user):
         user.type(window.record_panel.more.editors[key], text)
     user.click(window.record_panel.start)
     user.wait(lambda: "waiting" in window.record_panel.progress.format())
-    window.reconstruction_panel.shown.showPopup()
-    user.qtbot.keyClick(window.reconstruction_panel.shown.view(), Qt.Key.Key_Escape)
+    window.display_bar.shown.showPopup()
+    user.qtbot.keyClick(window.display_bar.shown.view(), Qt.Key.Key_Escape)
     assert not window.session.acquisition._cancel.is_set()
     user.qtbot.keyClick(window, Qt.Key.Key_Escape)
     user.wait_for_message("was cancelled")
@@ -141,12 +140,13 @@ def test_camera_controls(user):
         user.wait(lambda: camera.capture.exposure_s == 0.0013)
     finally:
         QLocale.setDefault(QLocale.c())
-    user.type(panel.exposure, "30")
-    user.wait_for_message("no unit")
-    user.type(panel.exposure, "40ms")
-    user.wait(panel.warning.isVisible)
+    user.type(panel.exposure, "30 um")
+    user.wait_for_message("Cannot read")
+    user.type(panel.exposure, "40")  # in the unit that the field shows
+    user.wait(panel.warning.text)
+    assert (camera.capture.exposure_s, window.messages.isVisible()) == (0.04, False)
     user.click(panel.auto)
-    user.wait(lambda: not panel.warning.isVisible() and not window.session.activity)
+    user.wait(lambda: not panel.warning.text() and not window.session.activity)
     user.click(panel.dark)
     user.wait(lambda: window.viewer.scene.data.dark is not None and panel.isEnabled())
     user.type(panel.gain, "3")
@@ -164,8 +164,8 @@ def test_the_focus_follows_the_slider_the_stage_and_autofocus(user):
     bar.slider.setSliderDown(False)
     user.click(bar.auto)
     user.wait(lambda: abs(window.viewer.model.distance_um - 800) < 8)
-    assert window.plots.isVisible()
-    assert len(window.plots.focus_curve.xData) > 100
+    assert window.focus_bar.plot.isVisible()
+    assert len(window.focus_bar.plot.curve.xData) > 100
 
     user.click(stage.further)
     user.wait(lambda: stage.position.text().startswith("z = 10.0 µm, 810"))
@@ -201,7 +201,7 @@ def test_stopping_a_real_stage_in_mid_recording(user, way):
         if way == "escape":
             user.qtbot.keyClick(window.focus_bar.distance, Qt.Key.Key_Escape)
         else:
-            window.close() if way == "close" else user.click(window.tools.stop)
+            window.close() if way == "close" else user.click(window.menus.stop)
         user.wait(lambda: not rig.controller.axis.moving)
         assert rig.controller.axis.true_um < 280
         (run,) = user.folder.iterdir()
@@ -272,7 +272,7 @@ def test_a_worker_that_cannot_start_says_why_and_recording_works(user, tmp_path,
     break_torch(monkeypatch, tmp_path, "raise OSError('not enough memory to load c10.dll')")
     window = user.open()
     user.wait_for_message("cannot start: not enough memory to load c10.dll")
-    user.wait(lambda: "c10.dll" in window.reconstruction_panel.notes.text())
+    user.wait(lambda: "c10.dll" in window.notes.text())
     user.wait(lambda: "No reconstruction process" in window.status.rates.text())
     assert window.panes.result.title.text() == "No reconstruction"
     user.click(window.record_panel.start)
@@ -295,41 +295,41 @@ def test_image_files_are_opened_focused_and_measured(user, tmp_path):
     window.open_paths([tmp_path / "absent.png"])
     user.wait_for_message("absent.png")
     window.open_paths(paths)
-    user.wait_for_message("need wavelength")
+    user.wait_for_message("need Wavelength")
     for key, text in ("wavelength", "532nm"), ("pitch", "1.34um"):
         user.type(window.opened_panel.forms["holography"].editors[key], text)
     user.wait(lambda: abs((window.viewer.model.distance_um or 0) - 350) < 5)
-    user.wait(lambda: not window.tools.simulated.isVisible())
+    user.wait(lambda: not window.menus.simulated.isVisible())
 
     user.type(window.opened_panel.forms["holography"].editors["step"], "30um")
     user.wait(
         lambda: window.viewer.scene.stacked and abs(window.viewer.model.distance_um - 350) < 5
     )
     panel.method.setCurrentText("multi-height")
-    panel.shown.setCurrentText("optical path")
+    window.display_bar.shown.setCurrentText("optical path")
     picture = user.next_picture(lambda picture: picture.shown == "optical path" and picture.notes)
     path_nm = np.angle(truth) * 532 / (2 * np.pi)
     assert np.abs(picture.values - path_nm)[30:-30, 30:-30].mean() < 1
 
     row, column = np.array(np.unravel_index(path_nm[40:-40, 40:-40].argmax(), (176, 176))) + 40
-    window.measure_bar.profile.setChecked(True)
-    window.measure_bar.line.setPos(
+    window.ruler_panel.profile.set_open(True)
+    window.ruler_panel.line.setPos(
         *(
             np.array([column + 0.5, row + 0.5]) * 1.34
-            - np.mean(window.measure_bar.line_ends_um(), 0)
+            - np.mean(window.ruler_panel.line_ends_um(), 0)
         )
     )
-    assert np.nanmax(window.plots.profile_curve.yData) == pytest.approx(
+    assert np.nanmax(window.ruler_panel.plot.curve.yData) == pytest.approx(
         picture.values[row, column - 8 : column + 8].max(), rel=0.02
     )
-    panel.shown.setCurrentText("all in focus")
+    window.display_bar.shown.setCurrentText("all in focus")
     user.wait(lambda: window.viewer.picture.shown == "all in focus")
 
     user.type(panel.forms["multi-height"].editors["weight"], "0.004")
-    user.wait(panel.work.cancel.isEnabled)
-    user.click(panel.work.cancel)
+    user.wait(window.work.cancel.isEnabled)
+    user.click(window.work.cancel)
     user.wait(lambda: not window.viewer._tickets)
-    assert "Cancelled" in panel.notes.text()
+    assert "Cancelled" in window.notes.text()
 
 
 @posix_only
@@ -356,9 +356,7 @@ def test_setting_up_a_genicam_camera_and_a_stage(user, monkeypatch):
         user.wait(lambda: "reads z = 0" in dialog.message.text())
         assert "sent a frame of 800 × 800" in dialog.message.text()
         user.click(dialog.save)
-        user.wait(
-            lambda: window.viewer.scene.title == "Viky 0" and not window.tools.simulated.isVisible()
-        )
+        user.wait(lambda: user.title == "Viky 0" and not window.menus.simulated.isVisible())
         saved = load_profile()
         assert (saved.camera.driver, saved.limits.away, saved.limits.min_um) == (
             "genicam",

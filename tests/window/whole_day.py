@@ -16,6 +16,7 @@ from tests.helpers import run_command
 from unlensed.app.common.log import log_path, start_log
 from unlensed.app.ui.dialogs.export_dialog import ExportDialog
 from unlensed.app.ui.dialogs.setup_dialog import SetupDialog
+from unlensed.app.ui.widgets.steps import Step
 
 
 @pytest.mark.timeout(400)
@@ -70,7 +71,7 @@ def test_a_whole_day(user, tmp_path):
     run = window.session.last_run
 
     # Find it in the browser, and reconstruct it three ways.
-    window.tabs.setCurrentWidget(window.browser)
+    window.steps.go(Step.RUNS)
     runs = window.browser.runs
     user.wait(
         lambda: (
@@ -81,8 +82,8 @@ def test_a_whole_day(user, tmp_path):
     user.qtbot.mouseClick(
         runs.viewport(), Qt.MouseButton.LeftButton, pos=runs.visualItemRect(runs.item(0)).center()
     )
-    user.wait(lambda: viewer.scene.title == run.name)
-    panel.shown.setCurrentText("phase")
+    user.wait(lambda: user.title == run.name)
+    window.display_bar.shown.setCurrentText("phase")
     panel.beside.setCurrentText("multi-height")
     scores = {}
     for method in ("asm", "compressive", "istaholo"):
@@ -99,7 +100,7 @@ def test_a_whole_day(user, tmp_path):
     measure.box.setSize((5.36, 5.36))
     measure.box.setPos(*(middle - 2.68))
     picture = user.settled_picture()
-    assert np.nanmax(window.plots.profile_curve.yData) == pytest.approx(1, abs=0.15)
+    assert np.nanmax(window.ruler_panel.plot.curve.yData) == pytest.approx(1, abs=0.15)
     assert (
         f"5.36 µm × 5.36 µm: {picture.values[198:202, 238:242].mean():.4g} ±"
         in measure.reading.text()
@@ -113,7 +114,7 @@ def test_a_whole_day(user, tmp_path):
     )
 
     # Save, export, and read each export back.
-    user.click(panel.work.save)
+    user.click(window.saving.save)
     user.pick(tmp_path)
     user.wait_for_message("Saved the result")
     (saved,) = tmp_path.glob("*istaholo")
@@ -153,7 +154,7 @@ def test_a_whole_day(user, tmp_path):
     table = np.genfromtxt(exported(".csv"), delimiter=",", names=True)
     assert table["position_um"][-1] == pytest.approx(np.ptp(measure.line_ends_um(), 0)[0], abs=0.1)
     assert table["phase_rad"].max() == pytest.approx(
-        np.nanmax(window.plots.profile_curve.yData), abs=0.02
+        np.nanmax(window.ruler_panel.plot.curve.yData), abs=0.02
     )
     frames, _ = readers.movie(exported(".mp4", sweep="200um", planes="5"))
     assert (len(frames), readers.bar_share(frames[0])) == (5, pytest.approx(100 / 643.2, abs=0.01))
@@ -181,7 +182,7 @@ def test_a_whole_day(user, tmp_path):
             Qt.KeyboardModifier.NoModifier,
         )
     )
-    user.wait(lambda: window.viewer.scene.title == run.name)
+    user.wait(lambda: user.title == run.name)
     window.reconstruction_panel.method.setCurrentText("istaholo")
     window.reconstruction_panel.compare_with_file(saved / "amplitude.ome.tif")
     assert user.next_picture(lambda picture: picture.scores).scores[0] > 60

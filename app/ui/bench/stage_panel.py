@@ -51,8 +51,8 @@ class StagePanel(QGroupBox):
         layout.addRow("It is at", self._confirmation)
         layout.addRow("Jog", row(self.step, self.nearer, self.further))
         layout.addRow("Go to", row(self.target, self.go, self.home))
-        for narrow in (self.nearer, self.further, self.go, self.home):
-            narrow.setFixedWidth(self.fontMetrics().horizontalAdvance("Further") + 16)
+        for narrow in (buttons := (self.nearer, self.further, self.go, self.home)):
+            narrow.setFixedWidth(max(each.sizeHint().width() for each in buttons))
         timer = QTimer(self, interval=100)
         timer.timeout.connect(self._show_state)
         timer.start()

@@ -1,6 +1,6 @@
 """How forms word a setting. Its key is for typing, and its description for `--help`.
 
-A model's own `title` comes first. The tables here cover settings whose key is too terse for a label.
+A model's own `title` comes first. The tables here cover settings whose key is too terse.
 """
 
 from dataclasses import dataclass

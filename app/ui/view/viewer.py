@@ -139,7 +139,7 @@ class Viewer(QObject):
         self.panes.result.canvas.box.scaleBy((1 / factor, 1 / factor))
 
     def show_actual_pixels(self) -> None:
-        """One of the frame's pixels, or of a picture's that is not on the sensor, to the screen's."""
+        """Give each pixel of the frame, or of a picture off the sensor, one of the screen's."""
         if self.scene and self.picture:
             pitch_um = self.scene.pitch_um if self.model.on_sensor else self.picture.pitch_um
             self.zoom(1 / (self.panes.result.screen_px_per_um * pitch_um))

@@ -104,7 +104,7 @@ class Form(QWidget, Generic[_Model]):
             raise ValueError(self.point_at(str(error)) or str(error)) from None
 
     def point_at(self, message: str) -> str | None:
-        """Show a message at the fields whose keys it names, if any. Returns it with their labels."""
+        """Show a message at any fields whose keys it names. Returns it with their labels."""
         shown = [key for key in self._fields if key not in self._hidden]
         if (named := re.match(r"(?:--)?([\w-]+): (.*)", message)) and named[1] in shown:
             self.mark(named[1], named[2])

@@ -31,13 +31,17 @@ QToolBar {{ border: none; border-bottom: 1px solid {LINE}; spacing: 2px; padding
 QStatusBar {{ border-top: 1px solid {LINE} }}
 QStatusBar::item {{ border: none }}
 QScrollBar:vertical {{ background: transparent; width: 9px }}
-QScrollBar::handle:vertical {{ background: #555a63; border-radius: 3px; margin: 1px; min-height: 24px }}
+QScrollBar::handle:vertical {{
+    background: #555a63; border-radius: 3px; margin: 1px; min-height: 24px
+}}
 QScrollBar::handle:vertical:disabled {{ background: transparent }}
 QScrollBar::add-line:vertical, QScrollBar::sub-line:vertical {{ height: 0 }}
 QScrollBar::add-page:vertical, QScrollBar::sub-page:vertical {{ background: transparent }}
 QToolTip {{ background: {FIELD}; color: {TEXT}; border: 1px solid {LINE}; padding: 4px }}
 #rail {{ background: {FIELD} }}
-#rail QToolButton {{ border: none; border-left: 3px solid transparent; padding: 4px 1px; color: {MUTED} }}
+#rail QToolButton {{
+    border: none; border-left: 3px solid transparent; padding: 4px 1px; color: {MUTED}
+}}
 #rail QToolButton:hover, #rail QToolButton:focus {{ color: {TEXT} }}
 #rail QToolButton:checked {{ background: {BACKGROUND}; border-left-color: {BLUE}; color: {TEXT} }}
 """
