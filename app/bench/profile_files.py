@@ -15,7 +15,8 @@ from unlensed.app.common.errors import naming
 from unlensed.app.common.folders import config_folder
 from unlensed.app.storage.files import replace_text
 
-BUILT_IN = ("simulated", "simulated-cells", "simulated-fza")
+_KINDS = "cells", "fine", "pinhole", "led", "colour", "bayer", "culture", "swimmers", "fza"
+BUILT_IN = ("simulated", *(f"simulated-{kind}" for kind in _KINDS))
 _MAX_BYTES = 1_000_000
 
 
@@ -39,7 +40,7 @@ def load_profile(bench: str | Path | None = None) -> Profile:
     path = Path(bench)
     if not path.is_file():
         raise ValueError(
-            f"no bench {str(bench)!r}; give a profile file, or {' or '.join(BUILT_IN)}"
+            f"no bench {str(bench)!r}; give a profile file, or one of {', '.join(BUILT_IN)}"
         )
     with naming(f"{path}:"):
         if path.stat().st_size > _MAX_BYTES:

@@ -2,21 +2,23 @@
 
 import time
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-from pydantic import Field
 
-from unlensed.drivers import device
 from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame, checked_region
-from unlensed.drivers.device import Surroundings
+from unlensed.drivers.device import DeviceError, Surroundings
+from unlensed.drivers.light.protocol import Pattern
+from unlensed.drivers.simulated.settings import LIVE_SAMPLES, CameraSettings
 from unlensed.drivers.simulated.world import world_of
 
 if TYPE_CHECKING:
-    from unlensed.drivers.simulated.optics import Specimen
+    from unlensed.drivers.simulated.scene import Scene
 
 WIDTH, HEIGHT, FULL_SCALE = 4608, 3456, 4095
+CONE_SHAPE = 1152, 1536
+"""The sensor under a point source, whose hologram does not repeat and so costs more."""
 BLACK_LEVEL = 16
 ELECTRONS_PER_S = 400_000
 ELECTRONS_PER_COUNT = 2.5
@@ -29,29 +31,29 @@ _NOISE_SLACK = 1 << 18
 class SimulatedCamera:
     """Noise is drawn for one patch of each frame and repeats with it, which keeps frames cheap."""
 
-    class Settings(device.Settings):
-        sample: Literal["usaf", "cells", "blank"] = Field(
-            "usaf", description="What is on the stage"
-        )
-        drift: float = Field(0.01, ge=0, le=1, description="Sideways travel over travel in z")
-        max_rate_hz: float = Field(40, gt=0, description="Frame rate with a small region")
-        seed: int = Field(0, ge=0, description="For the noise")
+    Settings = CameraSettings
 
-    def __init__(self, settings: Settings, surroundings: Surroundings) -> None:
+    def __init__(self, settings: CameraSettings, surroundings: Surroundings) -> None:
+        if surroundings.source_distance_um and settings.sample == "swimmers":
+            raise DeviceError("swimmers are simulated only under a plane wave")
         self._settings, self._surroundings = settings, surroundings
         self._rng = np.random.default_rng(settings.seed)
         self._capture = Capture(exposure_s=0.01, gain_db=0)
-        self._patch_at = lru_cache(maxsize=16)(self._patch)
+        self._shape = CONE_SHAPE if surroundings.source_distance_um else (HEIGHT, WIDTH)
+        self._is_live = settings.sample in LIVE_SAMPLES
+        self._patch_at = lru_cache(maxsize=1 if self._is_live else 20)(self._patch)
         self._noise = np.empty(0, np.float32)
         self._number = 0
 
     @property
     def info(self) -> CameraInfo:
-        return _info(self._capture.binning)
+        return self._info(self._capture.binning)
 
     def configure(self, capture: Capture) -> Capture:
-        info = _info(capture.binning)
+        info = self._info(capture.binning)
         region = checked_region(capture, info)
+        if self._settings.bayer:  # so that the pattern stays RGGB
+            region = region.model_copy(update={"x": region.x & ~1, "y": region.y & ~1})
         if (region, capture.binning) != (self._capture.region, self._capture.binning):
             self._patch_at.cache_clear()
             rows, columns = region.slices
@@ -75,8 +77,11 @@ class SimulatedCamera:
         exposed = self._exposed
         self._begin_exposure(max(self._due, time.monotonic() - self._period_s))
         self._number += 1
-        pixels = self._expose(*exposed)
-        return Frame(pixels, self._number, self._capture, FULL_SCALE, black_level=BLACK_LEVEL)
+        world, bayer = world_of(self._surroundings), "RGGB" if self._settings.bayer else None
+        age_s = world.age_s() if self._is_live else 0.0
+        pixels = self._expose(*exposed, age_s)
+        time_s = world.began_s + age_s if self._is_live else time.time()
+        return Frame(pixels, self._number, self._capture, FULL_SCALE, bayer, time_s, BLACK_LEVEL)
 
     def stop(self) -> None:
         """Frames are made only when they are read."""
@@ -91,33 +96,30 @@ class SimulatedCamera:
 
     def _begin_exposure(self, when: float) -> None:
         world = world_of(self._surroundings)
-        self._exposed = world.true_z_um(), world.brightness, world.sample_in
+        self._exposed = world.true_z_um(), world.brightness, world.pattern, world.sample_in
         self._due = when + self._period_s
 
+    def _info(self, binning: int) -> CameraInfo:
+        height, width = (n // binning for n in self._shape)
+        binnings = (1,) if self._settings.bayer else (1, 2, 4)
+        return CameraInfo("Simulated camera", width, height, (2e-5, 10), (0, 24), binnings)
+
     @cached_property
-    def _scene(self) -> "Specimen":
+    def _scene(self) -> "Scene":
         # SciPy is slow to import, and the window should open first.
-        from unlensed.drivers.simulated.optics import Specimen
+        from unlensed.drivers.simulated.scene import Scene
 
-        return Specimen(self._settings.sample, self._surroundings)
+        return Scene(self._settings, self._surroundings, self._shape)
 
-    def _patch(self, z_um: float) -> np.ndarray:
-        """As much of the repeating hologram as the region shows, from the region's corner."""
-        from unlensed.drivers.simulated.optics import bin_mean
-
-        drift_um, region, info = self._settings.drift * z_um, self._capture.region, self.info
+    def _patch(self, z_um: float, pattern: Pattern, sample_in: bool, age_s: float) -> np.ndarray:
+        region, binning = self._capture.region, self._capture.binning
         assert region
-        distance_um = self._surroundings.distance_at(z_um)
-        patch = self._scene.intensity(distance_um, (0.6 * drift_um, 0.8 * drift_um))
-        patch = bin_mean(patch, self._capture.binning)
-        side = len(patch)
-        corner = (info.height - side) // 2 - region.y, (info.width - side) // 2 - region.x
-        return np.roll(patch, corner, (0, 1))[: region.height, : region.width].copy()
+        return self._scene.light(z_um, pattern, sample_in, age_s, region, binning)
 
-    def _expose(self, z_um: float, brightness: float, sample_in: bool) -> np.ndarray:
-        patch, capture = self._patch_at(round(z_um, 2)), self._capture
-        if not sample_in:
-            patch = np.ones_like(patch)
+    def _expose(
+        self, z_um: float, brightness: float, pattern: Pattern, sample_in: bool, age_s: float
+    ) -> np.ndarray:
+        patch, capture = self._patch_at(round(z_um, 2), pattern, sample_in, age_s), self._capture
         if len(self._noise) < patch.size + _NOISE_SLACK:
             self._noise = self._rng.standard_normal(patch.size + _NOISE_SLACK, np.float32)
         noise = self._noise[self._rng.integers(_NOISE_SLACK) :][: patch.size].reshape(patch.shape)
@@ -139,9 +141,3 @@ class SimulatedCamera:
                 if clips:
                     tile.clip(0, FULL_SCALE, out=tile)
         return pixels.view(np.uint16)
-
-
-def _info(binning: int) -> CameraInfo:
-    return CameraInfo(
-        "Simulated camera", WIDTH // binning, HEIGHT // binning, (2e-5, 10), (0, 24), (1, 2, 4)
-    )

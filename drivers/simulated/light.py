@@ -1,8 +1,8 @@
-"""The simulated laser, or the screen of the simulated FZA bench."""
+"""The simulated laser or red, green and blue lights, or the screen of the simulated FZA bench."""
 
 from unlensed.drivers import device
 from unlensed.drivers.device import DeviceError, Surroundings
-from unlensed.drivers.light.protocol import PATTERNS, Pattern
+from unlensed.drivers.light.protocol import COLOURS, PATTERNS, Pattern
 from unlensed.drivers.simulated.world import world_of
 
 
@@ -12,6 +12,8 @@ class SimulatedLight:
 
     def __init__(self, settings: device.Settings, surroundings: Surroundings) -> None:
         self._world, self._on, self._level = world_of(surroundings), True, 1.0
+        if surroundings.wavelengths_um and not surroundings.colours_at_once:
+            self.show(COLOURS[surroundings.wavelengths_um.index(surroundings.wavelength_um)])
 
     def is_on(self) -> bool:
         return self._on

@@ -1,5 +1,8 @@
 """Simulated samples: square, repeating patches of complex transmittance."""
 
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -13,9 +16,38 @@ class Cell(NamedTuple):
     peak_phase: float
 
 
-def usaf_chart(size: int, pitch_um: float) -> np.ndarray:
-    """Groups 4 to 8 of the USAF 1951 chart, side by side: chrome bars on clear glass."""
-    edges_um = np.arange(size + 1) * pitch_um
+class Element(NamedTuple):
+    """Three bars that lie across, and to their right three upright ones, 7 bars further on."""
+
+    group: int
+    number: int
+    bar_um: float
+    top_um: float
+    left_um: float
+    """Like `top_um`, from the middle of the patch."""
+
+
+def chart_elements(groups: range, left_um: float) -> Iterator[Element]:
+    """The groups of the USAF 1951 chart, side by side from this place on."""
+    for group in groups:
+        widest_um = 500 / 2**group
+        top_um = -17 * widest_um
+        for number in range(1, 7):
+            bar_um = 500 / 2 ** (group + (number - 1) / 6)
+            yield Element(group, number, bar_um, top_um, left_um + 4 * widest_um)
+            top_um += 7 * bar_um
+        left_um += 19 * widest_um + 10
+
+
+USAF_ELEMENTS = tuple(chart_elements(range(4, 9), -620))
+FINE_ELEMENTS = tuple(chart_elements(range(7, 10), -75))
+
+
+def usaf_chart(
+    size: int, pitch_um: float, elements: Sequence[Element] = USAF_ELEMENTS
+) -> np.ndarray:
+    """Chrome bars on clear glass."""
+    edges_um, middle_um = np.arange(size + 1) * pitch_um, size * pitch_um / 2
 
     def covered(start_um: float, length_um: float) -> np.ndarray:
         return np.diff(edges_um.clip(start_um, start_um + length_um)) / pitch_um
@@ -24,21 +56,13 @@ def usaf_chart(size: int, pitch_um: float) -> np.ndarray:
         return np.asarray(sum(covered(start_um + k * bar_um, bar_um) for k in (0, 2, 4)))
 
     columns, rows, labels = [], [], np.zeros((size, size), np.uint8)
-    left_um = size * pitch_um / 2 - 620
-    for group in range(4, 9):
-        widest_um = 500 / 2**group
-        top_um = size * pitch_um / 2 - 17 * widest_um
-        _label(labels, group, left_um + 7 * widest_um, top_um - widest_um, 4 * widest_um, pitch_um)
-        for element in range(1, 7):
-            bar_um = 500 / 2 ** (group + (element - 1) / 6)
-            across_um, upright_um = left_um + 4 * widest_um, left_um + 4 * widest_um + 7 * bar_um
-            columns.append(covered(across_um, 5 * bar_um))
-            rows.append(bars(top_um, bar_um))
-            columns.append(bars(upright_um, bar_um))
-            rows.append(covered(top_um, 5 * bar_um))
-            _label(labels, element, left_um, top_um + 4 * bar_um, 3 * bar_um, pitch_um)
-            top_um += 7 * bar_um
-        left_um += 19 * widest_um + 10
+    for group, number, bar_um, top_um, left_um in elements:
+        y_um, x_um, widest_um = middle_um + top_um, middle_um + left_um, 500 / 2**group
+        if number == 1:
+            _label(labels, group, x_um + 3 * bar_um, y_um - bar_um, 4 * bar_um, pitch_um)
+        columns += covered(x_um, 5 * bar_um), bars(x_um + 7 * bar_um, bar_um)
+        rows += bars(y_um, bar_um), covered(y_um, 5 * bar_um)
+        _label(labels, number, x_um - 4 * widest_um, y_um + 4 * bar_um, 3 * bar_um, pitch_um)
     chrome = np.array(rows, np.float32).T @ np.array(columns, np.float32) + labels / np.float32(255)
     return np.asarray(1 - 0.95 * chrome.clip(0, 1), np.complex64)
 
@@ -72,7 +96,23 @@ def blank(size: int, pitch_um: float) -> np.ndarray:
     return np.ones((size, size), np.complex64)
 
 
-SAMPLES = {"usaf": usaf_chart, "cells": phase_cells, "blank": blank}
+SAMPLES: dict[str, Callable[[int, float], np.ndarray]] = {
+    "usaf": usaf_chart,
+    "fine-chart": partial(usaf_chart, elements=FINE_ELEMENTS),
+    "cells": phase_cells,
+    "blank": blank,
+}
+
+
+def add_dome(
+    heights: np.ndarray, place_yx: np.ndarray, radius: float, volume: float | None = None
+) -> None:
+    """Add half an ellipsoid, 1 high or of this volume, to a repeating patch. In its pixels."""
+    rows, columns = (np.arange(math.floor(at - radius), math.ceil(at + radius)) for at in place_yx)
+    y, x = rows[:, None] + 0.5 - place_yx[0], columns + 0.5 - place_yx[1]
+    dome = np.sqrt((1 - (y**2 + x**2) / radius**2).clip(0))
+    scale = 1 if volume is None else volume / max(dome.sum(), 1e-9)
+    heights[np.ix_(rows % len(heights), columns % len(heights))] += scale * dome
 
 
 def _label(

@@ -1,13 +1,19 @@
 """What the simulated devices of one bench share: the truth that a real bench holds by itself."""
 
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from unlensed.drivers.device import Surroundings
 from unlensed.drivers.light.protocol import Pattern
+
+
+def now_s() -> float:
+    """The time by which live samples change, and that their frames are stamped with."""
+    return time.time()
 
 
 @dataclass
@@ -23,6 +29,11 @@ class World:
     """Of the plate that the operator was last asked to put in."""
     sample_in: bool = True
     """False while the operator is taken to hold it out of the light."""
+    began_s: float = field(default_factory=lambda: now_s())
+    """When the sample was put on the stage."""
+
+    def age_s(self) -> float:
+        return max(now_s() - self.began_s, 0)
 
 
 _worlds: WeakKeyDictionary[Surroundings, World] = WeakKeyDictionary()
