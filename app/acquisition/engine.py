@@ -145,6 +145,7 @@ class Acquisition:
         check_space(bench, plan, self._total - self._done, folder)
         if earlier:
             return RunWriter.reopen(folder, earlier)
+        self._setup.prepare_run(bench, self._cancel)
         manifest = Manifest(
             id=uuid.uuid4(),
             status="recording",

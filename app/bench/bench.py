@@ -96,7 +96,7 @@ class Bench:
 
         if pattern and not shown(pattern):
             point = "Light one small point on the axis, at the object's distance."
-            self._insist(
+            self.insist(
                 point if pattern == "point" else f"Light the scene in {pattern} only.", cancel
             )
         try:
@@ -114,7 +114,7 @@ class Bench:
         """Ask for the plate of this phase, if masks are changed and it is not in place."""
         if (phases_deg := self.profile.setup.mask_phases_deg) and index != self._mask:
             self._mask = None
-            self._insist(f"Put the plate of phase {phases_deg[index]:g}° in.", cancel)
+            self.insist(f"Put the plate of phase {phases_deg[index]:g}° in.", cancel)
             self._mask, self._world.mask_phase_deg = index, phases_deg[index]
 
     def switch_light(self, on: bool) -> None:
@@ -129,7 +129,7 @@ class Bench:
 
     def take_reference(self, kind: ReferenceKind, cancel: threading.Event | None = None) -> Frame:
         """Average a dark or a background frame. Later runs store it."""
-        requests = None
+        kind, requests = self.profile.setup.reference_for(kind), None
         if kind == "background":
             requests = "Take the sample out of the light.", "Put the sample back."
         elif not self.light:
@@ -147,7 +147,7 @@ class Bench:
                 self._request(requests[1], cancel)
         return self.references[kind]
 
-    def _insist(self, text: str, cancel: threading.Event | None) -> None:
+    def insist(self, text: str, cancel: threading.Event | None) -> None:
         """For what no caller can have seen to beforehand."""
         if not self._ask:
             raise ValueError(f"give the bench an `ask`, for requests such as: {text}")

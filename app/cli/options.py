@@ -10,12 +10,11 @@ from pydantic import BaseModel
 from unlensed.app.cli.command import about
 from unlensed.app.common.fields import UserField, from_user, user_fields
 from unlensed.app.common.quantities import DURATION, LENGTH
-from unlensed.app.modalities.fza.setup import Binning
+from unlensed.app.modalities.fza.setup import FzaOptions
 from unlensed.app.modalities.given import FILE_KINDS, Geometry
 from unlensed.app.modalities.recipe import Extras
 from unlensed.app.processing.request import Request
 from unlensed.drivers.image_files.reading import Decoding
-from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.methods import methods
 
@@ -56,7 +55,7 @@ def request_of(values: Mapping[str, Any]) -> Request:
         geometry=parsed(Geometry, values),
         fza={
             key: value
-            for key, value in given(values, Plate, Binning).items()
+            for key, value in given(values, FzaOptions).items()
             if key not in _IN_GEOMETRY
         },
         extras=parsed(Extras, values),
@@ -107,14 +106,15 @@ def input_options(without: Iterable[str] = ()) -> list[click.Parameter]:
             files(
                 "--background",
                 "Frames without the sample, which are averaged; or median, for what stays still "
-                "in a movie",
+                "in a movie. For FZA, the screen black, one for each phase",
                 "FILE|median",
             ),
             files("--dark", "Frames without light, which are averaged"),
         ),
         *about(
             "FZA frames",
-            *options_of(Plate, Binning, without=_IN_GEOMETRY),
+            *options_of(FzaOptions, without=_IN_GEOMETRY),
+            files("--flat", "Even light with the mask off; repeat for each phase"),
             files("--psf", "A measured PSF; repeat for each phase"),
         ),
         *about(

@@ -64,6 +64,8 @@ class Display(Generic[Data]):
     """The choice of pictures, if there is one."""
     own_views: Callable[[Data], tuple[str, ...]] = lambda data: ()
     """The choice for these frames, if it is not the usual one."""
+    best_view: Callable[[Any], str] = lambda solved: ""
+    """The view that shows most of what a method gave, if that is not the first."""
     finer: Callable[[Data, Recipe, float], Recipe | None] = lambda data, recipe, zoom: None
     """A recipe that shows more detail than this one, at so many screen pixels to a frame's."""
     draw: Callable[[Data, Any, View, Monitor], Result] | None = None

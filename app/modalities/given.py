@@ -20,7 +20,7 @@ from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, Optics
 from unlensed.resources.settings import Settings
 
-FILE_KINDS = "dark", "background", "psf"
+FILE_KINDS = "dark", "background", "flat", "psf"
 MEDIAN = "median"
 _Distance = Annotated[float, Field(gt=0, le=MAX_DISTANCE_UM)]
 _OF_THE_LIGHT = Optics.model_fields.keys() - {"wavelength_um", "pitch_um", "medium_index"}
@@ -100,12 +100,13 @@ class Given(Settings):
     at: dict[str, int] = Field(default_factory=dict)
     """The point, from 1, on each axis that `geometry` has no field for."""
     fza: dict[str, Any] = Field(default_factory=dict)
-    """The keys of `Plate` and `Binning`, but for the distance, with values as users type them."""
+    """The keys of `FzaOptions`, but for the distance, with values as users type them."""
     dark: tuple[Path, ...] = ()
     background: tuple[Path, ...] = ()
     """`"median"` in place of files sets `median_background`."""
     median_background: bool = False
     """Divide by what stays still over the time points."""
+    flat: tuple[Path, ...] = ()
     psf: tuple[Path, ...] = ()
     range_um: tuple[float, float] | None = None
     metric: FocusMetric = "rings"

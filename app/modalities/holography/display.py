@@ -63,6 +63,16 @@ def _finer(holograms: Holograms, recipe: Recipe, zoom: float) -> Recipe | None:
     return recipe.model_copy(update={"method": method, "settings": kept | {"upsample": 2}})
 
 
+def _best_view(solved: Reconstruction) -> str:
+    """Phase for a clear sample, which its amplitude barely shows."""
+    if not solved.reliable or solved.planes.ndim > 3:
+        return ""
+    step = max(max(solved.shape) // 256, 1)
+    sample = Reconstruction(solved.planes[:, ::step, ::step])
+    amplitude = sample.amplitude  # phase is only noise where it is dark
+    return "phase" if (amplitude * sample.phase).std() > 2 * amplitude.std() else ""
+
+
 def _draw(holograms: Holograms, solved: Reconstruction, view: View, monitor: Monitor) -> Result:
     """One picture of the visible part, which alone is copied from the device."""
     viewport, field = view.viewport, solved
@@ -143,6 +153,7 @@ HOLOGRAM_DISPLAY = Display[Holograms](
     kept=(*(field.key for field in user_fields(Optics)), "crosstalk"),
     stand_in=_stand_in,
     views=tuple(_VIEWS),
+    best_view=_best_view,
     finer=_finer,
     draw=_draw,
     on_sensor=True,

@@ -18,6 +18,8 @@ def load_holograms(stack: Stack, given: Given, whole_stack: bool) -> Loaded[Holo
     Without `whole_stack`, later frames are read only if they can help to find the focus.
     """
     check_are_holograms(stack)
+    if given.flat:
+        raise ValueError("--flat is for FZA frames; holograms are divided by --background")
     refuse("holograms", **{"psf": given.psf} | given.fza)
     geometry, count, advice = given.geometry, len(stack.images), list(stack.notes)
     optics = geometry.optics(stack.optics, stack.pitch_um)
