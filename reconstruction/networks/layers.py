@@ -1,7 +1,7 @@
 """Parts that the networks share."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
 
 import torch
@@ -69,35 +69,43 @@ def by_tiles(
     width: int,
     pause: Callable[[], None] = lambda: None,
 ) -> Tensor:
-    """A convolutional `function` of any size of (batch, channel, y, x), in bounded memory.
-
-    Each tile comes with all that its pixels can see, `reach`, and starts on a multiple of the
-    coarsest level's `stride`, so the result is that of one call: there is no seam to blend.
-    `width` is the channel count of the largest layer.
-    """
-    values = _TILE_VALUES.get(x.device.type, _DEVICE_TILE_VALUES)
-    side = max(int((values / width) ** 0.5), 4 * reach)
-    margin = math.ceil(reach / stride) * stride
-    tiles = list(product(*(_spans(n, side, margin, stride) for n in x.shape[-2:])))
-
-    def applied(tile: Tensor) -> Tensor:
-        height, length = tile.shape[-2:]
-        if height % stride or length % stride:
-            tile = functional.pad(tile, (0, -length % stride, 0, -height % stride), "replicate")
-        return function(tile.contiguous(memory_format=torch.channels_last))[..., :height, :length]
-
-    if torch.is_grad_enabled() or len(tiles) == 1:
-        return applied(x)
+    """A convolutional `function` of any size of (batch, channel, y, x), in bounded memory."""
+    parts = tiles(x.shape[-2:], x.device, reach=reach, stride=stride, width=width)
+    if len(parts) == 1:
+        return on_whole_strides(function, x, stride)
     whole = None
-    for down, across in tiles:
+    for down, across in parts:
         pause()
-        part = applied(x[..., down.seen, across.seen])
+        part = on_whole_strides(function, x[..., down.seen, across.seen], stride)
         if whole is None:
             whole = part.new_empty(len(x), *x.shape[-2:], part.shape[1]).permute(0, 3, 1, 2)
         kept = down.within_seen(down.kept), across.within_seen(across.kept)
         whole[..., down.kept, across.kept] = part[..., *kept]
     assert whole is not None
     return whole
+
+
+def tiles(
+    shape: Sequence[int], device: torch.device, *, reach: int, stride: int, width: int
+) -> list[tuple[Span, ...]]:
+    """The rows and columns of each tile for a convolutional network; one tile for training.
+
+    Each comes with all that its pixels can see, `reach`, and starts on a multiple of the coarsest
+    level's `stride`, so the result is that of one call: there is no seam to blend. `width` is the
+    channel count of the largest layer.
+    """
+    values = _TILE_VALUES.get(device.type, _DEVICE_TILE_VALUES)
+    side = max(shape) if torch.is_grad_enabled() else max(int((values / width) ** 0.5), 4 * reach)
+    margin = math.ceil(reach / stride) * stride
+    return list(product(*(_spans(n, side, margin, stride) for n in shape)))
+
+
+def on_whole_strides(function: Callable[[Tensor], Tensor], x: Tensor, stride: int) -> Tensor:
+    """`function` of x, whose edges are repeated up to a multiple of `stride`."""
+    height, length = x.shape[-2:]
+    if height % stride or length % stride:
+        x = functional.pad(x, (0, -length % stride, 0, -height % stride), "replicate")
+    return function(x.contiguous(memory_format=torch.channels_last))[..., :height, :length]
 
 
 def _spans(length: int, most: int, margin: int, stride: int) -> list[Span]:

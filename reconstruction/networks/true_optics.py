@@ -5,14 +5,13 @@ propagator, one set of weights serves every wavelength, pitch, distance and coun
 """
 
 from functools import partial
+from types import EllipsisType
 
 import torch
 from torch import Tensor, nn
 
 from unlensed.reconstruction.networks.conditioned_unet import ConditionedUNet
-from unlensed.reconstruction.networks.layers import (
-    by_tiles,
-)
+from unlensed.reconstruction.networks.layers import on_whole_strides, tiles
 from unlensed.reconstruction.networks.metadata import Architecture
 from unlensed.reconstruction.networks.problem import (
     CONDITIONS,
@@ -42,41 +41,51 @@ class TrueOpticsNet(HologramNetwork):
         self.kept_outside = nn.Parameter(torch.full((architecture.stages,), 0.5))
 
     def forward(self, problem: Problem) -> list[Tensor]:
-        x = problem.start()
+        x, fields = problem.start(), []
         clear = clear_field(problem.amplitude)
-        fields = []
-        rows, columns = map(_with_border, problem.sensor, x.shape[-2:])
+        window = (..., *map(_with_border, problem.sensor, x.shape[-2:]))
         scale = (0.5 * problem.contrast.clamp(min=1e-3).sqrt())[:, None, None, None]
         conditions = torch.cat([problem.geometry, scale.log()[:, 0, 0] + 2], 1)
-        memory = torch.zeros_like(_cells(x[..., rows, columns]))
+        shape = [n // 2 for n in x[window].shape[-2:]]
+        parts = tiles(shape, x.device, reach=_REACH_CELLS, stride=_STRIDE_CELLS, width=_WIDTHS[0])
+        memory = x.new_zeros((), dtype=torch.complex64).expand(len(x), *shape, 2, 2)
         for stage, proximal in enumerate(self.proximal):
-            v, pushes = x[..., rows, columns], memory
-            if stage:  # the start fits one hologram already, so it has nothing to descend
-                push = problem.descend(x.clone()).sub_(x)
-                x = torch.addcmul(x, push, self.step[stage])
-                v, pushes = x[..., rows, columns], _cells(push[..., rows, columns] / scale)
-                del push  # each is hundreds of megabytes on a whole frame
-            cells = torch.cat([_cells((v - clear).div_(scale)), pushes, memory], 3)
-            cells = torch.view_as_real(cells).flatten(3).permute(0, 3, 1, 2)
-            del pushes
-            cells = by_tiles(
-                partial(proximal, conditions=conditions),
-                cells,
-                reach=_REACH_CELLS,
-                stride=_STRIDE_CELLS,
-                width=_WIDTHS[0],
-                pause=problem.pause,
-            )
-            cells = cells.permute(0, 2, 3, 1).float().contiguous()
-            cells = torch.view_as_complex(cells.unflatten(3, (4, 2, 2)))
-            change, memory = cells[:, :, :, :2], cells[:, :, :, 2:]
+            # The start fits one hologram already, so it has nothing to descend.
+            descended = problem.descend(x.clone()) if stage else x
+            before, remembered = x[window], memory
             # Beyond the border too little is known to be worth the network's time.
-            x = torch.lerp(clear, x, self.kept_outside[stage])
-            x[..., rows, columns] = torch.addcmul(v, _pixels(change), scale)
-            del change, v
+            x = torch.lerp(x, descended, self.step[stage]).lerp_(
+                clear, 1 - self.kept_outside[stage]
+            )
+            memory = memory.new_empty(memory.shape)
+            # Packing and unpacking go tile by tile too, as whole frames do not fit the cache.
+            for down, across in parts:
+                problem.pause()
+                seen = _pixels_of(down.seen, across.seen)
+                push = descended[window][seen] - before[seen]
+                v = torch.addcmul(before[seen], push, self.step[stage])
+                inputs = [_cells((v - clear).div_(scale)), _cells(push.div(scale))]
+                cells = torch.cat([*inputs, remembered[:, down.seen, across.seen]], 3)
+                cells = torch.view_as_real(cells).flatten(3).permute(0, 3, 1, 2)
+                cells = on_whole_strides(
+                    partial(proximal, conditions=conditions), cells, _STRIDE_CELLS
+                )
+                cells = cells.permute(0, 2, 3, 1).float().contiguous()
+                kept = down.within_seen(down.kept), across.within_seen(across.kept)
+                cells = torch.view_as_complex(cells[:, *kept].unflatten(3, (4, 2, 2)))
+                memory[:, down.kept, across.kept] = cells[:, :, :, 2:]
+                x[window][_pixels_of(down.kept, across.kept)] = torch.addcmul(
+                    v[_pixels_of(*kept)], _pixels(cells[:, :, :, :2]), scale
+                )
+            del before, descended, remembered  # each is hundreds of megabytes on a whole frame
             if self.training or stage == len(self.proximal) - 1:
                 fields.append(x[..., *problem.wanted])
         return fields
+
+
+def _pixels_of(rows: slice, columns: slice) -> tuple[EllipsisType, slice, slice]:
+    """Those of a window of cells."""
+    return ..., slice(2 * rows.start, 2 * rows.stop), slice(2 * columns.start, 2 * columns.stop)
 
 
 def _with_border(sensor: slice, length: int) -> slice:
