@@ -18,13 +18,13 @@ def unwrap(phase: np.ndarray) -> np.ndarray:
     return np.asarray(unwrapped - 2 * np.pi * turns, np.float32)
 
 
-def remove_tilt(phase: np.ndarray) -> np.ndarray:
+def remove_tilt(phase: np.ndarray, samples: int = _FIT_SAMPLES) -> np.ndarray:
     """Unwrapped phase, less the plane of its background.
 
     That is the plane on which the most flat places lie, so it need not be most of the image.
     """
     y, x = (np.linspace(-1, 1, n, dtype=np.float32) for n in phase.shape)
-    stride = max(int((phase.size / _FIT_SAMPLES) ** 0.5), 1)
+    stride = max(int((phase.size / samples) ** 0.5), 1)
     terms = np.stack(np.broadcast_arrays(1.0, y[::stride, None], x[::stride]), -1).reshape(-1, 3)
     smooth = cv2.blur(np.asarray(phase, np.float32), (3, 3))
     values, slopes = smooth[::stride, ::stride].ravel(), _slopes(smooth, stride)

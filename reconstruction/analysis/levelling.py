@@ -1,0 +1,106 @@
+"""Amplitude and phase over those of the clear background, which need not be even."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from unlensed.reconstruction.analysis.sample_image import SampleImage
+from unlensed.reconstruction.analysis.unwrapping import unwrapped
+from unlensed.reconstruction.phase import remove_tilt
+
+_MOST_SAMPLES, _FIRST_FIT_SAMPLES = 500_000, 20_000
+_CELL_BLURS = 32  # the background is smooth over some three cells of this many blurs
+_ROUNDS, _FIRST_TOLERANCE, _LEAST_TOLERANCE = 5, 0.12, 0.03
+_NO_PHASE, _FULL_PHASE = 0.15, 0.5  # amplitudes
+_DARKNESS_RAD = 1.5  # the contrast of an opaque object
+_BLOCK_PIXELS = 200_000
+
+
+@dataclass(frozen=True)
+class Levelled:
+    amplitude: np.ndarray
+    """1 on the background."""
+    phase: np.ndarray
+    """Unwrapped, 0 on the background, and faded out where there is too little light to have one."""
+    contrast: np.ndarray
+    """How far each pixel is from the background in either, lightly smoothed, in radians."""
+    blur_px: float
+    """Of `contrast`."""
+    floor: float
+    noise: float
+    """The median and the spread of the background's contrast."""
+
+
+def levelled(image: SampleImage) -> Levelled:
+    phase = unwrapped(image.phase, image.amplitude)
+    stride = max(math.ceil(math.sqrt(phase.size / _MOST_SAMPLES)), round(image.blur_px), 1)
+    samples = np.s_[stride // 2 :: stride, stride // 2 :: stride]
+    cell = max(_CELL_BLURS * image.blur_px / stride, 2)
+    surfaces, clear = _background(image.amplitude[samples], phase[samples], cell)
+    light, level = (cv2.resize(each, image.shape[::-1]) for each in surfaces)
+    contrast, step = np.empty_like(level), max(_BLOCK_PIXELS // image.shape[1], 1)
+    for rows in (slice(at, at + step) for at in range(0, len(phase), step)):
+        amplitude = np.divide(image.amplitude[rows], light[rows], out=light[rows])
+        delay = np.subtract(phase[rows], level[rows], out=level[rows])
+        delay *= ((amplitude - _NO_PHASE) / (_FULL_PHASE - _NO_PHASE)).clip(0, 1)
+        darkness = (1 - amplitude).clip(0) * _DARKNESS_RAD
+        np.sqrt(delay * delay + darkness * darkness, out=contrast[rows])
+    smoothing_px = max(0.5, image.blur_px / 2)
+    side = 2 * math.ceil(2 * smoothing_px) + 1
+    cv2.GaussianBlur(contrast, (side, side), smoothing_px, dst=contrast)
+    floor, high = np.quantile(contrast[samples][clear], [0.5, 0.84]) if clear.any() else (0, 0)
+    blur_px = math.hypot(image.blur_px, smoothing_px)
+    return Levelled(light, level, contrast, blur_px, float(floor), float(high - floor))
+
+
+def _background(
+    amplitude: np.ndarray, phase: np.ndarray, cell: float
+) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+    """Its amplitude and phase on a coarse grid, and the pixels that they were taken from.
+
+    From the commonest flat level, it follows the pixels that are near it and away from objects.
+    """
+    size = phase.shape[::-1]
+    cells = max(round(size[0] / cell), 1), max(round(size[1] / cell), 1)
+    usual = max(float(np.quantile(amplitude[::3, ::3], 0.7)), 1e-9)
+    level, light = _first_plane(phase), np.full_like(phase, usual)
+    tolerance = _FIRST_TOLERANCE
+    for _ in range(_ROUNDS):
+        delay, brightness = phase - level, amplitude / light - 1
+        if delay[::3, ::3].clip(-1, 1).mean() < 0:  # objects of a lower index than their medium
+            delay = -delay
+        # Pixels on the side away from the objects are more likely background than not.
+        clear = (abs(delay + tolerance) < 2 * tolerance) & (abs(brightness) < 2 * tolerance + 0.1)
+        far_from_objects = cv2.erode(clear.view(np.uint8), np.ones((5, 5), np.uint8))
+        weights = (0.05 * clear + far_from_objects).astype(np.float32)
+        surfaces = _smooth(amplitude, weights, cells, usual), _smooth(phase, weights, cells, 0)
+        light, level = (cv2.resize(each, size) for each in surfaces)
+        if len(below := delay[::2, ::2][(clear & (delay < 0))[::2, ::2]]):
+            tolerance = max(-4 * float(np.median(below)), _LEAST_TOLERANCE, 0.6 * tolerance)
+    return surfaces, far_from_objects > 0 if far_from_objects.any() else clear
+
+
+def _first_plane(phase: np.ndarray) -> np.ndarray:
+    plane = phase - remove_tilt(phase, _FIRST_FIT_SAMPLES)
+    return np.asarray(plane, np.float32)
+
+
+def _smooth(
+    values: np.ndarray, weights: np.ndarray, cells: tuple[int, int], default: float
+) -> np.ndarray:
+    """A weighted local mean, from further away where there is little weight nearby."""
+    total, weight = (
+        cv2.resize(each, cells, interpolation=cv2.INTER_AREA)
+        for each in (values * weights, weights)
+    )
+    if not weight.any():
+        return np.full_like(total, default)
+    mean = np.full_like(total, total.sum() / weight.sum())
+    for reach in (9, 3, 1):
+        near, share = (
+            cv2.GaussianBlur(each, (0, 0), reach) for each in (total - mean * weight, weight)
+        )
+        mean += near / (share + 0.02 * weight.mean())
+    return mean

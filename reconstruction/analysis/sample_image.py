@@ -1,0 +1,42 @@
+"""A reconstructed sample, as measuring takes it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from unlensed.reconstruction.optics import Optics
+
+_PIXEL_BLUR_PX, _LIGHT_BLUR_WAVELENGTHS = 0.5, 0.38  # the latter is that of an aperture of 0.55
+
+
+@dataclass(frozen=True)
+class SampleImage:
+    amplitude: np.ndarray
+    """(y, x), float32, on any scale."""
+    phase: np.ndarray
+    """In radians, wrapped or not."""
+    optics: Optics
+    """The plane wave and the pixels that the sample sees."""
+    z_um: float
+    """From the sensor."""
+    origin_um: tuple[float, float] = (0.0, 0.0)
+    """The x and y of its first pixel's centre, from that of the frame's first pixel."""
+    magnification: float = 1.0
+    """Of the sample's shadow on the sensor, under a point source."""
+    reliable: bool = True
+    """Whether its phase can be measured on."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.phase.shape[0], self.phase.shape[1]
+
+    @property
+    def blur_px(self) -> float:
+        """The standard deviation by which the pixels and diffraction spread a sharp edge."""
+        light_um = _LIGHT_BLUR_WAVELENGTHS * self.optics.medium_wavelength_um
+        return math.hypot(_PIXEL_BLUR_PX, light_um / self.optics.pitch_um)
+
+    def enlargement(self, offsets_um: np.ndarray) -> np.ndarray:
+        """How much larger than life an object looks, if refocusing by so much brings it in."""
+        return np.asarray(1 + offsets_um * (self.magnification - 1) / self.z_um)

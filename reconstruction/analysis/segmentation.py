@@ -1,0 +1,126 @@
+"""Which pixels belong to which object.
+
+The constants were set on simulated cells, beads, plateaus and opaque discs, apart and touching,
+on three benches, with real beads and red cells in view.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from unlensed.reconstruction.analysis.hills import hills
+from unlensed.reconstruction.analysis.levelling import Levelled
+from unlensed.reconstruction.analysis.pixel_groups import PixelGroups
+
+_FAINTEST_RAD, _SURE_RAD, _OF_USUAL_PEAK = 0.05, 0.45, 0.2
+_FOOT_NOISES, _PEAK_NOISES = 3, 10
+_SMOOTHING_RADII, _LEAST_DIP = 0.2, 0.03
+_LEVELS = 0.1, 0.2, 0.5, 0.75  # of the peak: where the skirt, the rim's halves and the core begin
+_HALO_LOST, _HALO_BLURS = (0.02, 0.08), (0.55, 0.9)  # from no sign of a halo to a sure one
+_SKIRT = 0.1  # of the edge's level
+
+
+@dataclass(frozen=True)
+class Segments:
+    labels: np.ndarray
+    """From 1, out to each object's edge."""
+    inside: PixelGroups
+    """The same pixels."""
+    delay: np.ndarray
+    """Each object's summed phase, with the skirt that blur carries past its edge."""
+
+
+def segment(image: Levelled) -> Segments:
+    foot = max(image.floor + _FOOT_NOISES * image.noise, _FAINTEST_RAD / 2)
+    raised = (image.contrast > foot).view(np.uint8)
+    radius_px, usual_peak = _usual_object(image.contrast, raised)
+    zones = PixelGroups(*_zones(image, raised, radius_px))
+    contrast = zones.of(image.contrast)
+    peaks = zones.most(contrast)
+    least = max(image.floor + _PEAK_NOISES * image.noise, _FAINTEST_RAD)
+    least = max(least, min(_OF_USUAL_PEAK * usual_peak, _SURE_RAD))
+    edges = _edge_shares(zones, contrast / zones.spread(peaks), peaks, image) * peaks
+    levels = zones.spread(np.maximum(edges, foot).astype(np.float32))
+    within = contrast >= levels
+    real = (peaks > least) & (zones.sum(within) >= np.pi * image.blur_px**2)
+    names = (real.cumsum() * real).astype(np.int32)
+    labels, count = zones.painted(zones.spread(names) * within), int(real.sum())
+    delay = zones.sum(zones.of(image.phase) * (contrast >= _SKIRT * levels))[real]
+    _fill_holes(labels)
+    return Segments(labels, PixelGroups(labels, count), delay)
+
+
+def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _usual_object(contrast: np.ndarray, raised: np.ndarray) -> tuple[float, float]:
+    """The radius and the peak of the islands that hold most of the edges, from some of the rows."""
+    count, islands = cv2.connectedComponents(raised)
+    rows = np.s_[:: max(contrast.size // 1_000_000, 1)]
+    groups, contrast = PixelGroups(np.ascontiguousarray(islands[rows]), count - 1), contrast[rows]
+    values = groups.of(np.ascontiguousarray(contrast))
+    climbs = groups.sum(groups.of(abs(np.diff(contrast, axis=1, prepend=np.float32(0)))))
+    peaks = groups.most(values)
+    if not (seen := climbs > 0).any():
+        return 1.0, 0.0
+    # A disc's sum over that of its slope along one axis is π/4 of its radius; a dome's is less.
+    radii = 1.5 * groups.sum(values)[seen] / climbs[seen]
+    weights = (climbs * peaks.clip(max=1))[seen]
+    return weighted_median(radii, weights), weighted_median(peaks[seen], weights)
+
+
+def _zones(image: Levelled, raised: np.ndarray, radius_px: float) -> tuple[np.ndarray, int]:
+    """The raised pixels, divided among the hills that are left after smoothing."""
+    height, width = raised.shape
+    binning = int(np.clip(radius_px / 3.5, 1, 4))
+    rows, columns = height // binning, width // binning
+    binned, covered = (
+        cv2.resize(each[: rows * binning, : columns * binning], (columns, rows), None, 0, 0, cv2.INTER_AREA)
+        for each in (image.contrast, raised * np.uint8(255))
+    )
+    landscape = cv2.GaussianBlur(binned, (0, 0), _SMOOTHING_RADII * radius_px / binning)
+    labels, count = hills(landscape * (covered > 0), _LEAST_DIP, 2 * image.noise)
+    down, across = (np.minimum(np.arange(n) // binning, last - 1) for n, last in ((height, rows), (width, columns)))
+    labels = labels.take(across, 1).take(down, 0)
+    labels *= raised
+    return labels, count
+
+
+def _edge_shares(
+    zones: PixelGroups, shares: np.ndarray, peaks: np.ndarray, image: Levelled
+) -> np.ndarray:
+    """The share of its peak that each object has at its true edge.
+
+    A blurred step is at half its height there, and a dome at next to nothing. How steep the edge
+    is, against the blur, tells which it is more like.
+    """
+    above = [shares > level for level in _LEVELS]
+    areas = np.array([zones.sum(each) for each in above])
+    skirt, *widths = -np.diff(np.sqrt(areas / np.pi), axis=0).clip(max=-1e-3)
+    slopes = (np.diff(_LEVELS)[1:, None] / widths).max(0)
+    steepness = image.blur_px * slopes
+    # Right for a ramp, which is 0.4 blurs high at its foot, and for a step, of steepness 0.36.
+    edges = np.minimum(0.4 * steepness + 7.7 * steepness**3, 0.5)
+    # A rim too steep for the pixels loses light, and may leave a false halo of phase around it.
+    amplitudes = zones.of(image.amplitude)
+    whole, core = (zones.sum(amplitudes * above[at]) for at in (1, 3))
+    kept = (whole - core) / (areas[1] - areas[3]).clip(1) * areas[3] / core.clip(1e-3)
+    lost = 1 - kept - np.minimum(slopes * peaks, np.pi) ** 2 / 24
+    halo = np.interp(lost, _HALO_LOST, (0, 1)) * np.interp(skirt / image.blur_px, _HALO_BLURS, (0, 1))
+    return np.asarray(np.maximum(edges, halo / 2))
+
+
+def _fill_holes(labels: np.ndarray) -> None:
+    """Those that one object encloses alone."""
+    holes, background = cv2.connectedComponents((labels == 0).view(np.uint8), connectivity=4)
+    gaps, (height, width) = PixelGroups(background, holes - 1), labels.shape
+    ends = gaps.columns + gaps.lengths
+    left, right = (labels[gaps.rows, at.clip(0, width - 1)] for at in (gaps.columns - 1, ends))
+    owners = np.zeros(gaps.count, np.int32)
+    owners[gaps.owners] = left
+    leaks = (left != right) | (left != owners[gaps.owners]) | (gaps.rows % (height - 1) == 0)
+    owners[gaps.over_runs(leaks) > 0] = 0
+    for run in np.flatnonzero(owners[gaps.owners]):
+        labels[gaps.rows[run], gaps.columns[run] : ends[run]] = left[run]
