@@ -12,17 +12,17 @@ from unlensed.app.common.errors import explain
 from unlensed.app.frames.frames import Frames
 from unlensed.app.frames.opening import open_frames, run_folder, separate_sources
 from unlensed.app.modalities.given import FILE_KINDS
-from unlensed.app.processing.cluster import on_worker
 from unlensed.app.processing.finished import difference
 from unlensed.app.processing.request import Request, Work
 from unlensed.app.processing.results import SavedResult
+from unlensed.app.processing.tasks import run_tasks
 from unlensed.app.runs.shots import TIME
 from unlensed.app.storage.records import RECORD
-from unlensed.drivers.device import Cancelled, import_extra
+from unlensed.drivers.device import Cancelled
 from unlensed.drivers.image_files.opening import SUFFIXES
 from unlensed.drivers.image_files.reading import Reading
 from unlensed.drivers.image_files.series import Intent
-from unlensed.reconstruction.result import Monitor, Step, unwatched
+from unlensed.reconstruction.result import Monitor, unwatched
 
 
 @dataclass(frozen=True)
@@ -42,20 +42,27 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class _Task:
+class Task:
+    """The reconstruction of one stack."""
+
     run: Path
     inputs: tuple[Path, ...]
     whole: Request
     """The batch's own, which opens the inputs once for all their tasks."""
     request: Request
+    home: Path
+    """The folder of its series in time."""
     folder: Path
     was_there: bool
     """When the batch began. A worker may die just after finishing a result."""
     batch_id: str
 
+    def work(self) -> Work:
+        return self.request.on(_opened(self.inputs, self.whole, self.batch_id))
+
     def __call__(self, monitor: Monitor = unwatched) -> Outcome:
         try:
-            work = self.request.on(_opened(self.inputs, self.whole, self.batch_id))
+            work = self.work()
             if (self.folder / RECORD).exists():
                 record = self._finished(work)
             else:
@@ -105,7 +112,7 @@ def batch(
     Several positions go into `out/<run>/position1/` and so on, as do the points of any other axis.
     A cluster's workers must see the runs and `out` at the same paths.
     """
-    request, out = _absolute(request), Path(out).absolute()
+    request, out = with_absolute_paths(request), Path(out).absolute()
     sources = separate_sources(runs, request.geometry.reading, request.intent_for(()))
     names = _names(sources)
     for name, count in Counter(map(str.casefold, names)).items():
@@ -113,7 +120,7 @@ def batch(
             raise ValueError(
                 f"{count} of the runs are named {name}; batch them into separate folders"
             )
-    outcomes, tasks = list[Outcome](), list[_Task]()
+    outcomes, tasks = list[Outcome](), list[Task]()
 
     def note(outcome: Outcome) -> None:
         outcomes.append(outcome)
@@ -122,7 +129,7 @@ def batch(
     batch_id = uuid.uuid4().hex
     for inputs, name in zip(sources, names, strict=True):
         try:
-            planned = list(_planned(inputs, request, out / name, batch_id))
+            planned = list(planned_tasks(inputs, request, out / name, batch_id))
         except (ValueError, OSError) as error:
             planned = [Outcome(inputs[0], None, "failed", explain(error))]
         for each in planned:
@@ -130,16 +137,15 @@ def batch(
                 note(each)
             else:
                 tasks.append(each)
-    settled = len(outcomes)
-
-    def share(step: Step) -> None:
-        monitor(Step((len(outcomes) - settled + step.fraction) / max(len(tasks), 1)))
-
-    for outcome in _on_cluster(tasks, scheduler) if scheduler else (task(share) for task in tasks):
+    for outcome in run_tasks(tasks, scheduler, monitor):
         note(outcome)
-        share(Step(0))
-    _kept_open.cache_clear()  # which closes any video
+    close_sources()
     return outcomes
+
+
+def close_sources() -> None:
+    """Those that tasks have kept open in this process, such as a video."""
+    _kept_open.cache_clear()
 
 
 def _names(sources: Sequence[tuple[Path, ...]]) -> list[str]:
@@ -159,9 +165,10 @@ def _names(sources: Sequence[tuple[Path, ...]]) -> list[str]:
     ]
 
 
-def _planned(
+def planned_tasks(
     inputs: tuple[Path, ...], request: Request, out: Path, batch_id: str
-) -> Iterator[_Task | Outcome]:
+) -> Iterator[Task | Outcome]:
+    """A task for each finished stack of one source, and the outcome of each that is not."""
     run, frames = inputs[0], _opened(inputs, request, batch_id)
     work = request.at_index({TIME: frames.usable[0]}).on(frames)
     if work.stack.question and len(work.stack.images) > 1 and work.modality.frames_stand_alone:
@@ -169,7 +176,7 @@ def _planned(
             raise ValueError(f"{work.stack.question}; for heights, --step")
         # A method for one frame leaves only time for them to differ in.
         request = request.model_copy(update={"intent": Intent(movie=True)})
-        yield from _planned(inputs, request, out, batch_id)
+        yield from planned_tasks(inputs, request, out, batch_id)
         return
     work.recipe()  # bad settings are told once, rather than for each time point
     finished = set(frames.finished)
@@ -181,7 +188,7 @@ def _planned(
                 folder = home / f"t{time_point + 1:05d}" if frames.is_time_lapse else home
                 was_there = (folder / RECORD).exists()
                 one = request.at_index(series | {TIME: time_point})
-                yield _Task(run, inputs, request, one, folder, was_there, batch_id)
+                yield Task(run, inputs, request, one, home, folder, was_there, batch_id)
             else:
                 lost, why = frames.has_lost_frames(time_point), str(frames.cut_short(time_point))
                 yield Outcome(
@@ -189,7 +196,7 @@ def _planned(
                 )
 
 
-def _absolute(request: Request) -> Request:
+def with_absolute_paths(request: Request) -> Request:
     """A worker has another working folder."""
     paths: dict[str, Any] = {
         kind: tuple(each.absolute() for each in getattr(request, kind)) for kind in FILE_KINDS
@@ -207,18 +214,3 @@ def _opened(inputs: tuple[Path, ...], request: Request, batch_id: str) -> Frames
 def _kept_open(inputs: tuple[Path, ...], reading: Reading, intent: Intent, batch_id: str) -> Frames:
     """For one batch, or a long run's list of frames would be read for each time point."""
     return open_frames(*inputs, reading=reading, intent=intent, thorough=True)
-
-
-def _on_cluster(tasks: list[_Task], scheduler: str) -> Iterator[Outcome]:
-    """Dask gives a dead worker's tasks to the others."""
-    distributed = import_extra("distributed", "cluster")
-    with distributed.Client(scheduler, timeout="10s") as client:
-        futures = {
-            client.submit(on_worker, task, key=f"unlensed-{task.batch_id}-{number}"): task
-            for number, task in enumerate(tasks)
-        }
-        for future in distributed.as_completed(futures):
-            try:
-                yield future.result()
-            except Exception as error:  # such as a task that has killed several workers
-                yield futures[future].failed(error)

@@ -63,7 +63,9 @@ def _joined(
             parents[peak] = peak = parents[parents[peak]]
         return peak
 
-    for one, other, saddle in zip(*(x[order].tolist() for x in (ones, others, saddles)), strict=True):
+    for one, other, saddle in zip(
+        *(x[order].tolist() for x in (ones, others, saddles)), strict=True
+    ):
         lower, higher = sorted((top(one), top(other)), key=limits.__getitem__)
         if saddle > limits[lower]:
             parents[lower] = higher

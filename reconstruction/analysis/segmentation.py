@@ -77,12 +77,17 @@ def _zones(image: Levelled, raised: np.ndarray, radius_px: float) -> tuple[np.nd
     binning = int(np.clip(radius_px / 3.5, 1, 4))
     rows, columns = height // binning, width // binning
     binned, covered = (
-        cv2.resize(each[: rows * binning, : columns * binning], (columns, rows), None, 0, 0, cv2.INTER_AREA)
+        cv2.resize(
+            each[: rows * binning, : columns * binning], (columns, rows), None, 0, 0, cv2.INTER_AREA
+        )
         for each in (image.contrast, raised * np.uint8(255))
     )
     landscape = cv2.GaussianBlur(binned, (0, 0), _SMOOTHING_RADII * radius_px / binning)
     labels, count = hills(landscape * (covered > 0), _LEAST_DIP, 2 * image.noise)
-    down, across = (np.minimum(np.arange(n) // binning, last - 1) for n, last in ((height, rows), (width, columns)))
+    down, across = (
+        np.minimum(np.arange(n) // binning, last - 1)
+        for n, last in ((height, rows), (width, columns))
+    )
     labels = labels.take(across, 1).take(down, 0)
     labels *= raised
     return labels, count
@@ -108,7 +113,9 @@ def _edge_shares(
     whole, core = (zones.sum(amplitudes * above[at]) for at in (1, 3))
     kept = (whole - core) / (areas[1] - areas[3]).clip(1) * areas[3] / core.clip(1e-3)
     lost = 1 - kept - np.minimum(slopes * peaks, np.pi) ** 2 / 24
-    halo = np.interp(lost, _HALO_LOST, (0, 1)) * np.interp(skirt / image.blur_px, _HALO_BLURS, (0, 1))
+    halo = np.interp(lost, _HALO_LOST, (0, 1)) * np.interp(
+        skirt / image.blur_px, _HALO_BLURS, (0, 1)
+    )
     return np.asarray(np.maximum(edges, halo / 2))
 
 
