@@ -23,7 +23,7 @@ class Levelled:
     amplitude: np.ndarray
     """1 on the background."""
     phase: np.ndarray
-    """Unwrapped, 0 on the background, and faded out where there is too little light to have one."""
+    """Unwrapped, and 0 on the background."""
     contrast: np.ndarray
     """How far each pixel is from the background in either, lightly smoothed, in radians."""
     blur_px: float
@@ -43,8 +43,7 @@ def levelled(image: SampleImage) -> Levelled:
     contrast, step = np.empty_like(level), max(_BLOCK_PIXELS // image.shape[1], 1)
     for rows in (slice(at, at + step) for at in range(0, len(phase), step)):
         amplitude = np.divide(image.amplitude[rows], light[rows], out=light[rows])
-        delay = np.subtract(phase[rows], level[rows], out=level[rows])
-        delay *= ((amplitude - _NO_PHASE) / (_FULL_PHASE - _NO_PHASE)).clip(0, 1)
+        delay = faded(np.subtract(phase[rows], level[rows], out=level[rows]), amplitude)
         darkness = (1 - amplitude).clip(0) * _DARKNESS_RAD
         np.sqrt(delay * delay + darkness * darkness, out=contrast[rows])
     smoothing_px = max(0.5, image.blur_px / 2)
@@ -53,6 +52,11 @@ def levelled(image: SampleImage) -> Levelled:
     floor, high = np.quantile(contrast[samples][clear], [0.5, 0.84]) if clear.any() else (0, 0)
     blur_px = math.hypot(image.blur_px, smoothing_px)
     return Levelled(light, level, contrast, blur_px, float(floor), float(high - floor))
+
+
+def faded(phase: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
+    """The phase, going to 0 where there is too little light to have one."""
+    return np.asarray(phase * ((amplitude - _NO_PHASE) / (_FULL_PHASE - _NO_PHASE)).clip(0, 1))
 
 
 def _background(
@@ -65,7 +69,7 @@ def _background(
     size = phase.shape[::-1]
     cells = max(round(size[0] / cell), 1), max(round(size[1] / cell), 1)
     usual = max(float(np.quantile(amplitude[::3, ::3], 0.7)), 1e-9)
-    level, light = _first_plane(phase), np.full_like(phase, usual)
+    level, light = phase - remove_tilt(phase, _FIRST_FIT_SAMPLES), np.full_like(phase, usual)
     tolerance = _FIRST_TOLERANCE
     for _ in range(_ROUNDS):
         delay, brightness = phase - level, amplitude / light - 1
@@ -80,11 +84,6 @@ def _background(
         if len(below := delay[::2, ::2][(clear & (delay < 0))[::2, ::2]]):
             tolerance = max(-4 * float(np.median(below)), _LEAST_TOLERANCE, 0.6 * tolerance)
     return surfaces, far_from_objects > 0 if far_from_objects.any() else clear
-
-
-def _first_plane(phase: np.ndarray) -> np.ndarray:
-    plane = phase - remove_tilt(phase, _FIRST_FIT_SAMPLES)
-    return np.asarray(plane, np.float32)
 
 
 def _smooth(

@@ -6,7 +6,7 @@ import numpy as np
 
 
 class PixelGroups:
-    """The pixels of a label image, in reading order. Results have an entry for each label from 1."""
+    """The pixels of a label image, in reading order. Results are by label, from 1."""
 
     def __init__(self, labels: np.ndarray, count: int) -> None:
         self.count, self.shape = count, labels.shape
@@ -16,15 +16,15 @@ class PixelGroups:
         changes[::width] = True
         bounds = np.flatnonzero(changes)
         kept = np.flatnonzero(flat[bounds[:-1]])
-        self._starts, self.lengths = bounds[kept], bounds[kept + 1] - bounds[kept]
-        self.owners = flat[self._starts].astype(np.intp) - 1
-        self.rows, self.columns = np.divmod(self._starts, width)
+        self.starts, self.lengths = bounds[kept], bounds[kept + 1] - bounds[kept]
+        self.owners = flat[self.starts].astype(np.intp) - 1
+        self.rows, self.columns = np.divmod(self.starts, width)
         self._offsets = self.lengths.cumsum() - self.lengths
 
     @cached_property
     def places(self) -> np.ndarray:
         """In the flattened image."""
-        places = np.repeat(self._starts - self._offsets, self.lengths)
+        places = np.repeat(self.starts - self._offsets, self.lengths)
         places += np.arange(len(places))
         return places
 
@@ -41,20 +41,22 @@ class PixelGroups:
         return np.repeat(values[self.owners], self.lengths)
 
     def sum(self, values: np.ndarray) -> np.ndarray:
-        if not len(values):
-            return np.zeros(self.count)
-        return self.over_runs(np.add.reduceat(values, self._offsets, dtype=np.float32))
+        return self.over_runs(self.along_runs(values))
+
+    def along_runs(self, values: np.ndarray) -> np.ndarray:
+        """The sum over each run."""
+        return np.add.reduceat(values, self._offsets, dtype=np.float32)
 
     def most(self, values: np.ndarray) -> np.ndarray:
         """Of values that are not negative."""
         most = np.zeros(self.count, values.dtype)
-        if len(values):
-            np.maximum.at(most, self.owners, np.maximum.reduceat(values, self._offsets))
+        np.maximum.at(most, self.owners, np.maximum.reduceat(values, self._offsets))
         return most
 
     def over_runs(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.owners, values, self.count).astype(float)
 
+    @cached_property
     def boxes(self) -> np.ndarray:
         """The first row and column of each, and those just past its last."""
         boxes = np.tile(np.array([*self.shape, 0, 0])[:, None], self.count)

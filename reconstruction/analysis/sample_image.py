@@ -37,6 +37,11 @@ class SampleImage:
         light_um = _LIGHT_BLUR_WAVELENGTHS * self.optics.medium_wavelength_um
         return math.hypot(_PIXEL_BLUR_PX, light_um / self.optics.pitch_um)
 
+    @property
+    def depth_of_field_um(self) -> float:
+        """The defocus that spreads an edge by about as much again."""
+        return 6 * (self.blur_px * self.optics.pitch_um) ** 2 / self.optics.medium_wavelength_um
+
     def enlargement(self, offsets_um: np.ndarray) -> np.ndarray:
         """How much larger than life an object looks, if refocusing by so much brings it in."""
         return np.asarray(1 + offsets_um * (self.magnification - 1) / self.z_um)

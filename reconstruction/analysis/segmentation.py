@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from unlensed.reconstruction.analysis.hills import hills
-from unlensed.reconstruction.analysis.levelling import Levelled
+from unlensed.reconstruction.analysis.levelling import Levelled, faded
 from unlensed.reconstruction.analysis.pixel_groups import PixelGroups
 
 _FAINTEST_RAD, _SURE_RAD, _OF_USUAL_PEAK = 0.05, 0.45, 0.2
@@ -36,19 +36,22 @@ def segment(image: Levelled) -> Segments:
     raised = (image.contrast > foot).view(np.uint8)
     radius_px, usual_peak = _usual_object(image.contrast, raised)
     zones = PixelGroups(*_zones(image, raised, radius_px))
-    contrast = zones.of(image.contrast)
+    contrast, amplitudes = zones.of(image.contrast), zones.of(image.amplitude)
     peaks = zones.most(contrast)
     least = max(image.floor + _PEAK_NOISES * image.noise, _FAINTEST_RAD)
     least = max(least, min(_OF_USUAL_PEAK * usual_peak, _SURE_RAD))
-    edges = _edge_shares(zones, contrast / zones.spread(peaks), peaks, image) * peaks
+    edges = (
+        _edge_shares(zones, contrast / zones.spread(peaks), amplitudes, peaks, image.blur_px)
+        * peaks
+    )
     levels = zones.spread(np.maximum(edges, foot).astype(np.float32))
     within = contrast >= levels
     real = (peaks > least) & (zones.sum(within) >= np.pi * image.blur_px**2)
     names = (real.cumsum() * real).astype(np.int32)
     labels, count = zones.painted(zones.spread(names) * within), int(real.sum())
-    delay = zones.sum(zones.of(image.phase) * (contrast >= _SKIRT * levels))[real]
+    delay = zones.sum(faded(zones.of(image.phase), amplitudes) * (contrast >= _SKIRT * levels))
     _fill_holes(labels)
-    return Segments(labels, PixelGroups(labels, count), delay)
+    return Segments(labels, PixelGroups(labels, count), delay[real])
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
@@ -94,7 +97,11 @@ def _zones(image: Levelled, raised: np.ndarray, radius_px: float) -> tuple[np.nd
 
 
 def _edge_shares(
-    zones: PixelGroups, shares: np.ndarray, peaks: np.ndarray, image: Levelled
+    zones: PixelGroups,
+    shares: np.ndarray,
+    amplitudes: np.ndarray,
+    peaks: np.ndarray,
+    blur_px: float,
 ) -> np.ndarray:
     """The share of its peak that each object has at its true edge.
 
@@ -105,17 +112,14 @@ def _edge_shares(
     areas = np.array([zones.sum(each) for each in above])
     skirt, *widths = -np.diff(np.sqrt(areas / np.pi), axis=0).clip(max=-1e-3)
     slopes = (np.diff(_LEVELS)[1:, None] / widths).max(0)
-    steepness = image.blur_px * slopes
+    steepness = blur_px * slopes
     # Right for a ramp, which is 0.4 blurs high at its foot, and for a step, of steepness 0.36.
     edges = np.minimum(0.4 * steepness + 7.7 * steepness**3, 0.5)
     # A rim too steep for the pixels loses light, and may leave a false halo of phase around it.
-    amplitudes = zones.of(image.amplitude)
     whole, core = (zones.sum(amplitudes * above[at]) for at in (1, 3))
     kept = (whole - core) / (areas[1] - areas[3]).clip(1) * areas[3] / core.clip(1e-3)
     lost = 1 - kept - np.minimum(slopes * peaks, np.pi) ** 2 / 24
-    halo = np.interp(lost, _HALO_LOST, (0, 1)) * np.interp(
-        skirt / image.blur_px, _HALO_BLURS, (0, 1)
-    )
+    halo = np.interp(lost, _HALO_LOST, (0, 1)) * np.interp(skirt / blur_px, _HALO_BLURS, (0, 1))
     return np.asarray(np.maximum(edges, halo / 2))
 
 

@@ -1,0 +1,49 @@
+"""The objects that one plane shows, and where each would be in focus."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+
+from unlensed.reconstruction.analysis.levelling import levelled
+from unlensed.reconstruction.analysis.object_focus import OwnFocus, own_focus
+from unlensed.reconstruction.analysis.sample_image import SampleImage
+from unlensed.reconstruction.analysis.segmentation import Segments, segment
+
+_BLURRED_GAIN, _BLURRED_DEPTHS, _LEAST_CLARITY = 1.1, 3, 0.6
+
+
+@dataclass(frozen=True)
+class Survey:
+    image: SampleImage
+    """Over its background, and unwrapped."""
+    contrast: np.ndarray
+    segments: Segments
+    focus: OwnFocus
+
+    @classmethod
+    def of(cls, image: SampleImage, span_um: tuple[float, float], device: torch.device) -> Self:
+        level = levelled(image)
+        image, segments = (
+            replace(image, amplitude=level.amplitude, phase=level.phase),
+            segment(level),
+        )
+        focus = own_focus(image, segments.inside.boxes, span_um, device)
+        return cls(image, level.contrast, segments, focus)
+
+    @property
+    def at_edge(self) -> np.ndarray:
+        boxes = self.segments.inside.boxes
+        return np.asarray(((boxes[:, :2] == 0) | (boxes[:, 2:] == self.image.shape)).any(1))
+
+    @property
+    def has_focus(self) -> np.ndarray:
+        """Whether each has one that can be trusted."""
+        return np.asarray((self.focus.clarity > _LEAST_CLARITY) & ~self.at_edge)
+
+    @property
+    def blurred(self) -> np.ndarray:
+        """Whether each is so far from its focus that its outline is not to be trusted."""
+        far = abs(self.focus.offsets_um) > _BLURRED_DEPTHS * self.image.depth_of_field_um
+        return np.asarray(far & (self.focus.gains > _BLURRED_GAIN) & self.has_focus)
