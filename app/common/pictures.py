@@ -11,6 +11,7 @@ from unlensed.reconstruction.core.pixels import sample_pixels
 
 ColourMap = Literal["grey", "viridis", "inferno", "cividis", "turbo", "cyclic"]
 WRAPPED_LEVELS = -np.pi, np.pi
+_WRAPS_FROM = 0.9 * np.pi
 
 
 def display_levels(image: np.ndarray) -> tuple[float, float]:
@@ -18,6 +19,23 @@ def display_levels(image: np.ndarray) -> tuple[float, float]:
     values = np.sort(sample_pixels(image, 40_000))
     low, high = (float(values[index]) for index in (len(values) // 2000, -1 - len(values) // 2000))
     return low, max(high, low + 1e-6)
+
+
+def look_of(
+    own: tuple[float, float],
+    colours: ColourMap | None,
+    levels: tuple[float, float] | None,
+    *,
+    wrapped: bool,
+) -> tuple[ColourMap, tuple[float, float]]:
+    """The colour map and levels for an image with these levels of its own, unless they are given.
+
+    Only phase that reaches both ends of its circle is shown all round it, as weak phase would fade.
+    """
+    low, high = levels or own
+    wraps = wrapped and low < -_WRAPS_FROM and high > _WRAPS_FROM
+    colours = colours or ("cyclic" if wraps else "grey")
+    return colours, levels or (WRAPPED_LEVELS if wrapped and colours == "cyclic" else own)
 
 
 def to_bytes(image: np.ndarray, levels: tuple[float, float]) -> np.ndarray:

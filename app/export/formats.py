@@ -5,12 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from unlensed.app.common.channels import Grid
+from unlensed.app.common.fields import to_user
+from unlensed.app.export.views import cropped
 from unlensed.app.common.line import Line
 from unlensed.app.common.series import Series
 from unlensed.app.export.arrays import write_mat, write_npz, write_zarr
 from unlensed.app.export.figure import write_figure
 from unlensed.app.export.movie import write_movie
-from unlensed.app.export.settings import FORMATS, ExportSettings
+from unlensed.app.export.settings import FIGURES, FORMATS, ExportSettings
 from unlensed.app.export.sources import open_series, swept
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.storage.files import new_file, new_folder
@@ -26,8 +28,12 @@ _SPELLINGS = {
     ".tiff": ".ome.tif",
     ".zarr": ".ome.zarr",
 }
-_DRAWN = ".png", ".pdf", ".svg", ".mp4"
-_USES = {"channel": _DRAWN, "colours": _DRAWN, "rate": (".mp4",), "line": (".csv",)}
+_USES: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("channel", "colours", "levels", "crop", "scale_bar"), (*FIGURES, ".mp4")),
+    **dict.fromkeys(("width", "dpi", "font_size", "columns", "letters"), tuple(FIGURES)),
+    "rate": (".mp4",),
+    "line": (".csv",),
+}
 _ARRAYS = {".ome.tif": write_series, ".ome.zarr": write_zarr, ".mat": write_mat, ".npz": write_npz}
 
 
@@ -61,7 +67,7 @@ def export(
     """
     kind = format_of(path := Path(path))
     settings = settings or ExportSettings()
-    for key in settings.model_fields_set:
+    for key in to_user(settings):
         if not applies(key, kind):
             raise ValueError(f"{key} does not apply to {kind}")
     geometry = geometry or Geometry()
@@ -73,6 +79,8 @@ def export(
         series = _placed(series, geometry)
     if settings.sweep_um:
         series = swept(series, settings.sweep_um, settings.planes)
+    if settings.crop:
+        series = cropped(series, settings.crop)
     with (new_folder if kind == ".ome.zarr" else new_file)(path) as part:
         if kind in _ARRAYS:
             _ARRAYS[kind](part, series, monitor)

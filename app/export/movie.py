@@ -26,9 +26,12 @@ def write_movie(path: Path, series: Series, settings: ExportSettings, monitor: M
     times, depths, *_ = series.shape
     if times * depths < 2:
         raise ValueError("a movie needs a time-lapse, a stack or, of a holographic result, a sweep")
+    if len(settings.names) > 1:
+        raise ValueError("channel: a movie shows one")
     view = views_of(series, settings)[0]
     images = map(view.of, series.frames(monitor))
-    levels = view.levels(first := next(images))
+    look = view.look(first := next(images))
+    bar = scale_bar(series, settings.scale_bar_um)
     longest = max(series.size)
     scale = min(max(longest, _LEAST_SIDE_PX), _MOST_SIDE_PX) / longest
     height, width = (max(2 * round(n * scale / 2), 2) for n in series.size)
@@ -42,16 +45,16 @@ def write_movie(path: Path, series: Series, settings: ExportSettings, monitor: M
         for index, image in enumerate(chain([first], images)):
             # Averaging by area takes far longer, and matters only where the frame really shrinks.
             method = cv2.INTER_LINEAR if 0.9 < scale <= 1 else cv2.INTER_AREA
-            rgb = cv2.resize(view.painted(image, levels), (width, height), interpolation=method)
-            _annotate(rgb, series, *divmod(index, depths))
+            rgb = cv2.resize(view.painted(image, *look), (width, height), interpolation=method)
+            _annotate(rgb, series, bar, *divmod(index, depths))
             movie.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(rgb, np.uint8), "rgb24")))
         movie.mux(stream.encode())
 
 
-def _annotate(rgb: np.ndarray, series: Series, time: int, depth: int) -> None:
+def _annotate(rgb: np.ndarray, series: Series, bar: tuple[float, str], time: int, depth: int) -> None:
     height, width, _ = rgb.shape
     line = max(height, width) // 30
-    bar_um, label = scale_bar(series)
+    bar_um, label = bar
     bar_px = round(bar_um / series.grid.step * width / series.size[1])
     rgb[-2 * line :] //= 3
     top = height - line // 2

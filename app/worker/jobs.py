@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from unlensed import reconstruction
+from unlensed.app.common.channels import Channel
+from unlensed.app.common.series import Series
+from unlensed.app.export.figure import FigurePreview, preview_figure
+from unlensed.app.export.sources import open_series
+from unlensed.app.export.views import cropped, panels_on_offer
+from unlensed.app.modalities.modality import modality_named
 from unlensed.app.export.formats import export, format_of
 from unlensed.app.export.settings import ExportSettings
 from unlensed.app.modalities.given import Geometry
@@ -72,6 +80,37 @@ class Stored:
 
     paths: tuple[Path, ...]
     geometry: Geometry
+
+
+@dataclass(frozen=True)
+class FigureJob:
+    """A preview of a figure. It also gives the names of the panels on offer."""
+
+    source: SaveJob | Stored
+    settings: ExportSettings
+    room_px: tuple[int, int]
+
+    def run(self, monitor: Monitor) -> tuple[list[Channel], FigurePreview | str]:
+        """In place of the preview, it may say what is wrong with the settings."""
+        series = self._series(monitor)
+        offered = [panel.channel for panel in panels_on_offer(series.channels)]
+        settings = self.settings
+        try:
+            series = cropped(series, settings.crop) if settings.crop else series
+            return offered, preview_figure(series, settings, self.room_px, monitor)
+        except ValueError as error:
+            return offered, str(error)
+
+    def _series(self, monitor: Monitor) -> Series:
+        if isinstance(source := self.source, Stored):
+            return open_series(*source.paths)
+        frames, recipe = source.frames, source.recipe
+        solved = recipe.apply(frames, monitor)
+        result = modality_named(frames.mode).result(frames, solved, recipe.extras, monitor)
+        planes = np.concatenate([x.reshape(-1, *x.shape[-2:]) for x in result.channels.values()])
+        channels = [plane for channel in result.channels for plane in channel.separated()]
+        size = planes.shape[1], planes.shape[2]
+        return Series(lambda: iter([planes]), channels, size, result.grid)
 
 
 @dataclass(frozen=True)

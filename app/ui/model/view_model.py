@@ -10,7 +10,7 @@ import numpy as np
 
 from unlensed.app.common.fields import user_fields
 from unlensed.app.common.line import Line
-from unlensed.app.common.pictures import WRAPPED_LEVELS, ColourMap, display_levels
+from unlensed.app.common.pictures import ColourMap, display_levels, look_of
 from unlensed.app.common.viewport import Box
 from unlensed.app.modalities.display import Comparison, Cropper
 from unlensed.app.modalities.recipe import Recipe
@@ -22,6 +22,7 @@ from unlensed.app.ui.model.scene import Scene
 from unlensed.app.worker.jobs import FillJob, FocusJob, SaveJob
 from unlensed.app.worker.kept import KeptRecipe
 from unlensed.app.worker.preview import Analysis, Picture, PreviewJob
+from unlensed.drivers.camera.protocol import Region
 from unlensed.drivers.device import Cancelled
 from unlensed.reconstruction.core.pixels import one_channel
 from unlensed.reconstruction.holography.settings import FocusMetric
@@ -64,7 +65,7 @@ class ViewModel:
         self.shown = ""
         """One of the modality's views. By default the first."""
         self.colours: ColourMap | None = None
-        """By default grey, and cyclic for wrapped phase."""
+        """By default grey, and cyclic for phase that wraps."""
         self.beside: Recipe | Comparison | None = None
         """What the left pane shows in place of the raw frame."""
         self.offset_um = 0.0
@@ -216,13 +217,13 @@ class ViewModel:
         if not (picture := self.picture):
             return None
         working = ", working" if self.state is PictureState.PARTIAL else ""
-        return self._layer(picture, self._names[0] + working, self._levels_of(picture))
+        return self._layer(picture, self._names[0] + working, *self._main_look(picture))
 
     def beside_layer(self) -> Layer | None:
         if not (self.picture and (beside := self.picture.beside) and self.beside is not None):
             return None
-        levels = self._levels_of(self.picture) if self.levels.shared else self._own_levels(beside)
-        return self._layer(beside, self._names[1], levels)
+        look = self._main_look(self.picture) if self.levels.shared else self._look(beside, None)
+        return self._layer(beside, self._names[1], *look)
 
     def preview_job(self, visible_um: Box, screen_pixels: int) -> Callable[[], PreviewJob]:
         """A maker of the job for what is in view. It copies pixels, so call it off the event loop.
@@ -327,11 +328,19 @@ class ViewModel:
         start, end = np.clip(places - 0.5, 0, size - 1).round(2).tolist()
         return Line(start=start, end=end)
 
-    def box_px(self, box_um: Box) -> tuple[int, int, int, int]:
-        """The part of a saved result that lies in this box of the pane."""
+    def crop(self, box_um: Box) -> Region | None:
+        """The part of a saved result that lies in this box of the pane, unless that is all."""
+        if not self.picture:
+            return None
+        if not self.on_sensor:  # the result goes on beyond its picture
+            lit = self._picture_box_um
+            box_um = (*np.maximum(box_um, lit)[:2], *np.minimum(box_um, lit)[2:])
         places, size = self._in_result_px([box_um[:2], box_um[2:]])
         left, top, right, bottom = np.clip(places.round(), 0, size).astype(int).ravel().tolist()
-        return left, top, right, bottom
+        width, height = right - left, bottom - top
+        if min(width, height) <= 0 or (width, height) == tuple(size):
+            return None
+        return Region(x=left, y=top, width=width, height=height)
 
     def _in_result_px(self, points_um: Sequence[Sequence[float]]) -> tuple[np.ndarray, np.ndarray]:
         """Two points of the pane, and the width and height of the result that they count in."""
@@ -380,24 +389,20 @@ class ViewModel:
             **dict(recipe), key=f"{scene.identity()} {place} {fingerprint(recipe)}"
         )
 
-    def _colours_of(self, picture: Picture) -> ColourMap:
-        return self.colours or ("cyclic" if picture.channel.wrapped else "grey")
+    def _look(self, picture: Picture, levels: Span | None) -> tuple[ColourMap, Span]:
+        return look_of(picture.levels, self.colours, levels, wrapped=picture.channel.wrapped)
 
-    def _own_levels(self, picture: Picture) -> Span:
-        cyclic = picture.channel.wrapped and self._colours_of(picture) == "cyclic"
-        return WRAPPED_LEVELS if cyclic else picture.levels
+    def _main_look(self, picture: Picture) -> tuple[ColourMap, Span]:
+        return self._look(picture, self.levels.locked.get(picture.shown))
 
-    def _levels_of(self, picture: Picture) -> Span:
-        return self.levels.of(picture.shown, self._own_levels(picture))
-
-    def _layer(self, picture: Picture, name: str, levels: Span) -> Layer:
+    def _layer(self, picture: Picture, name: str, colours: ColourMap, levels: Span) -> Layer:
         binning = picture.viewport.binning if picture.viewport else 1
         overview = f" (overview, 1/{binning} resolution)" if binning > 1 else ""
         return Layer(
             picture.values,
             levels,
             self._picture_box_um,
-            self._colours_of(picture),
+            colours,
             picture.channel.unit,
             f"{picture.shown.capitalize()}: {name}{'' if picture.of_whole else overview}",
             picture.box_um,

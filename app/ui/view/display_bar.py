@@ -17,7 +17,7 @@ class DisplayBar(QWidget):
         super().__init__()
         self._viewer, self._tasks, self._levels = viewer, tasks, viewer.model.levels
         self.shown = Choice("Which picture of the reconstruction", 12)
-        self.colours = Choice("The colour map: by default grey, and cyclic for wrapped phase", 7)
+        self.colours = Choice("The colour map: by default grey, and cyclic for phase that wraps", 7)
         self.colours.addItems(["default", *get_args(ColourMap)])
         self.black = Entry(tip="The value at the dark end of the colour map. Typing one locks both")
         self.white = Entry(tip="The value at its bright end")

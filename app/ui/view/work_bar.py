@@ -40,8 +40,15 @@ class WorkBar(QWidget):
     def is_writing(self) -> bool:
         return bool(self._writing)
 
-    def write(self, make_job: Callable[[], Job], news: str) -> None:
-        """Save or export, with progress and Cancel."""
+    def write(
+        self, make_job: Callable[[], Job], news: str, done: Callable[[Any], object] | None = None
+    ) -> None:
+        """Save or export, with progress and Cancel. Any `done` takes what the job gave."""
+
+        def finished(given: Any) -> None:
+            self.told.emit(news if done else _news(news, given))
+            if done:
+                done(given)
 
         def ended() -> None:
             self._writing.remove(ticket)
@@ -50,7 +57,7 @@ class WorkBar(QWidget):
 
         ticket = self._worker.submit(make_job, self._tasks.posting(self._show_work))
         self._writing.append(ticket)
-        self._tasks.watch(ticket.future, lambda told: self.told.emit(_news(news, told)), ended)
+        self._tasks.watch(ticket.future, finished, ended)
         self.writing_changed.emit()
 
     def _cancel(self) -> None:
