@@ -6,7 +6,6 @@ from pathlib import Path
 
 from unlensed.app.common.channels import Grid
 from unlensed.app.common.fields import to_user
-from unlensed.app.export.views import cropped
 from unlensed.app.common.line import Line
 from unlensed.app.common.series import Series
 from unlensed.app.export.arrays import write_mat, write_npz, write_zarr
@@ -14,6 +13,7 @@ from unlensed.app.export.figure import write_figure
 from unlensed.app.export.movie import write_movie
 from unlensed.app.export.settings import FIGURES, FORMATS, ExportSettings
 from unlensed.app.export.sources import open_series, swept
+from unlensed.app.export.views import cropped
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.storage.files import new_file, new_folder
 from unlensed.app.storage.tables import write_csv

@@ -51,7 +51,9 @@ def write_movie(path: Path, series: Series, settings: ExportSettings, monitor: M
         movie.mux(stream.encode())
 
 
-def _annotate(rgb: np.ndarray, series: Series, bar: tuple[float, str], time: int, depth: int) -> None:
+def _annotate(
+    rgb: np.ndarray, series: Series, bar: tuple[float, str], time: int, depth: int
+) -> None:
     height, width, _ = rgb.shape
     line = max(height, width) // 30
     bar_um, label = bar

@@ -69,7 +69,9 @@ class ExportSettings(Settings):
     letters: bool = Field(False, title="Letter the panels", description="As a, b, c")
     rate: float = Field(10, ge=0.1, le=240, title="Frame rate", description="A movie's, a second")
     line: Line | None = Field(
-        None, title="Line", description="X,Y:X,Y in pixels, for a profile; by default the middle row"
+        None,
+        title="Line",
+        description="X,Y:X,Y in pixels, for a profile; by default the middle row",
     )
 
     @field_validator("colours")

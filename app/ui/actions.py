@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from unlensed.app.common.log import log_path
 from unlensed.app.ui.dialogs import help_dialogs
 from unlensed.app.ui.dialogs.export_dialog import ExportDialog
+from unlensed.app.ui.dialogs.figure_dialog import FigureDialog
 from unlensed.app.ui.dialogs.setup_dialog import SetupDialog
 from unlensed.app.ui.dialogs.training_dialog import TrainingDialog
 from unlensed.app.ui.view.panes import Pane
@@ -43,6 +44,7 @@ class Actions(QObject):
         self.last_run = add("Open the last run", "history", self._open_last_run)
         self.save = add("Save result…", "content-save-outline", window.saving.save.click, "S")
         self.export = add("Export…", "export-variant", self._export, "E")
+        self.figure = add("Make a figure…", "image-multiple-outline", self._make_figure, "G")
         self.quit = add("Quit", "", window.close, "Q")
         self.copy = add("Copy picture", "content-copy", self.copy_picture, "C")
         self.copy_notes = add("Copy the notes", "", self._copy_notes)
@@ -131,7 +133,7 @@ class Actions(QObject):
         self.last_run.setEnabled(idle and bool(session.last_run))
         for action in (self.live, self.record):
             action.setEnabled(idle and bool(session.bench))
-        for action in (self.export, self.copy):
+        for action in (self.export, self.figure, self.copy):
             action.setEnabled(has_scene)
         for action in (self.save, self.focus):
             action.setEnabled(self._window.focus_bar.isEnabled() and has_scene)
@@ -174,7 +176,7 @@ class Actions(QObject):
         window = self._window
 
         def show() -> None:
-            dialog = SetupDialog(window.session, window)
+            dialog = SetupDialog(window.session, window.worker, window)
             dialog.finished.connect(lambda: window.tasks.post(window.toggle_connection))
             dialog.open()
 
@@ -198,6 +200,13 @@ class Actions(QObject):
         parts = window.viewer, window.saving, window.work, window.source, window.opened_panel
         line, folder = window.ruler_panel.line_px(), window.record_panel.typed_folder()
         ExportDialog(window, *parts, line, folder).show()
+
+    def _make_figure(self) -> None:
+        window = self._window
+        window.source.freeze()
+        window.opened_panel.stop_replay()
+        parts = window.viewer, window.saving, window.work, window.worker, window.tasks
+        FigureDialog(window, *parts, window.record_panel.typed_folder()).show()
 
     def _train(self) -> None:
         window, panel = self._window, self._window.reconstruction_panel

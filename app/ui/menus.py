@@ -31,7 +31,7 @@ class Menus(QObject):
         opening: _Items = [do.open_images, do.open_run, do.last_run, self.recent]
         zooming: _Items = [do.fit, do.actual, do.zoom_in, do.zoom_out, do.one_pane]
         menus: dict[str, _Items] = {
-            "&File": [*opening, None, do.save, do.export, None, do.quit],
+            "&File": [*opening, None, do.save, do.figure, do.export, None, do.quit],
             "&Edit": [do.copy, do.copy_notes],
             "&View": [*zooming, None, do.earlier, do.later, None, *do.steps],
             "&Bench": [do.set_up, do.connection, None, do.live, do.focus, do.record, do.stop],
@@ -72,7 +72,7 @@ class Menus(QObject):
             else window.display_bar.lock.isChecked()
         )
         lock.toggled.connect(self._lock_raw_levels if is_raw else window.display_bar.lock_levels)
-        _fill(menu, [None, do.save, do.export])
+        _fill(menu, [None, do.save, do.figure, do.export])
         return menu
 
     def _pop_up(self, pane: Pane, place: QPoint) -> None:
@@ -101,10 +101,10 @@ class Menus(QObject):
         bar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         bar.toggleViewAction().setVisible(False)  # Stop must stay on show
         short = {do.open_images: "Open files", do.open_run: "Open run", do.copy: "Copy"}
-        for action, text in (short | {do.save: "Save"}).items():
+        for action, text in (short | {do.save: "Save", do.figure: "Figure"}).items():
             action.setIconText(text)
         items: _Items = [do.open_images, do.open_run, None, do.live, do.record, None, do.fit]
-        _fill(bar, [*items, do.copy, None, do.save, do.export])
+        _fill(bar, [*items, do.copy, None, do.save, do.figure, do.export])
         spacer = QWidget()
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         tip = "These frames are made up. Set up the bench to use your own devices."

@@ -13,6 +13,7 @@ from unlensed.app.ui.widgets.steps import Step
 if TYPE_CHECKING:
     from unlensed.app.ui.window import Window
 
+_FIGURE = "Choose its panels, part, levels, colours and size, with a preview."
 _EXPORT = "For Fiji, napari, MATLAB or NumPy; also movies, line profiles and the raw frames."
 
 
@@ -25,6 +26,7 @@ def fill_pages(window: Window) -> None:
     add(Step.RECORD, window.record_panel, _button(do.last_run))
     add(Step.RECONSTRUCT, window.reconstruction_panel, _button(do.train))
     add(Step.MEASURE, window.ruler_panel)
+    add(Step.PUBLISH, group("Figure", _button(do.figure, primary=True), caption(_FIGURE)))
     add(Step.PUBLISH, window.saving, group("Other formats", _button(do.export), caption(_EXPORT)))
     add(Step.RUNS, window.browser, fills=True)
 

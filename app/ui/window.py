@@ -6,10 +6,13 @@ from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
     QHBoxLayout,
     QLineEdit,
     QMainWindow,
     QPushButton,
+    QSlider,
     QSplitter,
     QVBoxLayout,
     QWidget,
@@ -202,6 +205,12 @@ class Window(QMainWindow):
             button.pressed.connect(messages.clear_error)
         for entry in self.findChildren(QLineEdit):
             entry.textEdited.connect(messages.clear_error)
+        for choice in self.findChildren(QComboBox):
+            choice.activated.connect(messages.clear_error)
+        for tick in self.findChildren(QCheckBox):
+            tick.pressed.connect(messages.clear_error)
+        for slider in self.findChildren(QSlider):
+            slider.actionTriggered.connect(messages.clear_error)
         for signal in (session.changed, self.source.switched):
             signal.connect(self._show_state)
         for signal in (session.recorded, self.work.told):

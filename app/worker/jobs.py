@@ -12,12 +12,12 @@ from unlensed import reconstruction
 from unlensed.app.common.channels import Channel
 from unlensed.app.common.series import Series
 from unlensed.app.export.figure import FigurePreview, preview_figure
-from unlensed.app.export.sources import open_series
-from unlensed.app.export.views import cropped, panels_on_offer
-from unlensed.app.modalities.modality import modality_named
 from unlensed.app.export.formats import export, format_of
 from unlensed.app.export.settings import ExportSettings
+from unlensed.app.export.sources import open_series
+from unlensed.app.export.views import cropped, panels_on_offer
 from unlensed.app.modalities.given import Geometry
+from unlensed.app.modalities.modality import modality_named
 from unlensed.app.modalities.recipe import Recipe
 from unlensed.app.processing.batch import batch
 from unlensed.app.processing.request import Request
@@ -84,17 +84,19 @@ class Stored:
 
 @dataclass(frozen=True)
 class FigureJob:
-    """A preview of a figure. It also gives the names of the panels on offer."""
+    """A preview of a figure. It also gives the panels on offer."""
 
     source: SaveJob | Stored
-    settings: ExportSettings
+    settings: ExportSettings | None
+    """None asks only what is on offer."""
     room_px: tuple[int, int]
 
     def run(self, monitor: Monitor) -> tuple[list[Channel], FigurePreview | str]:
         """In place of the preview, it may say what is wrong with the settings."""
         series = self._series(monitor)
         offered = [panel.channel for panel in panels_on_offer(series.channels)]
-        settings = self.settings
+        if not (settings := self.settings):
+            return offered, ""
         try:
             series = cropped(series, settings.crop) if settings.crop else series
             return offered, preview_figure(series, settings, self.room_px, monitor)

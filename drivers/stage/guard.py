@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from unlensed.drivers.device import Cancelled, DeviceError
 from unlensed.drivers.owner import Owner
 from unlensed.drivers.stage.limits import Limits, MoveRefused, check_step
-from unlensed.drivers.stage.protocol import Redefinable, Stage, ZeroLost
+from unlensed.drivers.stage.protocol import ExplainsRunUp, Redefinable, Stage, ZeroLost
 from unlensed.drivers.stage.travel import check_limits_suit_homing, check_target
 from unlensed.drivers.stage.zero_watch import ZeroWatch
 from unlensed.drivers.waiting import is_set_within, result_of
@@ -82,7 +82,8 @@ class GuardedStage:
     def trusted_z_um(self) -> float:
         state = self.refresh()
         if state.doubt:
-            raise MoveRefused(f"{state.doubt}; home it or confirm its position first")
+            or_home = "" if self.info.by_hand else "home it or "
+            raise MoveRefused(f"{state.doubt}; {or_home}confirm its position first")
         return state.z_um
 
     def move_to(self, z_um: float, *, within_um: float = math.inf) -> float:
@@ -110,7 +111,9 @@ class GuardedStage:
             self._check_controller_allows(z_um)
             least_um = -self.tolerance_um if self._slack_taken_up else self.limits.backlash_um
             if self.limits.backlash_um and ahead_um < least_um:
-                self.move_to(self.limits.run_up_um(z_um))
+                self.limits.check(run_up_um := self.limits.run_up_um(z_um))
+                self._owner.call(lambda x: isinstance(x, ExplainsRunUp) and x.expect_run_up(z_um))
+                self.move_to(run_up_um)
             measured_um = self.move_to(z_um, within_um=within_um)
             self._slack_taken_up = True
             return measured_um

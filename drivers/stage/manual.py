@@ -22,10 +22,11 @@ class ManualStage:
             raise DeviceError("a manual stage needs an operator to ask")
         self._ask = surroundings.ask
         self.info = StageInfo(
-            "Manual stage", settings.step_um, stall_s=math.inf, reports_resets=True
+            "Manual stage", settings.step_um, stall_s=math.inf, reports_resets=True, by_hand=True
         )
         self._position_um = self._target_um = 0.0
         self._answer: Future[bool] | None = None
+        self._why = ""
 
     def status(self) -> StageStatus:
         if self._answer and self._answer.done():
@@ -37,7 +38,14 @@ class ManualStage:
 
     def start_move(self, z_um: float) -> None:
         self._target_um = z_um
-        self._answer = self._ask(f"Set the stage to {z_um:g} µm.")
+        self._answer = self._ask(f"Set the stage to {z_um:g} µm.{self._why}")
+        self._why = ""
+
+    def expect_run_up(self, to_um: float) -> None:
+        self._why = (
+            f" No frame is taken there: coming to {to_um:g} µm from that side takes up the screw's "
+            "backlash."
+        )
 
     def start_home(self) -> None:
         raise MoveRefused("a manual stage cannot be homed; confirm its position instead")
@@ -45,7 +53,7 @@ class ManualStage:
     def halt(self) -> None:
         if self._answer:
             self._answer.cancel()
-        self._answer = None
+        self._answer, self._why = None, ""
 
     def unlock(self) -> None:
         """It never locks."""

@@ -30,6 +30,8 @@ class StageInfo:
     """The controller holds to `travel_um` even before it is homed."""
     home_z_um: float | None = None
     """The z at which homing ends, if that is not the reading there."""
+    by_hand: bool = False
+    """The operator turns it, so it has no controller and no home."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,14 @@ class Stage(Protocol):
         """Allow moves without homing, now that the user has confirmed the position; or refuse."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class ExplainsRunUp(Protocol):
+    """A stage whose operator should be told why it first goes past its target."""
+
+    def expect_run_up(self, to_um: float) -> None:
+        """The next move is only the run-up to this z."""
 
 
 @runtime_checkable

@@ -15,6 +15,7 @@ from unlensed.app.ui.widgets.controls import (
     form_layout,
     plain_label,
     row,
+    tint,
 )
 from unlensed.drivers.stage.guard import GuardedStage
 
@@ -29,10 +30,10 @@ class StagePanel(QGroupBox):
         super().__init__("Stage")
         self._session = session
         self.position, self.doubt = plain_label(), plain_label(wrap=True)
-        self.doubt.setStyleSheet(f"color: {ACCENT}")
-        self.step = QuantityEntry(LENGTH, "The length of a jog", 10)
-        self.target = QuantityEntry(LENGTH, "The z to go to")
-        self.actual = QuantityEntry(LENGTH, "Where the stage really is, as its limits count z")
+        tint(self.doubt, ACCENT)
+        self.step = QuantityEntry(LENGTH, "The length of a jog", 10, "µm")
+        self.target = QuantityEntry(LENGTH, "The z to go to", unit="µm")
+        self.actual = QuantityEntry(LENGTH, "Where it really is, as the limits count z", unit="µm")
         self.nearer = button("Nearer", "Jog towards the sensor", lambda: self._jog(-1))
         self.further = button("Further", "Jog away from the sensor", lambda: self._jog(1))
         self.go = button(
@@ -65,8 +66,13 @@ class StagePanel(QGroupBox):
         self.setEnabled(bool(state) and not self._session.activity)
         for widget in (self.doubt, self._confirmation):
             self._layout.setRowVisible(widget, bool(state and state.doubt))
+        by_hand = bool(bench and bench.stage and bench.stage.info.by_hand)
+        self.home.setVisible(not by_hand)
         if not (bench and state):
             self.position.setText("No stage")
+        elif state.doubt and by_hand:
+            self.position.setText("The stage is turned by hand")
+            self.doubt.setText("Read its scale, and confirm where it is.")
         elif state.doubt:
             self.position.setText(f"The controller reads z = {state.z_um:.1f} µm")
             self.doubt.setText(f"Locked, as {state.doubt}. Home it, or confirm where it is.")

@@ -4,21 +4,29 @@ from enum import Enum
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QDialog, QWidget
+from PySide6.QtWidgets import QDialog, QVBoxLayout, QWidget
 
-from unlensed.app.common.fields import from_user
 from unlensed.app.common.line import Line
 from unlensed.app.export.formats import applies, format_of
 from unlensed.app.export.settings import FORMATS, ExportSettings
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.storage.files import unused
+from unlensed.app.ui.model.levels import RAW
 from unlensed.app.ui.runs.opened_panel import OpenedPanel
 from unlensed.app.ui.runs.source_switch import SourceSwitch
 from unlensed.app.ui.view.saving_panel import SavingPanel
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.view.work_bar import WorkBar
-from unlensed.app.ui.widgets.controls import button, form_layout, plain_label, row
-from unlensed.app.ui.widgets.file_dialogs import NEW_FILE, choose
+from unlensed.app.ui.widgets.controls import (
+    Choice,
+    Remark,
+    button,
+    field_label,
+    form_layout,
+    row,
+    scrolling,
+)
+from unlensed.app.ui.widgets.file_dialogs import NEW_FILE, choose, with_suffix
 from unlensed.app.ui.widgets.form import Form
 from unlensed.app.worker.jobs import EveryTimePoint, ExportJob, Stored
 
@@ -48,11 +56,11 @@ class ExportDialog(QDialog):
         self._saving, self._switch = saving, source
         self.setWindowTitle("Export")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setMinimumWidth(60 * self.fontMetrics().horizontalAdvance("0"))
+        self.resize(500, 520)
         frames = None if viewer.model.shows_bench else opened.frames
         self._saved = viewer.scene.saved if viewer.scene else None
-        self.what = QComboBox()
-        self.format = QComboBox()
+        self.what = Choice()
+        self.format = Choice()
         self.form = Form(ExportSettings)
         offered = [_What.PICTURE]
         if self._saved:
@@ -64,19 +72,19 @@ class ExportDialog(QDialog):
         for suffix, name in FORMATS.items():
             self.format.addItem(f"{name} ({suffix})", suffix)
         self.form.fill("line", line or "")
-        self.form.fill("colours", viewer.model.colours or "")
-        self.message = plain_label(wrap=True)
-        layout = form_layout(self, margin=10)
-        layout.addRow("What", self.what)
-        layout.addRow("Format", self.format)
-        layout.addRow(self.form)
-        layout.addRow(self.message)
-        layout.addRow(
-            row(
-                button("Export…", "Choose a new file's name", self._choose),
-                button("Close", "", self.reject),
-            )
+        self.message = Remark(2)
+        choices = form_layout(top := QWidget(), margin=0)
+        choices.addRow(field_label("What to export"), self.what)
+        choices.addRow(field_label("Format"), self.format)
+        start = button("Export…", "Choose a new file's name", self._choose, primary=True)
+        layout = QVBoxLayout(self)
+        layout.addWidget(scrolling(top, self.form, steady=True))
+        layout.addWidget(self.message)
+        layout.addWidget(
+            row(start, button("Close", "", self.reject)), alignment=Qt.AlignmentFlag.AlignRight
         )
+        self.what.currentIndexChanged.connect(self._take_look)
+        self._take_look()
         for box in (self.what, self.format):
             box.currentIndexChanged.connect(self._show_fields)
         self._show_fields()
@@ -84,13 +92,13 @@ class ExportDialog(QDialog):
     def export_to(self, path: Path) -> None:
         suffix = self.format.currentData()
         what = self.what.currentData()
-        path = path if path.name.lower().endswith(suffix) else path.with_name(path.name + suffix)
+        path = with_suffix(path, suffix)
         try:
             format_of(path)
-            settings = from_user(ExportSettings, self.form.typed())
+            settings = self.form.value()
             source = self._saving.saving(path) if what is _What.PICTURE else self._source(what)
         except (ValueError, OSError) as error:
-            self.message.setText(str(error))
+            self.message.say(str(error), failed=True)
             return
         self._work.write(
             lambda: ExportJob(source() if callable(source) else source, path, settings),
@@ -108,6 +116,14 @@ class ExportDialog(QDialog):
         if frames and frames.profile:
             geometry = geometry.model_copy(update={"pitch_um": None, "step_um": None})
         return Stored(paths, geometry)
+
+    def _take_look(self) -> None:
+        """Figures and movies start as the window shows their picture."""
+        model, is_raw = self._viewer.model, self.what.currentData() is _What.RAW
+        picture = None if is_raw else model.picture
+        self.form.fill("channel", picture.shown if picture and picture.views else "")
+        self.form.fill("colours", "" if is_raw else model.colours)
+        self.form.fill("levels", model.locked_levels(RAW if is_raw else None))
 
     def _show_fields(self) -> None:
         scene = self._viewer.scene

@@ -1,21 +1,22 @@
 """From runs to a network of one's own: a data set, training, and scores."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import pyqtgraph as pg
 from pydantic import Field
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QFontDatabase, QTextBlockFormat, QTextCursor
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
     QHBoxLayout,
     QListWidget,
+    QPlainTextEdit,
     QProgressBar,
+    QTableWidget,
+    QTableWidgetItem,
     QTabWidget,
-    QTextEdit,
     QVBoxLayout,
     QWidget,
 )
@@ -25,6 +26,7 @@ from unlensed.app.learning import datasets
 from unlensed.app.learning.evaluation import EvaluateJob
 from unlensed.app.learning.training import SIMULATED, TrainJob
 from unlensed.app.storage.files import unused_folder
+from unlensed.app.ui.view.plots import Plot
 from unlensed.app.ui.widgets.controls import ACCENT, Folded, button, row, scrolling
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
 from unlensed.app.ui.widgets.form import Form
@@ -39,12 +41,16 @@ _RUNS, _USUAL = "patches from these runs", ("network", "start", "steps", "labels
 
 
 class _Data(Settings):
-    folder: Path = Field(description=f"A data set, pictures, or {SIMULATED}")
+    folder: Path = Field(
+        title="Train on", description=f"A data set, a folder of pictures, or the word {SIMULATED}"
+    )
 
 
 class _Scored(Settings):
-    folder: Path = Field(description="A data set")
-    weights: Path | None = Field(None, description="To score beside the shipped ones")
+    folder: Path = Field(title="Data set", description="Its test part is scored")
+    weights: Path | None = Field(
+        None, title="Own weights", description="They are scored beside the shipped ones"
+    )
 
 
 class TrainingDialog(QDialog):
@@ -63,7 +69,7 @@ class TrainingDialog(QDialog):
         self._weights: Path | None = None
         self._curve: tuple[list[float], list[float]] = [], []
         self.setWindowTitle("Train a network")
-        self.resize(900, 520)
+        self.resize(1080, 620)
         self.kind = QComboBox()
         self.runs = QListWidget()
         self.patches = Form(PatchSettings)
@@ -104,13 +110,14 @@ class TrainingDialog(QDialog):
             lambda: self._ticket.cancel() if self._ticket else None,
         )
         self.progress = QProgressBar(maximum=100)
-        self.log = QTextEdit(readOnly=True)
-        plot = pg.PlotWidget()
-        self.log.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.log, self.scores = QPlainTextEdit(readOnly=True), QTableWidget()
+        self.scores.verticalHeader().hide()
+        self.scores.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        plot, self._outcome = Plot(), QTabWidget()
+        self._outcome.addTab(plot, "Loss")
+        self._outcome.addTab(self.scores, "Scores")
         plot.setLabels(left="Loss", bottom="Per cent of the steps")
-        plot.getAxis("left").enableAutoSIPrefix(False)
         plot.setXRange(0, 100)
-        plot.getPlotItem().setContentsMargins(0, 8, 8, 0)
         self.loss_curve = plot.plot(pen=ACCENT)
         self.tabs = QTabWidget()
         self.tabs.addTab(scrolling(self.kind, *self._sources, self.build), "1 Data set")
@@ -125,7 +132,7 @@ class TrainingDialog(QDialog):
         layout.addWidget(self.tabs, 2)
         layout.addLayout(right, 3)
         for widget, stretch in (
-            (plot, 1),
+            (self._outcome, 3),
             (self.log, 1),
             (row(self.progress, self.cancel, self.use), 0),
         ):
@@ -191,7 +198,23 @@ class TrainingDialog(QDialog):
         weights = Path("shipped"), *filter(None, [scored.weights])
         return EvaluateJob(
             (scored.folder,), weights, folder, self._device()
-        ), lambda table: self._say(f"{table}\nWith a figure, in {folder}")
+        ), lambda table: self._show_scores(table, folder)
+
+    def _show_scores(self, markdown: str, folder: Path) -> None:
+        header, _, *rows = (
+            [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", line)[1:-1]]
+            for line in markdown.splitlines()
+            if line.startswith("|")
+        )
+        self.scores.setColumnCount(len(header))
+        self.scores.setRowCount(len(rows))
+        self.scores.setHorizontalHeaderLabels(header)
+        for number, cells in enumerate(rows):
+            for column, cell in enumerate(cells):
+                self.scores.setItem(number, column, QTableWidgetItem(cell))
+        self.scores.resizeColumnsToContents()
+        self._outcome.setCurrentWidget(self.scores)
+        self._say(f"The table and a figure are in {folder}")
 
     def _start(self, prepare: Callable[[], tuple[Job, Callable[[Any], None]]]) -> None:
         try:
@@ -200,6 +223,8 @@ class TrainingDialog(QDialog):
             self._say(explain(error))
             return
         self._curve = [], []
+        if isinstance(job, TrainJob):
+            self._outcome.setCurrentIndex(0)
 
         def updated(update: Update) -> None:
             self.progress.setValue(round(100 * update.fraction))
@@ -241,13 +266,7 @@ class TrainingDialog(QDialog):
             )
 
     def _say(self, text: str) -> None:
-        self.log.moveCursor(QTextCursor.MoveOperation.End)
-        cursor = self.log.textCursor()
-        for line in text.splitlines():
-            (style := QTextBlockFormat()).setNonBreakableLines(line.startswith("|"))  # a table
-            cursor.setBlockFormat(style)
-            cursor.insertText(f"{line}\n")
-        self.log.ensureCursorVisible()
+        self.log.appendPlainText(text)
 
     def _show_state(self) -> None:
         for widget in self._sources:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from unlensed.app.common.fields import user_fields
+from unlensed.app.common.fields import plain_key, user_fields
 from unlensed.app.common.line import Line
-from unlensed.app.common.pictures import ColourMap, display_levels, look_of
+from unlensed.app.common.pictures import ColourMap, display_levels, look_of, plain_number
 from unlensed.app.common.viewport import Box
 from unlensed.app.modalities.display import Comparison, Cropper
 from unlensed.app.modalities.recipe import Recipe
@@ -144,6 +144,12 @@ class ViewModel:
             return None  # also as the frames may not be loaded yet
         zoom = screen_px_per_um * scene.pitch_um
         return scene.modality.display.finer(scene.data, self.recipe, zoom)
+
+    def locked_levels(self, view: str | None = None) -> str:
+        """Those of a view, or of the one on show, as exports take them. Empty if they are free."""
+        view = view or (self.picture.shown if self.picture else "")
+        spans = (x for name, x in self.levels.locked.items() if plain_key(name) == plain_key(view))
+        return ":".join(plain_number(level, 6) for level in next(spans, ()))
 
     def show_scene(self, scene: Scene) -> Change:
         old, self.scene = self.scene, scene

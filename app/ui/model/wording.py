@@ -36,6 +36,14 @@ _FIELDS = {
         "Sample to sensor", "Of the first frame, or of each. If empty, autofocus finds it", "µm"
     ),
     "Geometry.step_um": W("Height step", "How much further each frame is than the last", "µm"),
+    "source_distance_um": W("Source to sensor", "Leave it empty for a plane wave", "mm"),
+    "source_size_um": W("Source diameter", "That of the LED, or of the pinhole before it", "µm"),
+    "bandwidth_um": W("Bandwidth", "The spectrum's full width at half its height", "nm"),
+    "axis_x_um": W("Source right of centre", " ", "µm"),
+    "axis_y_um": W("Source below centre", " ", "µm"),
+    "moves": W("What moves", "If the sensor does, the source's distance is that at z = 0"),
+    "BenchOptics.colours": W("Colours shine", "In turn if switched, or at once on a colour sensor"),
+    "tilt": W("Correct a tilted sample", "Finds the tilt, and focuses all of the sample"),
     "dark": W("Dark frame", "A file taken without light"),
     "background": W(
         "Background", "A file taken without the sample, or median for what stays still in a video"
@@ -185,6 +193,28 @@ _CHOICES = {
 }
 
 
+_DRIVERS = {
+    "camera simulated": "Simulated, for holograms",
+    "camera simulated-fza": "Simulated, with zone plates",
+    "camera genicam": "GenICam: USB3 Vision, GigE Vision, CoaXPress",
+    "camera opencv": "Webcam, or a video file",
+    "camera folder": "A folder that another program saves into",
+    "stage grbl": "GRBL",
+    "stage newport": "Newport SMC100 or CONEX-CC",
+    "stage pi": "PI, with GCS 2",
+    "stage asi": "ASI MS-2000 or Tiger",
+    "stage described": "Another controller, by its text commands",
+    "stage manual": "Turned by hand",
+    "light scpi": "LED driver, laser or power supply, by SCPI",
+    "light display": "A second display",
+}
+OPTICS_FOLDS = {
+    "Pinhole or LED": ("source_distance", "source_size", "bandwidth", "axis_x", "axis_y", "moves"),
+    "Colour": ("wavelengths", "colours", "crosstalk"),
+    "More on the sensor": ("fill_factor", "black_level"),
+}
+
+
 def wording_of(model: type[BaseModel], field: UserField) -> Wording:
     """A help of one space in the table stands for none, where the label says it all."""
     keys = (*(f"{each.__qualname__}.{field.name}" for each in model.__mro__), field.name)
@@ -200,6 +230,12 @@ def usual_unit(field: UserField) -> str:
     """That which ends the field's name."""
     suffix = field.quantity.suffix if field.quantity else ""
     return {"_um": "µm", "_s": "s", "_px": "px"}.get(suffix, "")
+
+
+def driver_in_words(kind: str, name: str | None) -> str:
+    if name == "micromanager":
+        return "Through Micro-Manager"
+    return _DRIVERS.get(f"{kind} {name}", str(name).capitalize())
 
 
 def choice_in_words(choice: str) -> str:

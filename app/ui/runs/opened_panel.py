@@ -22,6 +22,7 @@ from unlensed.app.ui.model.opened import describe, in_words, read_scene, request
 from unlensed.app.ui.model.saved import about_result, read_saved, result_folders
 from unlensed.app.ui.model.scene import Scene
 from unlensed.app.ui.model.view_model import ViewModel
+from unlensed.app.ui.model.wording import OPTICS_FOLDS
 from unlensed.app.ui.widgets.controls import (
     Choice,
     Folded,
@@ -332,4 +333,4 @@ def _opened(paths: list[Path], reading: Reading, intent: Intent) -> tuple[Frames
 
 def _form(model: type[BaseModel]) -> Form[Any]:
     keys = {field.key for field in user_fields(model)}
-    return Form(model, only=keys - _CHOSEN_BY_SCRUBBERS - _READING_KEYS)
+    return Form(model, only=keys - _CHOSEN_BY_SCRUBBERS - _READING_KEYS, folds=OPTICS_FOLDS)

@@ -18,14 +18,15 @@ class _PlainAxis(pg.AxisItem):  # type: ignore[misc]
 class Plot(pg.PlotWidget):  # type: ignore[misc]
     """A small plot in the window's colours."""
 
-    def __init__(self, lines_high: int) -> None:
+    def __init__(self, lines_high: int = 0) -> None:
         axes = {side: _PlainAxis(side) for side in ("left", "bottom")}
         super().__init__(background=FIELD, enableMenu=False, axisItems=axes)
         for axis in axes.values():
             axis.enableAutoSIPrefix(False)
             axis.setTextPen(MUTED)
         self.getPlotItem().setContentsMargins(0, 8, 14, 0)  # room for the outer labels
-        self.setFixedHeight(lines_high * self.fontMetrics().lineSpacing())
+        if lines_high:
+            self.setFixedHeight(lines_high * self.fontMetrics().lineSpacing())
 
     def show_axes(self, shown: bool) -> None:
         for side in ("left", "bottom"):

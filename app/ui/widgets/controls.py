@@ -26,11 +26,12 @@ from PySide6.QtWidgets import (
 )
 
 from unlensed.app.common.quantities import Quantity
-from unlensed.app.ui.widgets.theme import AMBER, MUTED, icon
+from unlensed.app.ui.widgets.theme import AMBER, MUTED, RED, TEXT, icon
 
 ACCENT = AMBER
 _Widget = TypeVar("_Widget", bound=QWidget)
 _BARE_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)")
+_NO_VALUE = "", "optional", "required"
 _LABEL_CHARACTERS = 18
 
 
@@ -59,7 +60,8 @@ class Entry(QLineEdit):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        if self._unit and (not self.text() or _BARE_NUMBER.fullmatch(self.text().strip())):
+        text = self.text().strip() or self.placeholderText()
+        if self._unit and (_BARE_NUMBER.fullmatch(text) or text in _NO_VALUE):
             with QPainter(self) as painter:
                 painter.setPen(QColor(MUTED))
                 right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -136,6 +138,25 @@ class OneLine(QLabel):
         with_tip(self, "" if shown == self.text() else self.text())
         with QPainter(self) as painter:
             painter.drawText(self.rect(), self.alignment(), shown)
+
+
+class Remark(QScrollArea):
+    """A few lines of news or of an error. They keep their room, so that nothing else moves."""
+
+    def __init__(self, lines: int = 3) -> None:
+        super().__init__(widgetResizable=True)
+        self._label = plain_label(wrap=True, selectable=True)
+        self._label.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self._label.setMinimumWidth(1)
+        self.setWidget(self._label)
+        self.setFrameShape(QScrollArea.Shape.NoFrame)
+        self.setFixedHeight(lines * self.fontMetrics().lineSpacing() + 4)
+        self.text = self._label.text
+
+    def say(self, text: str, colour: str = TEXT, *, failed: bool = False) -> None:
+        if (text := sentence(text) if failed else text) != self.text():
+            self._label.setText(text)
+            tint(self._label, RED if failed else colour)
 
 
 class Scrubber(QWidget):
@@ -219,6 +240,15 @@ def caption(text: str = "") -> QLabel:
     label.setContentsMargins(0, 0, 0, 4)
     label.setMinimumWidth(1)
     tint(label, MUTED)
+    return label
+
+
+def heading(text: str) -> QLabel:
+    label = plain_label(text)
+    font = label.font()
+    font.setPointSizeF(1.3 * font.pointSizeF())
+    font.setBold(True)
+    label.setFont(font)
     return label
 
 

@@ -1,6 +1,6 @@
 """File dialogs that are not modal, so that Stop stays in reach."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -10,6 +10,12 @@ FOLDER = QFileDialog.FileMode.Directory
 FILE = QFileDialog.FileMode.ExistingFile
 FILES = QFileDialog.FileMode.ExistingFiles
 NEW_FILE = QFileDialog.FileMode.AnyFile
+
+
+def with_suffix(path: Path, suffix: str, others: Iterable[str] = ()) -> Path:
+    """Unless the user has typed it, or one of the others."""
+    has_one = path.name.lower().endswith((suffix, *others))
+    return path if has_one else path.with_name(path.name + suffix)
 
 
 def choose(

@@ -12,6 +12,7 @@ from unlensed.app.common.errors import explain
 from unlensed.app.common.fields import UserField, from_user, user_fields
 from unlensed.app.ui.model.wording import wording_of
 from unlensed.app.ui.widgets.controls import (
+    Folded,
     caption,
     field_label,
     form_layout,
@@ -19,10 +20,11 @@ from unlensed.app.ui.widgets.controls import (
     tint,
     with_tip,
 )
-from unlensed.app.ui.widgets.editors import Editor, Tick, editor_for
+from unlensed.app.ui.widgets.editors import Editor, Pick, Tick, editor_for
 from unlensed.app.ui.widgets.theme import MUTED, RED
 
 _Model = TypeVar("_Model", bound=BaseModel)
+_PLAIN_WORDS = "wavelength", "wavelengths", "bandwidth", "phases"
 
 
 class Form(QWidget, Generic[_Model]):
@@ -39,25 +41,37 @@ class Form(QWidget, Generic[_Model]):
         typed: Mapping[str, Any] | None = None,
         *,
         only: Iterable[str] | None = None,
+        without: Iterable[str] = (),
         suggestions: Mapping[str, Iterable[str]] | None = None,
         captions: bool = True,
+        folds: Mapping[str, Iterable[str]] | None = None,
     ) -> None:
-        """Without `captions`, the help shows only when the user points at a field."""
+        """Without `captions`, the help shows only when the user points at a field.
+
+        `folds` puts keys under titles, which open for a value or an error.
+        """
         super().__init__()
         self._model, self._initial, self._has_captions = model, dict(typed or {}), captions
         self._fields = {
             field.key: field
             for field in user_fields(model)
             if get_origin(field.kind) is not dict and (only is None or field.key in only)
+            if field.key not in without
         }
         self._wordings = {key: wording_of(model, field) for key, field in self._fields.items()}
         self.editors: dict[str, Editor] = {}
         self.captions: dict[str, QLabel] = {}
         self.errors: dict[str, str] = {}
-        self._layout = layout = form_layout(self, margin=0)
+        self._layouts = dict.fromkeys(self._fields, main := form_layout(self, margin=0))
+        self._folds: dict[str, Folded] = {}
+        for title, keys in (folds or {}).items():
+            if keys := [key for key in keys if key in self._fields]:
+                self._layouts |= dict.fromkeys(keys, form_layout(inside := QWidget(), margin=0))
+                self._folds |= dict.fromkeys(keys, Folded(title, inside))
         self._hidden: set[str] = set()
         for key, field in self._fields.items():
             wording, info = self._wordings[key], model.model_fields[field.name]
+            layout = self._layouts[key]
             editor = editor_for(field, info, wording, (suggestions or {}).get(key))
             self.editors[key] = with_tip(editor, sentence(wording.help))
             editor.setAccessibleName(wording.label)
@@ -68,9 +82,15 @@ class Form(QWidget, Generic[_Model]):
             self.captions[key] = caption()
             layout.addRow(self.captions[key])
             if (value := self._initial.pop(key, None)) is not None:
-                editor.put(value)
+                self.fill(key, value)
             self._show_caption(key)
             editor.changed.connect(lambda field=field: self._check(field))
+        for fold in dict.fromkeys(self._folds.values()):
+            main.addRow(fold)
+
+    @property
+    def keys_on_show(self) -> list[str]:
+        return [key for key in self._fields if key not in self._hidden]
 
     def label(self, key: str) -> str:
         return self._wordings[key].label
@@ -78,12 +98,24 @@ class Form(QWidget, Generic[_Model]):
     def fill(self, key: str, value: Any) -> None:
         self.editors[key].put(value)
         self.mark(key, "")
+        if key in self._folds and self.editors[key].typed() is not None:
+            self._folds[key].set_open(True)
+
+    def suggest(self, key: str, suggestions: Iterable[str]) -> None:
+        """For a field that was made with suggestions. Its text stays."""
+        editor = self.editors[key]
+        assert isinstance(editor, Pick)
+        with QSignalBlocker(editor):
+            typed = editor.typed()
+            editor.clear()
+            editor.addItems(list(suggestions))
+            editor.put(typed)
 
     def show_only_if(self, wanted: bool, *keys: str) -> None:
         """A hidden field keeps its text, but counts as empty."""
         for key in (key for key in keys if (key in self._hidden) == wanted):
             self._hidden ^= {key}
-            self._layout.setRowVisible(self.editors[key], wanted)
+            self._layouts[key].setRowVisible(self.editors[key], wanted)
             self._show_caption(key)
 
     def fill_all(self, typed: Mapping[str, Any]) -> None:
@@ -93,7 +125,7 @@ class Form(QWidget, Generic[_Model]):
                 self.fill(key, typed.get(key))
 
     def typed(self) -> dict[str, Any]:
-        values = {key: self.editors[key].typed() for key in self._fields if key not in self._hidden}
+        values = {key: self.editors[key].typed() for key in self.keys_on_show}
         return self._initial | {key: value for key, value in values.items() if value is not None}
 
     def value(self) -> _Model:
@@ -103,9 +135,12 @@ class Form(QWidget, Generic[_Model]):
         except ValueError as error:
             raise ValueError(self.point_at(str(error)) or str(error)) from None
 
-    def point_at(self, message: str) -> str | None:
-        """Show a message at any fields whose keys it names. Returns it with their labels."""
-        shown = [key for key in self._fields if key not in self._hidden]
+    def point_at(self, message: str, *, by_words: bool = False) -> str | None:
+        """Show a message at any fields whose keys it names. Returns it with their labels.
+
+        `by_words` also takes keys that stand in it as plain words.
+        """
+        shown = self.keys_on_show
         if (named := re.match(r"(?:--)?([\w-]+): (.*)", message)) and named[1] in shown:
             self.mark(named[1], named[2])
             return f"{self.label(named[1])}: {named[2]}"
@@ -114,6 +149,11 @@ class Form(QWidget, Generic[_Model]):
             for key in keys:
                 self.mark(key, "this is needed")
             return f"fill in {', '.join(map(self.label, keys))}" if keys else None
+        if by_words and (keys := [x for x in re.findall(r"\w+", message) if x in shown]):
+            terse = {key: f"“{self.label(key)}”" for key in keys if key not in _PLAIN_WORDS}
+            message = re.sub(r"\w+", lambda word: terse.get(word[0], word[0]), message)
+            self.mark(keys[0], message)
+            return message
         options = {f"--{key.replace('_', '-')}": key for key in shown}
         if not (keys := [options[x] for x in re.findall(r"--[\w-]+", message) if x in options]):
             return None
@@ -148,9 +188,13 @@ class Form(QWidget, Generic[_Model]):
             return
         if fault:
             self.errors[key] = fault
+            if key in self._folds:
+                self._folds[key].set_open(True)
         else:
             del self.errors[key]
-        self.editors[key].setStyleSheet(fault and f"QLineEdit {{ border: 1px solid {RED} }}")
+        self.editors[key].setStyleSheet(
+            fault and f"QLineEdit, QComboBox {{ border: 1px solid {RED} }}"
+        )
         self._show_caption(key)
 
     def _show_caption(self, key: str) -> None:
@@ -158,4 +202,4 @@ class Form(QWidget, Generic[_Model]):
         text = sentence(fault or (self._wordings[key].help if self._has_captions else ""))
         label.setText(text)
         tint(label, RED if fault else MUTED)
-        self._layout.setRowVisible(label, bool(text) and key not in self._hidden)
+        self._layouts[key].setRowVisible(label, bool(text) and key not in self._hidden)

@@ -38,6 +38,9 @@ QScrollBar::handle:vertical:disabled {{ background: transparent }}
 QScrollBar::add-line:vertical, QScrollBar::sub-line:vertical {{ height: 0 }}
 QScrollBar::add-page:vertical, QScrollBar::sub-page:vertical {{ background: transparent }}
 QToolTip {{ background: {FIELD}; color: {TEXT}; border: 1px solid {LINE}; padding: 4px }}
+#steps {{ background: transparent; border: none; outline: none }}
+#steps::item {{ padding: 6px 8px; border-radius: 4px }}
+#steps::item:selected {{ background: {_PRIMARY}; color: white }}
 #rail {{ background: {FIELD} }}
 #rail QToolButton {{
     border: none; border-left: 3px solid transparent; padding: 4px 1px; color: {MUTED}
