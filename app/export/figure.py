@@ -211,4 +211,4 @@ def _draw_colour_bar(
     name = channel.name.replace("_", " ").capitalize()
     bar.set_label(name + unit, size=points, labelpad=points / 3, parse_math=False)
     axes.tick_params(labelsize=points, length=points / 3, pad=points / 4)
-    axes.locator_params(axis="y", nbins=6)
+    axes.locator_params(axis="y", nbins=7)

@@ -53,12 +53,11 @@ class ExportSettings(Settings):
     )
     width_um: float | None = Field(
         None,
-        ge=2e4,
-        le=1.5e6,
+        gt=0,
         title="Width",
         description="Of the whole figure; one column of a journal is about 89mm, and two 180mm",
     )
-    dpi: int = Field(300, ge=30, le=2400, title="Resolution", description="In dots an inch")
+    dpi: int = Field(300, ge=30, le=2400, title="Resolution", description="In dots per inch")
     font_size: float = Field(9, ge=3, le=72, title="Type size", description="In points")
     columns: int = Field(
         3, ge=1, le=12, title="Panels in a row", description="Further panels start a new row"
@@ -67,12 +66,21 @@ class ExportSettings(Settings):
         None, gt=0, title="Scale bar", description="By default about a quarter of the width"
     )
     letters: bool = Field(False, title="Letter the panels", description="As a, b, c")
-    rate: float = Field(10, ge=0.1, le=240, title="Frame rate", description="A movie's, a second")
+    rate: float = Field(
+        10, ge=0.1, le=240, title="Frame rate", description="A movie's frames a second"
+    )
     line: Line | None = Field(
         None,
         title="Line",
         description="X,Y:X,Y in pixels, for a profile; by default the middle row",
     )
+
+    @field_validator("width_um")
+    @classmethod
+    def _check_width(cls, width_um: float | None) -> float | None:
+        if width_um and not 2e4 <= width_um <= 1.5e6:
+            raise ValueError("a figure is from 20 mm to 1.5 m wide")
+        return width_um
 
     @field_validator("colours")
     @classmethod

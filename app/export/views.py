@@ -78,20 +78,10 @@ def panels_on_offer(channels: Sequence[Channel]) -> list[Panel]:
     return [*panels, *plain, *(x for x in derived if plain_key(x.channel.name) not in known)]
 
 
-def usual_panels(offered: Sequence[Panel]) -> list[Panel]:
-    stored = [panel for panel in offered if not panel.derive]
-    return stored[: 1 if stored[0].is_colour else _USUAL_PANELS]
-
-
 def views_of(series: Series, settings: ExportSettings) -> list[Panel]:
     """The panels that the settings ask for, each with its colours and levels."""
     offered = panels_on_offer(series.channels)
-    by_name = {plain_key(panel.channel.name): panel for panel in offered}
-    for name in settings.names:
-        if plain_key(name) not in by_name:
-            known = ", ".join(panel.channel.name for panel in offered)
-            raise ValueError(f"there is no channel {name}; choose from {known}")
-    panels = [by_name[plain_key(name)] for name in settings.names] or usual_panels(offered)
+    panels = [x for name in settings.names for x in _named(name, offered)] or _usual(offered)
     colours = _for_each(settings.colour_maps, len(panels), "colours")
     spans = _for_each(settings.spans, len(panels), "levels")
     return [
@@ -123,6 +113,20 @@ def scale_bar(series: Series, length_um: float | None) -> tuple[float, str]:
         raise ValueError(f"scale_bar: the picture is only {LENGTH.format(width_um, 3)} wide")
     length_um = length_um or round_length_um(width_um / 4)
     return length_um, LENGTH.format(length_um) if series.grid.pitch_um else f"{length_um:g} px"
+
+
+def _usual(offered: Sequence[Panel]) -> list[Panel]:
+    stored = [panel for panel in offered if not panel.derive]
+    return stored[: 1 if stored[0].is_colour else _USUAL_PANELS]
+
+
+def _named(name: str, offered: Sequence[Panel]) -> list[Panel]:
+    """The one of this name or, as for `phase` of a colour result, that of each colour."""
+    for keys in ([name], [f"{name} {colour}" for colour in COLOURS]):
+        if found := [x for x in offered if plain_key(x.channel.name) in map(plain_key, keys)]:
+            return found
+    known = ", ".join(panel.channel.name for panel in offered)
+    raise ValueError(f"there is no channel {name}; choose from {known}")
 
 
 def _from_phase(panel: Panel) -> Iterator[Panel]:

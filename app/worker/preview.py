@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -86,6 +86,8 @@ class PreviewJob:
     """Whether methods may start from their answer to the last frame."""
     analyse: Analysis | None = None
     views: tuple[str, ...] = ()
+    picks_view: bool = False
+    """Whether the view that shows most of the result is drawn, in place of `shown`."""
 
     def first_picture(self) -> Picture | None:
         recipe = self.recipe
@@ -98,11 +100,15 @@ class PreviewJob:
         own_store, other_store = self._stores()
         if self.saved is None:
             solved, of_whole = self._solved(self.recipe, own_store, monitor)
-            drawn = self._draw(solved, monitor, of_whole=of_whole)
+            job = self._at_best_view(solved)
+            drawn = job._draw(solved, monitor, of_whole=of_whole)
             analysis = self.analyse(self.frames, solved, self.viewport) if self.analyse else None
         else:
-            drawn, of_whole = self._draw_planes(self.saved, None, monitor), True
-            analysis = self._analysis_of_saved(self.saved)
+            # Two planes are amplitude and phase.
+            field = Reconstruction.of(*self.saved) if len(self.saved) == 2 else None
+            job = self._at_best_view(field) if field else self
+            drawn, of_whole = job._draw_planes(self.saved, None, monitor), True
+            analysis = field and self.analyse and self.analyse(self.frames, field, self.viewport)
         picture = replace(self._painted(drawn), of_whole=of_whole, analysis=analysis)
         if self.beside is None:
             return picture
@@ -110,9 +116,9 @@ class PreviewJob:
             other, other_whole = self._solved(
                 self.beside, other_store, lambda step: monitor(replace(step, so_far=None))
             )
-            beside, of_whole = self._painted(self._draw(other, monitor)), of_whole and other_whole
+            beside, of_whole = self._painted(job._draw(other, monitor)), of_whole and other_whole
         else:
-            beside = self._painted(self._draw_planes(self.beside, drawn, monitor))
+            beside = self._painted(job._draw_planes(self.beside, drawn, monitor))
         scores, peak = None, float(np.ptp(beside.values))
         alike = beside.values.shape == picture.values.shape
         if peak and alike and min(picture.values.shape[:2]) >= _LEAST_COMPARED_PX:
@@ -149,10 +155,9 @@ class PreviewJob:
         KEPT.keep(recipe.key, solved := recipe.solving(self.frames)(monitor), shape, self.viewport)
         return solved, False
 
-    def _analysis_of_saved(self, planes: np.ndarray) -> Any:
-        if not (self.analyse and len(planes) == 2):  # amplitude and phase
-            return None
-        return self.analyse(self.frames, Reconstruction.of(*planes), self.viewport)
+    def _at_best_view(self, solved: Solved) -> Self:
+        best = self.picks_view and modality_named(self.frames.mode).display.best_view(solved)
+        return replace(self, shown=best) if best else self
 
     @property
     def _view(self) -> View:

@@ -124,7 +124,7 @@ def test_movies_of_a_time_lapse_and_of_a_sweep(day, result):
 
 
 def test_a_figure_has_a_true_scale_bar_and_colour_bars(result):
-    svg = export(result[0], "a.svg", "--channel", "phase").read_text("utf-8")
+    svg = export(result[0], "a.svg", "--channel", "phase", "--colours", "cyclic").read_text("utf-8")
     assert all(f"<!-- {text} -->" in svg for text in ("50 µm", "Phase (rad)", "−3"))
     image_width = float(re.search(r'<image [^>]* width="([\d.]+)"', svg)[1])
     left, right = map(

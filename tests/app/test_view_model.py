@@ -48,8 +48,10 @@ def test_a_picture_lies_where_its_part_of_the_sensor_does():
     with_picture(model, box_um)
     layer = model.result_layer()
     assert layer.box_um == pytest.approx(1.34 * np.array([110, 205, 130, 225]))
-    assert (layer.title, layer.colours, layer.unit) == ("Phase: asm", "cyclic", "rad")
-    assert (layer.levels, model.linked) == ((-np.pi, np.pi), True)
+    assert (layer.title, layer.colours, layer.unit) == ("Phase: asm", "grey", "rad")
+    assert layer.levels == pytest.approx((layer.values.min(), layer.values.max()))
+    model.colours = "cyclic"
+    assert (model.result_layer().levels, model.linked) == ((-np.pi, np.pi), True)
     assert str(model.line_px([box_um[:2], box_um[2:]])) == "10,5:29,24"
     with pytest.raises(Cancelled):
         model.preview_job((0, 0, 10, 10), 10**6)()

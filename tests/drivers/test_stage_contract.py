@@ -74,7 +74,8 @@ def test_every_driver_is_covered():
 def test_connecting_moves_nothing_and_leaves_the_limits_void(rig):
     stage = rig.connect(trusted=False).stage
     if not stage.info.simulated:
-        with pytest.raises(MoveRefused, match="home it or confirm"):
+        way_out = "; confirm" if stage.info.by_hand else "home it or confirm"
+        with pytest.raises(MoveRefused, match=way_out):
             stage.move_to(-10)
     assert (rig.commands, stage.refresh().moving) == ([], False)
     if hasattr(rig, "controller"):

@@ -2,7 +2,7 @@ import gc
 
 import pytest
 from PySide6.QtCore import QCoreApplication, QEvent, Qt
-from PySide6.QtWidgets import QFileDialog, QMessageBox
+from PySide6.QtWidgets import QComboBox, QFileDialog, QMessageBox, QSpinBox
 
 from tests.helpers import profile
 from unlensed.app.bench.profile_files import own_profile_path, save_profile
@@ -35,6 +35,7 @@ class User:
         button.click()
 
     def type(self, entry, text):
+        entry = entry.lineEdit() if isinstance(entry, QSpinBox | QComboBox) else entry
         entry.selectAll()
         self.qtbot.keyClick(entry, Qt.Key.Key_Delete)
         entry.insert(text)

@@ -101,4 +101,4 @@ def test_a_saved_fza_result_opens_again(user):
     saved = tifffile.imread(user.folder / "result" / "image.ome.tif")
     assert np.isin(user.settled_picture().values, saved).all()
     user.click(window.opened_panel.open_frames)
-    user.wait(lambda: window.opened_panel.frames and not window.viewer.scene.saved)
+    user.wait(lambda: window.opened_panel.frames and user.title and not window.viewer.scene.saved)

@@ -121,7 +121,10 @@ def test_from_a_run_to_ones_own_weights_in_the_live_view(user):
     user.wait(dialog.use.isEnabled)
     assert len(dialog.loss_curve.yData) > 1
     user.click(dialog.evaluate)
-    user.wait(lambda: "Score | asm | shipped |" in " ".join(dialog.log.toPlainText().split()))
+    user.wait(dialog.scores.rowCount)
+    titles = [dialog.scores.horizontalHeaderItem(column).text() for column in range(3)]
+    assert (titles, "|" in dialog.log.toPlainText()) == (["Score", "asm", "shipped"], False)
+    assert float(dialog.scores.item(0, 2).text().split()[0]) > 0
     user.click(dialog.use)
     window.reconstruction_panel.beside.setCurrentText("asm")
     user.next_picture(lambda picture: picture.beside)

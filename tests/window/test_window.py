@@ -343,18 +343,19 @@ def test_setting_up_a_genicam_camera_and_a_stage(user, monkeypatch):
         dialog = window.findChild(SetupDialog)
         user.click(dialog.search)
         user.wait(lambda: "Viky, serial number 1" in dialog.message.text())
-        dialog.pages["stage"].driver.setCurrentText("asi")
-        assert dialog.pages["light"].driver.currentText() == "none"
+        dialog.pages["stage"].choose("asi")
+        assert dialog.pages["light"].name is None
         user.click(dialog.test)
-        assert dialog.message.text() == "[optics] wavelength, pitch, distance_at_zero are missing"
-        for key, text in (("wavelength", "405nm"), ("pitch", "2.2um"), ("distance_at_zero", "1mm")):
-            dialog.forms["optics"].fill(key, text)
+        assert (dialog.step, list(dialog.pages["stage"].form.errors)) == ("stage", ["port"])
         dialog.pages["stage"].form.fill("port", rig.controller.port)
         dialog.forms["limits"].fill("away", "-z")
         assert rig.controller.received == b""
         user.click(dialog.test)
         user.wait(lambda: "reads z = 0" in dialog.message.text())
         assert "sent a frame of 800 × 800" in dialog.message.text()
+        for step in ("optics", "distance"):  # the simulated bench's values do not pass unseen
+            user.click(dialog.save)
+            assert (dialog.step, bool(dialog.forms[step].typed())) == (step, True)
         user.click(dialog.save)
         user.wait(lambda: user.title == "Viky 0" and not window.menus.simulated.isVisible())
         saved = load_profile()

@@ -2,11 +2,13 @@
 
 from enum import Enum
 from pathlib import Path
+from typing import get_args
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QVBoxLayout, QWidget
 
 from unlensed.app.common.line import Line
+from unlensed.app.common.pictures import ColourMap
 from unlensed.app.export.formats import applies, format_of
 from unlensed.app.export.settings import FORMATS, ExportSettings
 from unlensed.app.modalities.given import Geometry
@@ -61,7 +63,10 @@ class ExportDialog(QDialog):
         self._saved = viewer.scene.saved if viewer.scene else None
         self.what = Choice()
         self.format = Choice()
-        self.form = Form(ExportSettings)
+        views = viewer.picture.views if viewer.picture else ()
+        self.form = Form(
+            ExportSettings, suggestions={"channel": views, "colours": get_args(ColourMap)}
+        )
         offered = [_What.PICTURE]
         if self._saved:
             offered = [_What.SAVED, _What.ALL_SAVED][: len(opened.results)]

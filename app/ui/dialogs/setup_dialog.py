@@ -122,6 +122,7 @@ class SetupDialog(QDialog):
         self.pages["stage"].driver_changed.connect(self._stage_changed)
         self.pages["camera"].driver_changed.connect(self._camera_changed)
         self.list.currentRowChanged.connect(self._show_state)
+        self.list.currentRowChanged.connect(lambda: self._is_busy or self.message.say(""))
         self.finished.connect(self._abandon)
         self.go("camera")
 
@@ -292,7 +293,6 @@ class SetupDialog(QDialog):
 
     def _turn(self, by: int) -> None:
         steps = list(filter(self._applies, self._steps))
-        self.message.say("")
         self.go(steps[steps.index(self.step) + by])
 
     def _next(self) -> None:
@@ -308,8 +308,7 @@ class SetupDialog(QDialog):
 
     def _stage_changed(self) -> None:
         """What was right for one stage is not for another, and a wrong limit is dangerous."""
-        for key in ("away", "min", "max"):
-            self.forms["limits"].fill(key, "")
+        self.forms["limits"].fill_all({})
         self._show_state()
 
     def _camera_changed(self) -> None:

@@ -63,7 +63,9 @@ class ViewModel:
         self.analyse: Analysis | None = None
         """Run on each finished picture, in the reconstruction process."""
         self.shown = ""
-        """One of the modality's views. By default the first."""
+        """One of the modality's views. By default the one that shows most."""
+        self._best_view = ""
+        """That one, once it is known. It then holds still, wherever the user looks."""
         self.colours: ColourMap | None = None
         """By default grey, and cyclic for phase that wraps."""
         self.beside: Recipe | Comparison | None = None
@@ -153,6 +155,8 @@ class ViewModel:
 
     def show_scene(self, scene: Scene) -> Change:
         old, self.scene = self.scene, scene
+        if scene.passing:
+            self._best_view = ""
         if scene.saved and isinstance(self.beside, Recipe):
             self.beside = None
         if not old or old.modality is not scene.modality:
@@ -174,7 +178,7 @@ class ViewModel:
 
     def forget_picture(self) -> None:
         """As other frames are about to come on show."""
-        self.picture, self.state = None, PictureState.AWAITED
+        self.picture, self.state, self._best_view = None, PictureState.AWAITED, ""
 
     def forget_focus(self) -> None:
         self.offset_um = self._bench_offset_um = 0.0
@@ -196,6 +200,9 @@ class ViewModel:
         elif picture.reliable is not None and (advice := scene.origin.get("advice")):
             picture = replace(picture, notes=[*picture.notes, *advice])
         self.picture, self._names, self.state = picture, names, state
+        is_pick = picture.reliable or picture.shown not in picture.views[:1]
+        if is_pick and not (self.shown or scene.passing or self.scene.passing):
+            self._best_view = picture.shown
         self._pictured = None if scene.passing else scene
         if self.on_sensor and picture.viewport:
             self._picture_box_um = scene.to_um(picture.viewport.box)
@@ -238,7 +245,8 @@ class ViewModel:
         """
         scene, crop, analyse = self.scene, self._cropper, self.analyse
         assert scene and crop
-        beside, shown, offset_um = self.beside, self.shown, self.offset_um
+        beside, shown, offset_um = self.beside, self.shown or self._best_view, self.offset_um
+        picks_view = not (shown or scene.passing or (scene.saved and not scene.saved.reliable))
         whole_stack = self._uses_stack
         recipes = [self._kept(each, whole_stack) for each in self._recipes]
         out_of_date = not self.picture or offset_um != self._asked_offset_um
@@ -270,6 +278,7 @@ class ViewModel:
                 scene.passing,
                 analyse,
                 views,
+                picks_view,
             )
 
         return make

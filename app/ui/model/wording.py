@@ -30,7 +30,9 @@ _FIELDS = {
     "pitch_um": W("Pixel size", "From one pixel's centre to the next, before binning", "µm"),
     "medium_index": W("Refractive index", "Of what lies between sample and sensor; air has 1"),
     "distance_at_zero_um": W(
-        "Sample to sensor at z = 0", "With no stage, simply from the sample to the sensor", "µm"
+        "Sample to sensor at z\u00a0=\u00a00",
+        "With no stage, simply from the sample to the sensor",
+        "µm",
     ),
     "Geometry.distance_um": W(
         "Sample to sensor", "Of the first frame, or of each. If empty, autofocus finds it", "µm"
@@ -161,6 +163,7 @@ _FIELDS = {
     "schedule": W("Noise schedule", "The published one takes 1,000 levels from pure noise"),
     "SamplerSettings.levels": W("Noise levels", "More levels take longer"),
     # Saving
+    "ExportSettings.width_um": W("", "", "mm"),
     "unwrap": W("Unwrap the phase", " "),
     "flatten": W("Unwrap it and remove its tilt", " "),
     "optical_path": W("Add the optical path, in nm", " "),

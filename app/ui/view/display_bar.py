@@ -36,7 +36,8 @@ class DisplayBar(QWidget):
             entry.entered.connect(self._set_levels)
         for widget in (self.black, plain_label("to"), self.white, self.lock, self.share):
             layout.addWidget(widget)
-        self.shown.currentTextChanged.connect(self._choose_view)
+        for signal in (self.shown.currentTextChanged, self.shown.textActivated):
+            signal.connect(self._choose_view)
         self.colours.currentIndexChanged.connect(
             lambda index: viewer.set_colours((None, *get_args(ColourMap))[index])
         )
@@ -85,6 +86,9 @@ class DisplayBar(QWidget):
         if picture:
             self._offer(picture.views)
             self.shown.setPlaceholderText(picture.shown)
+            if self._viewer.model.shown not in picture.views:
+                with QSignalBlocker(self.shown):
+                    self.shown.setCurrentText(picture.shown)
         for entry, end in ((self.black, 0), (self.white, 1)):
             # A level that the user has selected, to type over it, must hold still.
             if not entry.hasSelectedText():

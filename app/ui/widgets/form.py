@@ -142,13 +142,13 @@ class Form(QWidget, Generic[_Model]):
         """
         shown = self.keys_on_show
         if (named := re.match(r"(?:--)?([\w-]+): (.*)", message)) and named[1] in shown:
-            self.mark(named[1], named[2])
-            return f"{self.label(named[1])}: {named[2]}"
+            self.mark(named[1], fault := _with_unit(self._fields[named[1]], named[2]))
+            return f"{self.label(named[1])}: {fault}"
         if missing := re.match(r"([\w, ]+) (?:is|are) missing$", message):
             keys = [key for key in missing[1].split(", ") if key in shown]
             for key in keys:
                 self.mark(key, "this is needed")
-            return f"fill in {', '.join(map(self.label, keys))}" if keys else None
+            return f"fill in {', '.join(f'“{self.label(x)}”' for x in keys)}" if keys else None
         if by_words and (keys := [x for x in re.findall(r"\w+", message) if x in shown]):
             terse = {key: f"“{self.label(key)}”" for key in keys if key not in _PLAIN_WORDS}
             message = re.sub(r"\w+", lambda word: terse.get(word[0], word[0]), message)
@@ -178,7 +178,7 @@ class Form(QWidget, Generic[_Model]):
             try:
                 TypeAdapter(kind).validate_python(field.parse(typed))
             except ValueError as error:
-                fault = explain(error)
+                fault = _with_unit(field, explain(error))
         self.mark(field.key, fault)
         self.changed.emit()
 
@@ -203,3 +203,11 @@ class Form(QWidget, Generic[_Model]):
         label.setText(text)
         tint(label, RED if fault else MUTED)
         self._layouts[key].setRowVisible(label, bool(text) and key not in self._hidden)
+
+
+def _with_unit(field: UserField, fault: str) -> str:
+    """A model states its bounds as bare numbers."""
+    bound = re.fullmatch(r"(must be (?:greater|less) than(?: or equal to)?) ([-+.\de]+)", fault)
+    if not (bound and field.quantity and float(bound[2])):
+        return fault
+    return f"{bound[1]} {field.quantity.format(float(bound[2]))}"
