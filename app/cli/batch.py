@@ -6,19 +6,31 @@ from typing import Any
 
 import click
 
+from unlensed.app.analysis.measuring import measure_batch
 from unlensed.app.cli.command import Command
-from unlensed.app.cli.options import PATH, input_options, method_options, request_of
+from unlensed.app.cli.measure import SCHEDULER, measuring_options, report
+from unlensed.app.cli.options import PATH, input_options, method_options, parsed, request_of
 from unlensed.app.cli.progress import monitored
 from unlensed.app.common.result import verdict
 from unlensed.app.processing.batch import Outcome, batch
+from unlensed.reconstruction.analysis.settings import MeasureSettings
 
 
 @click.command(
-    "batch", cls=Command, params=[*input_options(without=["time_point"]), *method_options()]
+    "batch",
+    cls=Command,
+    params=[
+        *input_options(without=["time_point"]),
+        *method_options(),
+        *measuring_options(),
+        SCHEDULER,
+    ],
 )
-@click.option("--scheduler", metavar="ADDRESS", help="Of a Dask cluster; by default this machine")
+@click.option("--measure", is_flag=True, help="Also measure each run, into its folder measured")
 @click.option("-o", "--out", required=True, type=PATH, help="Gets a folder for each run")
-def command(inputs: tuple[Path, ...], out: Path, scheduler: str | None, **values: Any) -> None:
+def command(
+    inputs: tuple[Path, ...], out: Path, scheduler: str | None, measure: bool, **values: Any
+) -> None:
     """Reconstruct every time point of many runs, files or videos. What is already in --out with
     the same settings is skipped, and a bad one does not stop the others."""
 
@@ -31,8 +43,16 @@ def command(inputs: tuple[Path, ...], out: Path, scheduler: str | None, **values
         elif outcome.reliable is not None and (outcome.short or not outcome.reliable):
             click.echo(" ".join([f"{where}:", verdict(outcome.reliable), *outcome.advice]))
 
+    request, settings = request_of(values), parsed(MeasureSettings, values)
+    if settings.model_fields_set and not measure:
+        raise ValueError("the options for measuring need --measure")
     with monitored("batch") as monitor:
-        outcomes = batch(inputs, request_of(values), out, scheduler, monitor, tell)
+        if measure:
+            outcomes, measured = measure_batch(
+                inputs, request, out, settings, scheduler, monitor, tell
+            )
+        else:
+            outcomes, measured = batch(inputs, request, out, scheduler, monitor, tell), []
     counts = Counter(outcome.state for outcome in outcomes)
     click.echo(
         f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed: {out}"
@@ -42,5 +62,5 @@ def command(inputs: tuple[Path, ...], out: Path, scheduler: str | None, **values
         words = {True: "reliable", False: "NOT reliable", None: "from a release that did not judge"}
         told = (f"{verdicts[each]} {words[each]}" for each in words if verdicts[each])
         click.echo(f"Results: {', '.join(told)}.")
-    if counts["failed"]:
+    if not report(measured) or counts["failed"]:
         click.get_current_context().exit(1)

@@ -104,6 +104,7 @@ def batch(
     scheduler: str | None = None,
     monitor: Monitor = unwatched,
     tell: Callable[[Outcome], None] = lambda outcome: None,
+    adapt: Callable[[Request, Frames], Request] = lambda request, frames: request,
 ) -> list[Outcome]:
     """Reconstruct into `out/<run>/`, or `out/<run>/t00001/` and so on for a time-lapse.
 
@@ -111,15 +112,10 @@ def batch(
     if the request speaks of a stack or a movie, and so do the files of a tuple.
     Several positions go into `out/<run>/position1/` and so on, as do the points of any other axis.
     A cluster's workers must see the runs and `out` at the same paths.
+    `adapt` gives each run a request of its own.
     """
     request, out = with_absolute_paths(request), Path(out).absolute()
-    sources = separate_sources(runs, request.geometry.reading, request.intent_for(()))
-    names = _names(sources)
-    for name, count in Counter(map(str.casefold, names)).items():
-        if count > 1:
-            raise ValueError(
-                f"{count} of the runs are named {name}; batch them into separate folders"
-            )
+    sources = named_sources(runs, request)
     outcomes, tasks = list[Outcome](), list[Task]()
 
     def note(outcome: Outcome) -> None:
@@ -127,9 +123,10 @@ def batch(
         tell(outcome)
 
     batch_id = uuid.uuid4().hex
-    for inputs, name in zip(sources, names, strict=True):
+    for name, inputs in sources.items():
         try:
-            planned = list(planned_tasks(inputs, request, out / name, batch_id))
+            own = adapt(request, _opened(inputs, request, batch_id))
+            planned = list(planned_tasks(inputs, own, out / name, batch_id))
         except (ValueError, OSError) as error:
             planned = [Outcome(inputs[0], None, "failed", explain(error))]
         for each in planned:
@@ -141,6 +138,20 @@ def batch(
         note(outcome)
     close_sources()
     return outcomes
+
+
+def named_sources(
+    runs: Sequence[str | Path | tuple[Path, ...]], request: Request
+) -> dict[str, tuple[Path, ...]]:
+    """The paths of each run, by the name of its folder of results."""
+    sources = separate_sources(runs, request.geometry.reading, request.intent_for(()))
+    names = _names(sources)
+    for name, count in Counter(map(str.casefold, names)).items():
+        if count > 1:
+            raise ValueError(
+                f"{count} of the runs are named {name}; batch them into separate folders"
+            )
+    return dict(zip(names, sources, strict=True))
 
 
 def close_sources() -> None:
