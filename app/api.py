@@ -5,6 +5,7 @@ from typing import Any
 
 from unlensed.app.acquisition.engine import Acquisition
 from unlensed.app.acquisition.spacing import spread_for
+from unlensed.app.analysis.measuring import measure, measure_batch
 from unlensed.app.bench.bench import Bench
 from unlensed.app.bench.profile_files import load_profile
 from unlensed.app.export.formats import export
@@ -17,17 +18,21 @@ from unlensed.app.processing.request import Request
 from unlensed.app.recording import Recording
 from unlensed.app.runs.plan import Plan
 from unlensed.drivers.device import Ask
+from unlensed.reconstruction.analysis.settings import MeasureSettings
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction, unwatched
 
 __all__ = [
     "Acquisition",
     "ExportSettings",
     "Geometry",
+    "MeasureSettings",
     "Plan",
     "Request",
     "batch",
     "calibrate",
     "export",
+    "measure",
+    "measure_batch",
     "open_bench",
     "open_run",
     "recompute",

@@ -21,6 +21,7 @@ _COMMANDS = {
     "focus": "Find the distance from the sample to the sensor or plate.",
     "reconstruct": "Reconstruct a run or image files.",
     "batch": "Reconstruct many runs, here or on a cluster.",
+    "measure": "Count, size and weigh cells or particles.",
     "export": "Write a result or a run in another format.",
     "mask": "Draw a mask of zone plates for fabrication.",
     "dataset": "Make a set of holograms to train on.",
