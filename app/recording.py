@@ -1,5 +1,6 @@
 """What `api.open_run` gives."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,8 @@ from unlensed.app.frames.opening import open_frames
 from unlensed.app.frames.run_frames import RunFrames
 from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.fza.loading import cut_shadows
-from unlensed.app.modalities.given import Given
+from unlensed.app.modalities.given import Geometry, Given
+from unlensed.app.modalities.holography.light import Light, light_of
 from unlensed.app.modalities.holography.loading import check_are_holograms, read_holograms
 from unlensed.app.modalities.modality import modality_for
 from unlensed.app.runs.shots import TIME
@@ -47,7 +49,10 @@ class Recording:
         check_are_holograms(stack := stack or self.stack())
         if not ((optics := optics or stack.optics) and stack.distances_um):
             raise ValueError("these frames need optics and distances")
-        return read_holograms(stack, stack.distances_um, optics, Given(), None)
+        light = (
+            replace(light_of(stack, Geometry()), optics=optics) if stack.optics else Light(optics)
+        )
+        return read_holograms(stack, stack.distances_um, light, Given(), None)
 
     def shadows(self, time_point: int | None = None) -> Shadows:
         """Read a time point of an FZA run, from 0, with the calibration that it stores."""

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from unlensed.reconstruction.colour.holograms import ColourHolograms as ColourHolograms
     from unlensed.reconstruction.core.host import tune_process as tune_process
     from unlensed.reconstruction.fza.optics import Plate as Plate
     from unlensed.reconstruction.fza.shadows import Shadows as Shadows
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Holograms": ".holograms",
+    "ColourHolograms": ".colour.holograms",
     "Optics": ".optics",
     "Refocuser": ".holography.refocuser",
     "Plate": ".fza.optics",

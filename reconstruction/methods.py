@@ -9,6 +9,7 @@ from typing import Any, Literal, overload
 
 from pydantic import BaseModel
 
+from unlensed.reconstruction.colour.holograms import ColourHolograms
 from unlensed.reconstruction.fza.settings import LinearSettings, SamplerSettings, VariationSettings
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.holograms import Holograms
@@ -139,13 +140,22 @@ def reconstruct(
     chosen = method_named(method or frames.default_method(len(frames.frames)), type(frames))
     function = resolve_name(chosen.function)
     parsed = chosen.settings(**settings)
-    return within_memory(
-        lambda part, where, share: function(part, parsed, where, share),
-        frames if chosen.uses_stack else frames.only(0),
-        chosen.bytes_a_pixel,
-        device,
-        monitor,
-    )
+
+    def solve(whole: MethodInput, monitor: Monitor) -> Any:
+        return within_memory(
+            lambda part, where, share: function(part, parsed, where, share),
+            whole,
+            chosen.bytes_a_pixel,
+            device,
+            monitor,
+        )
+
+    frames = frames if chosen.uses_stack else frames.only(0)
+    if isinstance(frames, ColourHolograms):
+        from unlensed.reconstruction.colour.solving import in_colour  # imports torch
+
+        return in_colour(frames, solve, monitor)
+    return solve(frames, monitor)
 
 
 def autofocus(

@@ -15,8 +15,11 @@ _FILE_OVERHEAD_BYTES = 8192
 def check_plan(bench: Bench, plan: Plan) -> None:
     """Refuse a plan that this bench's modality cannot record or use."""
     setup = bench.profile.setup
-    if plan.colour and not setup.has_colours:
-        raise ValueError("three colours are for FZA; this bench has no [fza] table")
+    if plan.colour and not bench.profile.has_colours:
+        raise ValueError(
+            'colour needs three wavelengths in [optics], such as "638nm, 520nm, 450nm", or an '
+            "[fza] table"
+        )
     modality_named(setup.modality).check_plan(plan, bench)
     if plan.burst and setup.axes:
         raise ValueError(f"a burst leaves no time to change the {' and '.join(setup.axes)}")

@@ -59,6 +59,8 @@ class Acquisition:
     ) -> None:
         if not bench.profile.setup.has_heights and "heights" not in plan.model_fields_set:
             plan = plan.model_copy(update={"heights": 1})
+        if bench.profile.optics.at_once:  # every frame is in colour
+            plan = plan.model_copy(update={"colour": False})
         self._bench, self.plan, self.folder = bench, plan, Path(folder)
         self._on_progress, self._setup = on_progress, bench.profile.setup
         self._total = plan.frame_count * plan.shots_per_height(self._setup)
@@ -78,9 +80,8 @@ class Acquisition:
         if earlier.status in ("complete", "recording") or earlier.plan.burst:
             what = "a burst" if earlier.plan.burst else earlier.status
             raise ValueError(f"{folder} is {what}, so it cannot be resumed")
-        optics = bench.profile.optics.model_copy(
-            update={"black_level": earlier.bench.optics.black_level}
-        )
+        measured = earlier.bench.optics.model_dump(include={"black_level", "crosstalk"})
+        optics = bench.profile.optics.model_copy(update=measured)
         now = optics, bench.profile.setup, bench.camera.info.name
         if (earlier.bench.optics, earlier.bench.setup, earlier.camera) != now:
             raise ValueError(
@@ -143,8 +144,11 @@ class Acquisition:
             if earlier.layout:
                 bench.camera.configure(earlier.layout.capture)
         check_space(bench, plan, self._total - self._done, folder)
+        if not plan.colour:
+            bench.light_as_usual(self._cancel)
         if earlier:
             return RunWriter.reopen(folder, earlier)
+        bench.measure_crosstalk(self._cancel)
         self._setup.prepare_run(bench, self._cancel)
         manifest = Manifest(
             id=uuid.uuid4(),

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from unlensed.app.bench.camera_thread import CameraThread
+from unlensed.app.bench.colours import frame_in_each_light, measured_crosstalk
 from unlensed.app.bench.profile import Device, Profile
 from unlensed.app.bench.references import REFERENCE_EXPOSURES, ReferenceKind
 from unlensed.drivers.camera.protocol import Frame
@@ -35,6 +36,7 @@ class Bench:
         self.light: Owner[Light] | None = None
         optics = profile.optics
         self._mask: int | None = None
+        self._lit_by_hand: Pattern | None = None
         surroundings = Surroundings(
             **dict(optics.plain),
             distance_at=profile.distance_at,
@@ -84,26 +86,43 @@ class Bench:
         self, pattern: Pattern | None, cancel: threading.Event | None = None
     ) -> Iterator[None]:
         """One colour or a point for a while. The operator is asked if the light cannot give it."""
-
-        def shown(pattern: Pattern) -> bool:
-            def show(light: Light) -> bool:
-                if isinstance(light, HasPatterns) and pattern in light.patterns:
-                    light.show(pattern)
-                    return True
-                return False
-
-            return self.light.call(show) if self.light else False
-
-        if pattern and not shown(pattern):
+        if pattern and not self._show(pattern):
             point = "Light one small point on the axis, at the object's distance."
             self.insist(
                 point if pattern == "point" else f"Light the scene in {pattern} only.", cancel
             )
+            self._lit_by_hand = pattern
         try:
             yield
         finally:
             if pattern:
-                shown("white")
+                self._show(self.profile.optics.usual_colour or "white")
+
+    def light_as_usual(self, cancel: threading.Event | None = None) -> None:
+        """Have the operator go back to the colour of the live view, if they have left it."""
+        usual = self.profile.optics.usual_colour
+        if usual and self._lit_by_hand not in (None, usual):
+            with self.showing(usual, cancel):
+                pass
+
+    def measure_crosstalk(self, cancel: threading.Event | None = None) -> None:
+        """Put it in the profile, if colours shine at once and the light can give each alone."""
+        optics = self.profile.optics
+        if optics.at_once and not optics.crosstalk and self._can_show("red"):
+            optics = optics.model_copy(update={"crosstalk": measured_crosstalk(self, cancel)})
+            self.profile = self.profile.model_copy(update={"optics": optics})
+
+    def _can_show(self, pattern: Pattern) -> bool:
+        return self.light is not None and self.light.call(
+            lambda light: isinstance(light, HasPatterns) and pattern in light.patterns
+        )
+
+    def _show(self, pattern: Pattern) -> bool:
+        """Whether the light could."""
+        if can := self._can_show(pattern):
+            assert self.light
+            self.light.call(lambda light: cast(HasPatterns, light).show(pattern))
+        return can
 
     @property
     def mask_in_place(self) -> int | None:
@@ -140,7 +159,13 @@ class Bench:
             self._world.sample_in = kind != "background"
             try:
                 with self.lit(kind == "background"):
-                    self.references[kind] = self.camera.snap(cancel, REFERENCE_EXPOSURES)
+                    if kind == "background" and self.profile.optics.usual_colour:
+                        self.references[kind] = frame_in_each_light(self, cancel)
+                        self.light_as_usual(cancel)
+                    else:
+                        self.references[kind] = self.camera.snap(cancel, REFERENCE_EXPOSURES)
+                if kind == "background":
+                    self.measure_crosstalk(cancel)
             finally:
                 self._world.sample_in = True
             if requests:

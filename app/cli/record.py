@@ -8,7 +8,7 @@ import click
 from unlensed.app.acquisition.engine import Acquisition, Progress
 from unlensed.app.acquisition.spacing import Features, spread_for
 from unlensed.app.bench.bench import Bench
-from unlensed.app.bench.exposure import auto_expose
+from unlensed.app.bench.exposure import expose_for
 from unlensed.app.bench.profile_files import load_profile
 from unlensed.app.cli.operator import ask
 from unlensed.app.cli.options import given, options_of, parsed
@@ -52,7 +52,7 @@ def command(out: Path, resume: bool, **values: Any) -> None:
 
     # A bar would overwrite the requests to the operator.
     setup, manual = profile.setup, bool(profile.stage and profile.stage.driver == "manual")
-    by_hand = manual or setup.has_colours or bool(setup.mask_phases_deg)
+    by_hand = manual or plan.colour or setup.has_colours or bool(setup.mask_phases_deg)
     with Bench(profile, ask) as bench:
         if bench.stage:
             _establish_position(
@@ -67,7 +67,7 @@ def command(out: Path, resume: bool, **values: Any) -> None:
             click.echo(f"For features of {feature_size_um:g} µm: z = {listed} µm.")
         if values["auto_exposure"]:
             with bench.lit(True):
-                auto_expose(bench.camera)
+                expose_for(bench)
         if values["take_dark"]:
             bench.take_reference("dark")
         if values["take_background"]:

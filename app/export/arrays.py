@@ -147,9 +147,13 @@ def _axes(series: Series) -> dict[str, Any]:
 
 def _variables(series: Series, monitor: Monitor, order: Literal["C", "F"]) -> dict[str, Any]:
     """Each is (time, z, y, x), less the axes of length one, in the format's own memory order."""
-    has_field = series.names[:2] == ["amplitude", "phase"]
+    endings = [  # of the channels' names, one for each complex field
+        name.removeprefix("amplitude")
+        for name in series.names
+        if name.startswith("amplitude") and name.replace("amplitude", "phase", 1) in series.names
+    ]
     times, depths, channels, *size_px = series.shape
-    pixel_bytes = channels * series.dtype.itemsize + has_field * np.dtype(np.complex64).itemsize
+    pixel_bytes = channels * series.dtype.itemsize + len(endings) * np.dtype(np.complex64).itemsize
     if (size := times * depths * math.prod(size_px) * pixel_bytes) > _MOST_BYTES:
         raise ValueError(
             f"this format holds 2 GB, and the images are {size / 1e9:.2f} GB; use .ome.tif or "
@@ -165,12 +169,16 @@ def _variables(series: Series, monitor: Monitor, order: Literal["C", "F"]) -> di
         _variable_name(channel): array.squeeze(lone)
         for channel, array in zip(series.names, arrays, strict=True)
     }
-    if has_field:
-        amplitude, phase = variables["amplitude"], variables["phase"]
-        variables["field"] = field = np.empty_like(amplitude, np.complex64)
+    wavelengths_um = []
+    for ending in endings:
+        amplitude, phase = (variables[_variable_name(x + ending)] for x in ("amplitude", "phase"))
+        field = np.empty_like(amplitude, np.complex64)
         for part, wave in ((field.real, np.cos), (field.imag, np.sin)):
             np.multiply(amplitude, wave(phase), out=part)
-        variables["wavelength_um"] = series.channels[1].wavelength_um or []
+        variables[f"field{ending}".replace(" ", "_")] = field
+        wavelengths_um.append(series.channels[series.names.index(f"phase{ending}")].wavelength_um)
+    if endings:
+        variables["wavelength_um"] = np.squeeze([each for each in wavelengths_um if each])
     if series.grid.sensor_pitch_um:
         variables["object_pitch_um"] = series.grid.pitch_um
     variables |= {kind: read() for kind, read in series.references.items()}

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from unlensed.app.frames.stack import Stack
 from unlensed.drivers.image_files.reading import Reading
+from unlensed.drivers.light.protocol import COLOURS
+from unlensed.reconstruction.colour.crosstalk import unmixed
 from unlensed.reconstruction.core.colours import LitPixels
 
 
@@ -20,9 +21,22 @@ def as_told(stack: Stack, reading: Reading, *, chosen: bool = False) -> Stack:
         stack = replace(stack, bayer=None if reading.bayer == "none" else reading.bayer)
     if (colour := reading.colour) is None or chosen:
         return stack
+    optics = stack.profile.optics if stack.profile else None
+    stack = replace(stack, colour=COLOURS[colour])
+    if optics and optics.wavelengths_um and any(image.light for image in stack.images):
+        if not (images := [image for image in stack.images if image.light == stack.colour]):
+            raise ValueError(f"{stack.name} was cut short before its first {stack.colour} frame")
+        return replace(stack, images=images)
     if stack.bayer_is_guessed and colour != 1:
         raise ValueError(f"give --bayer, as {stack.name} does not say which pixels are red")
-    split = partial(_one_colour, stack.name, stack.bayer, colour)
+    name, bayer, black_level = stack.name, stack.bayer, stack.black_level
+
+    def split(pixels: np.ndarray) -> np.ndarray:
+        if optics and optics.crosstalk and optics.at_once and (bayer or pixels.ndim == 3):
+            pixels = unmixed(pixels, colour, bayer, optics.crosstalk, black_level) + black_level
+            if not bayer:
+                return pixels
+        return _one_colour(name, bayer, colour, pixels)
 
     def through(read: Callable[[], np.ndarray]) -> Callable[[], np.ndarray]:
         return lambda: split(read())

@@ -16,6 +16,8 @@ from unlensed.app.runs.shots import CHANNEL, Index
 from unlensed.app.storage.records import reading_record
 from unlensed.drivers.image_files.reading import Reading
 from unlensed.drivers.image_files.series import FileSeries, Intent
+from unlensed.drivers.light.protocol import COLOURS
+from unlensed.reconstruction.colour.crosstalk import own_plane
 
 
 class ExportedRun(FileFrames):
@@ -25,7 +27,7 @@ class ExportedRun(FileFrames):
         super().__init__(paths, reading, intent)
         with reading_record(paths[0]):
             self._manifest = Manifest.model_validate(self.files.record)
-        self.profile = self._manifest.bench
+        self.profile, self.channels_are_lights = self._manifest.bench, self._manifest.plan.colour
 
     def metadata(self) -> dict[str, Any]:
         return dict(self.files.record or {})
@@ -42,10 +44,19 @@ class ExportedRun(FileFrames):
         stack, manifest = super()._stack(index), self._manifest
         profile, layout = manifest.bench, manifest.layout
         assert layout
+        if manifest.plan.colour and self.files.is_colour:  # the lights' channels read as RGB
+            apart = [
+                replace(image, read=partial(_one_light, image, colour), label=name)
+                for image in stack.images
+                for colour, name in enumerate(COLOURS)
+            ]
+            stack, count = replace(stack, images=apart), len(COLOURS)
+        else:
+            count = len(self.files.channels)
         # An export keeps each colour of each exposure as a channel.
-        samples = 3 if len(layout.shape) == 3 and len(self.files.channels) > 1 else 1
+        samples = 3 if len(layout.shape) == 3 and count > 1 else 1
         channels = manifest.plan.channels(profile.setup)
-        per_height = len(self.files.channels) // samples
+        per_height = count // samples
         distances_um = stack.heights_um if profile.setup.has_heights else None
         images = []
         for number, first in enumerate(stack.images[::samples]):
@@ -77,6 +88,10 @@ class ExportedRun(FileFrames):
             is_of_movie=False,
             sensor_shape=manifest.sensor_shape,
         )
+
+
+def _one_light(image: Exposure, colour: int) -> np.ndarray:
+    return own_plane(image.read(), colour)
 
 
 def _in_colour(planes: Sequence[Exposure]) -> np.ndarray:

@@ -11,6 +11,7 @@ from unlensed.app.bench.references import ReferenceKind
 from unlensed.app.frames.colours import as_told
 from unlensed.app.frames.frames import FRAME, Choice, Frames
 from unlensed.app.frames.stack import Exposure, Stack
+from unlensed.app.frames.wavelengths import with_wavelengths
 from unlensed.app.runs.shots import CHANNEL, HEIGHT, POSITION, TIME, Index
 from unlensed.drivers.image_files.reading import Reading
 from unlensed.drivers.image_files.series import FileSeries, Intent
@@ -27,7 +28,7 @@ class FileFrames(Frames):
         sizes = {POSITION: files.positions, CHANNEL: len(files.channels)}
         sizes = {axis: size for axis, size in sizes.items() if size > 1}
         super().__init__(paths, {TIME: files.time_points, self._along: files.depth, **sizes})
-        self.times_s = files.times_s
+        self.times_s, self.channels_are_lights = files.times_s, bool(intent.wavelengths_um)
         self._variant = lru_cache(maxsize=2)(lambda *how: type(self)(paths, *how))
 
     def read_as(self, reading: Reading, intent: Intent) -> "FileFrames":
@@ -43,7 +44,11 @@ class FileFrames(Frames):
     def stack(self, index: Index) -> Stack:
         if (position := index.get(POSITION, 0) + 1) != (self.reading.position or 1):
             return self.read_as(Reading(position=position), self._intent).stack(index)
-        return as_told(self._stack(index), self.reading, chosen=self._has_chosen_colour)
+        stack = as_told(self._stack(index), self.reading, chosen=self._has_chosen_colour)
+        as_they_are = self.profile or self.files.is_colour or self.reading.channel
+        if as_they_are or not self._intent.wavelengths_um:
+            return stack
+        return with_wavelengths(stack, self._intent)
 
     def origin(self, index: Index) -> dict[str, Any]:
         stated = self.times_s

@@ -12,6 +12,7 @@ import numpy as np
 
 from unlensed.app.bench.profile import Profile
 from unlensed.app.frames.stack import Stack
+from unlensed.app.frames.wavelengths import in_rgb
 from unlensed.app.runs.shots import CHANNEL, TIME, Index
 from unlensed.drivers.image_files.reading import Reading
 from unlensed.drivers.image_files.series import Intent
@@ -43,6 +44,8 @@ class Frames(ABC):
         """The names of an axis's points, where it has them."""
         self.usable: Sequence[int] = range(self.time_points)
         """The time points, from 0, whose stacks are whole or, if none is, the longest one."""
+        self.channels_are_lights = False
+        """Whether its channels differ only in their light, and so make one stack in colour."""
         self._medians: dict[object, dict[int, np.ndarray]] = {}
 
     @abstractmethod
@@ -69,7 +72,8 @@ class Frames(ABC):
 
     def locate(self, choice: Choice, together: Collection[str]) -> dict[str, int]:
         """The index of the chosen stack: by default the first whole one, and the first of each."""
-        index = {axis: 0 for axis in self.sizes if axis not in (*together, FRAME)}
+        together = (*together, FRAME, *[CHANNEL] * self.channels_are_lights)
+        index = {axis: 0 for axis in self.sizes if axis not in together}
         index[TIME] = self.usable[0]
         for axis, chosen in choice.items():
             # Without such labels, a colour is one of each frame's own, which `read_as` takes.
@@ -86,6 +90,8 @@ class Frames(ABC):
             for number, image in enumerate(stack.images)
         ]
         stack = replace(stack, images=images)
+        if CHANNEL not in together:
+            stack = in_rgb(stack)
         if choice.get(TIME) is None and index[TIME] and not stack.notes:
             note = f"{self.cut_short(0)} The first whole one, {index[TIME] + 1}, was used."
             return replace(stack, notes=[note])

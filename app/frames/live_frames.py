@@ -9,7 +9,8 @@ from unlensed.app.bench.bench import Bench
 from unlensed.app.bench.references import ReferenceKind, matching_part
 from unlensed.app.frames.frames import Frames
 from unlensed.app.frames.stack import Exposure, Stack
-from unlensed.app.runs.shots import Index, Shot
+from unlensed.app.frames.wavelengths import in_rgb
+from unlensed.app.runs.shots import CHANNEL, Index, Shot
 from unlensed.drivers.camera.protocol import Frame
 
 
@@ -25,8 +26,11 @@ class LiveFrames(Frames):
     def hold(self, taken: Sequence[tuple[Frame, Shot]], together: Collection[str]) -> Stack:
         """Take these frames in place of the last. Returns the stack that the newest belongs to."""
         self.profile, self._taken = self.bench.profile, list(taken)
-        newest = taken[-1][1].index
-        return self.stack({axis: number for axis, number in newest.items() if axis not in together})
+        newest = taken[-1][1]
+        in_turn = newest.light is not None and CHANNEL not in together
+        along = (*together, *[CHANNEL] * in_turn)
+        stack = self.stack({axis: n for axis, n in newest.index.items() if axis not in along})
+        return in_rgb(stack) if in_turn else stack
 
     def stack(self, index: Index) -> Stack:
         profile, last = self.bench.profile, self._taken[-1][0]

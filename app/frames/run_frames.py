@@ -42,6 +42,7 @@ class RunFrames(Frames):
         sizes |= {axis: len(labels) for axis, labels in setup.axes.items()}
         super().__init__([folder], sizes | {CHANNEL: len(self._channels)})
         self.labels.update(setup.axes)
+        self.channels_are_lights = manifest.plan.colour
         places = {number: place for place, number in enumerate(by_time_point)}
         self.usable = [places[stack[0].time_point] for stack in manifest.usable_stacks()]
         self._missing: dict[int, list[str]] = {}

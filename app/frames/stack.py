@@ -16,7 +16,7 @@ from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.image_files import list_all_images
 from unlensed.drivers.image_files.reading import AS_STATED, Reading
 from unlensed.drivers.image_files.stored_image import StoredImage
-from unlensed.drivers.light.protocol import Colour
+from unlensed.drivers.light.protocol import COLOURS, Colour
 from unlensed.reconstruction.optics import Optics
 
 
@@ -40,6 +40,8 @@ class Exposure:
     """Gives the median of the frames at its place in every time point."""
     planned_um: float | None = None
     """The distance that the stage was sent to, which every time point shares."""
+    wavelength_um: float | None = None
+    """If the frames of files differ in it."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,12 @@ class Stack:
     """Takes the colour of a reference that was taken of the frames."""
     sensor_shape: tuple[int, int] | None = None
     """Of the whole sensor, in the frames' pixels, if they may be a region of it."""
+    in_turn: bool = False
+    """Whether each frame is three exposures, under red, green and blue light."""
+    colour: Colour | None = None
+    """The one that was chosen, of frames that have three."""
+    wavelengths_um: Sequence[float] = ()
+    """As the user listed them for grey files, whose references may come in the same order."""
 
     @property
     def distances_um(self) -> list[float] | None:
@@ -97,9 +105,20 @@ class Stack:
         first, at_zero_um = self.images[0], self.profile.optics.distance_at_zero_um
         optics = self.profile.optics_at(first.planned_um or first.distance_um or at_zero_um)
         optics = optics.binned(self.capture.binning)
+        if self.colour and (colours_um := self.profile.optics.wavelengths_um):
+            own = {"wavelength_um": colours_um[COLOURS.index(self.colour)]}
+            optics = optics.model_copy(update=own)
         if self.sensor_shape and self.capture.region:
             return optics.cut(self.sensor_shape, *self.capture.region.slices)
         return optics
+
+    @property
+    def colours_um(self) -> tuple[float, ...]:
+        """The wavelengths of red, green and blue, if a bench took these frames in all three."""
+        if not self.profile or self.colour:
+            return ()
+        optics, several = self.profile.optics, len({image.light for image in self.images}) > 1
+        return optics.wavelengths_um if optics.at_once or self.in_turn or several else ()
 
     def part(self, first: int, count: int) -> "Stack":
         heights_um = self.heights_um and self.heights_um[first : first + count]
@@ -108,8 +127,17 @@ class Stack:
     def reference(self, kind: ReferenceKind, files: Sequence[Path] = ()) -> np.ndarray | None:
         """The mean of these files if there are any, or else the source's own."""
         if not files:
-            return self.references[kind]() if kind in self.references else None
-        images = list_all_images(files, self.reading)
+            return self._own_reference(kind) if kind in self.references else None
+        return self.mean_of(kind, list_all_images(files, self.reading))
+
+    def _own_reference(self, kind: ReferenceKind) -> np.ndarray:
+        """A bench that lights its colours in turn has a background for each."""
+        pixels, usual = self.references[kind](), self.profile and self.profile.optics.usual_colour
+        if kind == "background" and usual and not self.in_turn and pixels.ndim == 3:
+            return pixels[..., COLOURS.index(self.colour or usual)]
+        return pixels
+
+    def mean_of(self, kind: ReferenceKind, images: Sequence[StoredImage]) -> np.ndarray:
         check_sizes([self.images[0], *images])
         if both := {each.name for each in images} & {each.name for each in self.images}:
             raise ValueError(f"{min(both)} is given both as a frame and as its {kind}")

@@ -133,8 +133,12 @@ class Given(Settings):
             distances_um=geometry.distance_um if len(geometry.distance_um) > 1 else (),
             movie=geometry.time_point is not None or self.median_background,
         )
-        in_colour = len(set(geometry.wavelength_um)) > 1
-        return replace(intent, all_channels=CHANNEL in together or in_colour)
+        several = len(set(geometry.wavelength_um)) > 1
+        return replace(
+            intent,
+            all_channels=CHANNEL in together or several,
+            wavelengths_um=geometry.wavelength_um if several and CHANNEL not in together else (),
+        )
 
     @property
     def choice(self) -> Choice:

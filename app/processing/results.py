@@ -11,7 +11,7 @@ import numpy as np
 import tifffile
 
 from unlensed.app.common.channels import Channel, Grid
-from unlensed.app.common.pictures import colours_last, png, side_by_side
+from unlensed.app.common.pictures import colours_last, png, reduced, side_by_side
 from unlensed.app.common.result import Result
 from unlensed.app.common.series import Series
 from unlensed.app.modalities.modality import Modality
@@ -43,8 +43,14 @@ def write_result(folder: Path, result: Result, monitor: Monitor) -> None:
             write_image(folder / f"{stem}.ome.tif", image, pitch_um)
     for stem, table in result.tables.items():
         write_csv(folder / f"{stem}.csv", table.header, table.rows)
+    (folder / "preview.png").write_bytes(png(_preview(result)))
+
+
+def _preview(result: Result) -> np.ndarray:
+    if result.preview is not None:
+        return reduced(result.preview, _PREVIEW_SIDE_PX)
     shown = [_to_preview(*each) for each in islice(result.channels.items(), _PREVIEW_CHANNELS)]
-    (folder / "preview.png").write_bytes(png(side_by_side(shown, _PREVIEW_SIDE_PX)))
+    return side_by_side(shown, _PREVIEW_SIDE_PX)
 
 
 def _to_preview(channel: Channel, values: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ class Plan(Settings):
     interval_s: float = Field(0, ge=0, le=1e7, description="From the start of a stack to the next")
     burst: int = Field(0, ge=0, description="Record this many frames at the camera's own rate")
     colour: bool = Field(
-        False, description="For FZA: three exposures, in red, green and blue light"
+        False, description="Three exposures for each frame, in red, green and blue light"
     )
     sample: str = Field("", max_length=1000, description="The sample's name")
     notes: str = Field("", max_length=100_000, description="Free text, stored with the run")

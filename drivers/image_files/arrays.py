@@ -151,8 +151,8 @@ def _exported(
     names = [
         name
         for name, array in arrays.items()
-        if len(array.shape) >= 2 and name not in (*AXIS_VARIABLES, *REFERENCES, "field", "record")
-        if math.prod(array.shape) > 1
+        if len(array.shape) >= 2 and name not in (*AXIS_VARIABLES, *REFERENCES, "record")
+        if math.prod(array.shape) > 1 and name.partition("_")[0] != "field"
     ]
     if reading.variable:
         names = _chosen(arrays, reading.variable)

@@ -41,6 +41,8 @@ class Intent:
     """They include time points."""
     all_channels: bool = False
     """A stack takes in every channel, unless the user has chosen one."""
+    wavelengths_um: tuple[float, ...] = ()
+    """Those that its frames were taken in, if there are several."""
 
     @property
     def depth(self) -> int | None:
@@ -235,13 +237,16 @@ class FileSeries:
         def open_axes() -> list[int]:
             return [axis for axis, letter in enumerate(axes) if letter == UNKNOWN]
 
+        if intent.wavelengths_um and planes.samples == 1 and CHANNEL not in axes:
+            self._place_wavelengths(axes)
         if HEIGHT not in axes and (intent.stack or intent.depth):
-            for axis in self._height_axes():
+            for axis in self._height_axes(open_axes()):
                 axes[axis] = HEIGHT
         elif axes == [UNKNOWN, _SAMPLE] and self._z_steps_one_way():
             axes[0] = HEIGHT
         only_called_channels = axes == [CHANNEL, _SAMPLE] and not planes.channel_names
-        if only_called_channels and intent.movie and not reading.channel:
+        in_colour = bool(intent.wavelengths_um)
+        if only_called_channels and intent.movie and not (reading.channel or in_colour):
             axes[0] = TIME
         by_colour = reading.colour is not None
         wanted = {
@@ -264,19 +269,32 @@ class FileSeries:
                 f"nothing says whether the {count} frames are heights or time points; for "
                 "time points give --axes t"
             )
-        elif only_called_channels and CHANNEL in axes and not reading.channel:
+        elif only_called_channels and CHANNEL in axes and not (reading.channel or in_colour):
             self.question = (
                 f"the file calls its {self._sizes[0]} planes channels; if they are, choose one "
                 "with --channel"
             )
         return "".join(axes).replace(UNKNOWN, HEIGHT)
 
-    def _height_axes(self) -> list[int]:
+    def _place_wavelengths(self, axes: list[str]) -> None:
+        """An open axis that is as long as the wavelengths are many, beside another, is theirs."""
+        intent, sizes = self._intent, self._planes.sizes
+        unknown = [axis for axis, letter in enumerate(axes) if letter == UNKNOWN]
+        if len(sizes) < 2 or (self.reading.bayer or "none") != "none":
+            return
+        if len(self.files) == math.prod(sizes) == math.prod(sizes[axis] for axis in unknown):
+            chosen, letter = [] if intent.movie else unknown, HEIGHT  # their names will tell
+        else:
+            fitting = [axis for axis in unknown if sizes[axis] == len(intent.wavelengths_um)]
+            chosen, letter = fitting[-1:], CHANNEL
+        for axis in chosen:
+            axes[axis] = letter
+
+    def _height_axes(self, unknown: list[int]) -> list[int]:
         """Those that can be the stack that the user speaks of. Time never is."""
         planes, depth = self._planes, self._intent.depth
-        unknown = [axis for axis, letter in enumerate(planes.axes) if letter == UNKNOWN]
         others = []
-        if not self.reading.channel:
+        if not (self.reading.channel or self._intent.wavelengths_um):
             if CHANNEL in planes.axes and not (self._names_colours or planes.record):
                 others.append(planes.axes.index(CHANNEL))
             if planes.samples > 1 and not planes.surely_colour:

@@ -20,7 +20,7 @@ class ScpiLight:
         baud: int | None = Field(None, gt=0, description="Of a serial line; VISA's default is 9600")
         channel: int | None = Field(None, ge=0, description="For sources with several")
         colour_channels: tuple[int, ...] = Field(
-            (), max_length=3, description="Those of red, green and blue, for colour in FZA"
+            (), max_length=3, description="Those of red, green and blue, for colour"
         )
         level: float | None = Field(
             None, ge=0, description="Set on connecting, in the source's unit"
@@ -41,6 +41,9 @@ class ScpiLight:
         self._channels: list[int | None] = [*settings.colour_channels] or [settings.channel]
         self._lit = self._channels
         """Those that shine while the light is on."""
+        if settings.colour_channels and surroundings.wavelengths_um:
+            usual = surroundings.wavelengths_um.index(surroundings.wavelength_um)
+            self._lit = self._channels if surroundings.colours_at_once else [self._channels[usual]]
         self.patterns: tuple[Pattern, ...] = ("white", *COLOURS) if settings.colour_channels else ()
         manager: Any = pyvisa.ResourceManager(settings.visa_library)
         self._instrument = manager.open_resource(

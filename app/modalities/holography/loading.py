@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
-
-import numpy as np
+from dataclasses import replace
 
 from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.given import Geometry, Given
+from unlensed.app.modalities.holography.light import Light, light_of
+from unlensed.app.modalities.holography.references import with_references
 from unlensed.app.modalities.loaded import Loaded, check_is_raw, refuse
+from unlensed.app.runs.shots import HEIGHT
+from unlensed.reconstruction.colour.holograms import ColourHolograms
 from unlensed.reconstruction.holograms import Holograms, check_stack_size, fits_one_stack
-from unlensed.reconstruction.optics import Optics
 
 
 def load_holograms(stack: Stack, given: Given, whole_stack: bool) -> Loaded[Holograms]:
@@ -22,15 +24,15 @@ def load_holograms(stack: Stack, given: Given, whole_stack: bool) -> Loaded[Holo
         raise ValueError("--flat is for FZA frames; holograms are divided by --background")
     refuse("holograms", **{"psf": given.psf} | given.fza)
     geometry, count, advice = given.geometry, len(stack.images), list(stack.notes)
-    optics = geometry.optics(stack.optics, stack.pitch_um)
+    light = light_of(stack, geometry)
     distances_um = _distances_um(stack, geometry, whole_stack)
     if not whole_stack and (
         geometry.distance_um or not fits_one_stack(count, stack.images[0].shape)
     ):
         distances_um = distances_um[:1]
-    holograms = read_holograms(
-        stack.part(0, len(distances_um)), distances_um, optics, given, geometry.black_level
-    )
+    stack, optics = stack.part(0, len(distances_um)), light.optics
+    holograms = read_holograms(stack, distances_um, light, given, geometry.black_level)
+    advice += light.advice(holograms)
     if count == 1 and geometry.step_um is not None and holograms.frames[0].ndim == 3:
         raise ValueError(
             f"{stack.images[0].name} is one colour frame, so it has no --step; if its planes are "
@@ -52,7 +54,8 @@ def load_holograms(stack: Stack, given: Given, whole_stack: bool) -> Loaded[Holo
 def _taken_from_the_file(stack: Stack, geometry: Geometry, used: int) -> Iterator[str]:
     if geometry.pitch_um is None:
         yield f"The pitch, {stack.pitch_um:g} µm, is the file's; --pitch overrides it."
-    if used > 1 and geometry.step_um is None and len(geometry.distance_um) < 2:
+    spread = len(set(stack.heights_um or ())) > 1
+    if used > 1 and spread and geometry.step_um is None and len(geometry.distance_um) < 2:
         yield "The heights are the file's; --step overrides them."
 
 
@@ -65,7 +68,7 @@ def check_are_holograms(stack: Stack) -> None:
 def read_holograms(
     stack: Stack,
     distances_um: Sequence[float],
-    optics: Optics,
+    light: Light,
     given: Given,
     black_level: float | None,
 ) -> Holograms:
@@ -73,15 +76,17 @@ def read_holograms(
     check_stack_size(len(stack.images), stack.images[0].shape)
     frames = [image.read() for image in stack.images]
     black_level = stack.black_level if black_level is None else black_level
-    dark = stack.reference("dark", given.dark)
-    if given.median_background:
-        background: np.ndarray | None
-        frames, background = _still_background(stack, frames, black_level if dark is None else dark)
-    else:
-        background = stack.reference("background", given.background)
-    if stack.bayer and frames[0].ndim == 3:
+    if stack.bayer and frames[0].ndim == 3 and not stack.in_turn:
         raise ValueError(f"{stack.name} is in colour already, so --bayer does not apply")
-    return Holograms(frames, distances_um, optics, dark, background, stack.bayer, black_level)
+    frames, dark, background = with_references(stack, frames, given, black_level)
+    plain = frames, distances_um, light.optics, dark, background, stack.bayer, black_level
+    if light.colours_um:
+        return ColourHolograms(*plain, colours_um=light.colours_um, crosstalk=light.crosstalk)
+    own_um = [image.wavelength_um or light.optics.wavelength_um for image in stack.images]
+    if len(set(own_um)) > 1:
+        return Holograms(*plain, wavelengths_um=own_um)
+    optics = light.optics.model_copy(update={"wavelength_um": own_um[0]})
+    return replace(Holograms(*plain), optics=optics)
 
 
 def _distances_um(stack: Stack, geometry: Geometry, whole_stack: bool) -> list[float]:
@@ -92,6 +97,11 @@ def _distances_um(stack: Stack, geometry: Geometry, whole_stack: bool) -> list[f
             f"{stack.name} is a movie, whose frames are time points, so it has one --distance and "
             "no --step; if they are heights, give --axes z"
         )
+    heights = [x.index[HEIGHT] if x.wavelength_um else k for k, x in enumerate(stack.images)]
+    if stack.wavelengths_um and stored:  # the user's own, one for each file
+        given = stored if len(given) > 1 else given
+    elif len(given) == max(heights) + 1 > 1:
+        given = [given[height] for height in heights]
     if len(given) not in (0, 1, count):
         raise ValueError(f"there are {len(given)} distances for {count} frames")
     if len(given) > 1 and geometry.step_um is not None:
@@ -102,7 +112,7 @@ def _distances_um(stack: Stack, geometry: Geometry, whole_stack: bool) -> list[f
     if len(given) == count:
         distances_um = given
     elif geometry.step_um is not None:
-        distances_um = [first_um + index * geometry.step_um for index in range(count)]
+        distances_um = [first_um + height * geometry.step_um for height in heights]
     elif spaced := stored or stack.heights_um:
         distances_um = [first_um + each - spaced[0] for each in spaced]
     elif whole_stack and count > 1:
@@ -117,18 +127,3 @@ def _distances_um(stack: Stack, geometry: Geometry, whole_stack: bool) -> list[f
         cause = "the spacing as stored" if geometry.step_um is None else "that --step"
         raise ValueError(f"{cause} puts a frame at {min(distances_um):g} µm from the sample")
     return distances_um
-
-
-def _still_background(
-    stack: Stack, frames: list[np.ndarray], dark: np.ndarray | float
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """The first height's median, and the frames with each other height's own exchanged for it."""
-    stills = [image.still() for image in stack.images if image.still]
-    if not stills:
-        raise ValueError("a median background needs a movie or a time-lapse")
-    first = stills[0] - dark
-    exchanged = [
-        dark + (frame - dark) * np.divide(first, own, out=np.ones_like(own), where=own > 0)
-        for frame, own in zip(frames[1:], (still - dark for still in stills[1:]), strict=True)
-    ]
-    return [frames[0], *(each.astype(np.float32) for each in exchanged)], stills[0]

@@ -3,6 +3,7 @@
 from unlensed.app.bench.setup import Setup
 from unlensed.app.modalities.given import Given
 from unlensed.app.modalities.holography.display import HOLOGRAM_DISPLAY
+from unlensed.app.modalities.holography.light import frame_count
 from unlensed.app.modalities.holography.loading import load_holograms
 from unlensed.app.modalities.holography.locating import locate_holograms
 from unlensed.app.modalities.holography.records import HOLOGRAM_RECORDS
@@ -23,6 +24,7 @@ HOLOGRAPHY = Modality[Holograms](
     setup=Setup,
     together=(HEIGHT,),
     frames_stand_alone=True,
+    frame_count=lambda stack, given: frame_count(stack, given.geometry),
     load=load_holograms,
     locate=_locate,
     result=hologram_result,

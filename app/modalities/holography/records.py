@@ -1,6 +1,7 @@
 """What `result.json` holds of holograms."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +12,12 @@ from unlensed.app.common.channels import Channel, Grid
 from unlensed.app.common.result import Result
 from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.given import Given
+from unlensed.app.modalities.holography.light import Light
 from unlensed.app.modalities.holography.loading import read_holograms
 from unlensed.app.modalities.holography.results import AMPLITUDE, OPTICAL_PATH, phase_channel
 from unlensed.app.modalities.recipe import Extras
 from unlensed.app.modalities.records import Record, Records, changed_fields
+from unlensed.reconstruction.colour.holograms import ColourHolograms
 from unlensed.reconstruction.core.saturation import saturated_share
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.optics import Optics
@@ -31,6 +34,9 @@ class _Facts(BaseModel):
     black_level: FiniteFloat = 0.0
     dark_applied: bool
     background_applied: bool
+    colours_um: list[FiniteFloat] = []
+    crosstalk: list[FiniteFloat] = []
+    wavelengths_um: list[FiniteFloat] = []
 
 
 def _facts(holograms: Holograms, result: Result, extras: Extras) -> Record:
@@ -38,6 +44,7 @@ def _facts(holograms: Holograms, result: Result, extras: Extras) -> Record:
         "extras": extras.model_dump(mode="json"),
         "optics": holograms.optics.model_dump(exclude_defaults=True)
         | {"medium_index": holograms.optics.medium_index},
+        **{key: values for key, values in _lights(holograms).items() if values},
         "given_distances_um": list(holograms.distances_um),
         "distances_um": result.report.get("distances_um", list(holograms.distances_um)),
         "black_level": holograms.black_level if holograms.dark is None else 0.0,
@@ -46,6 +53,19 @@ def _facts(holograms: Holograms, result: Result, extras: Extras) -> Record:
         "background_applied": holograms.background is not None,
         "advice": _saturation_advice(holograms, result),
     }
+
+
+def _lights(holograms: Holograms) -> dict[str, list[float]]:
+    colour = holograms if isinstance(holograms, ColourHolograms) else None
+    return {
+        "colours_um": list(colour.colours_um) if colour else [],
+        "crosstalk": list(colour.crosstalk) if colour else [],
+        "wavelengths_um": list(holograms.wavelengths_um or ()),
+    }
+
+
+def _as_kept(holograms: Holograms) -> Holograms:
+    return holograms if isinstance(holograms, ColourHolograms) else holograms.in_one_channel()
 
 
 def _saturation_advice(holograms: Holograms, result: Result) -> list[str]:
@@ -69,12 +89,20 @@ def _reload(stack: Stack, given: Given, record: Record) -> Holograms:
     stack = stack.part(record.get("first_frame", 1) - 1, len(distances_um))
     if len(stack.images) < len(distances_um):
         raise ValueError(f"{stack.origin['inputs'][0]} does not hold the frames of this result")
-    optics = Optics(**record["optics"])
-    return read_holograms(stack, distances_um, optics, given, record.get("black_level", 0.0))
+    colours_um, crosstalk = (tuple(record.get(key, ())) for key in ("colours_um", "crosstalk"))
+    if colours_um:  # frames that were kept are plain arrays, which say nothing of their mosaic
+        stack = replace(
+            stack, bayer=record.get("bayer"), in_turn=stack.in_turn or not stack.profile
+        )
+    light = Light(Optics(**record["optics"]), colours_um, crosstalk)
+    return read_holograms(stack, distances_um, light, given, record.get("black_level", 0.0))
 
 
 def _differences(record: Record, holograms: Holograms) -> Iterator[str]:
     yield from changed_fields(record["optics"], holograms.optics)
+    for key, values in _lights(holograms).items():
+        if record.get(key, []) != values:
+            yield key if key == "crosstalk" else "wavelength"
     if holograms.dark is None and record.get("black_level", 0) != holograms.black_level:
         yield "black level"
     if record.get("bayer", holograms.bayer) != holograms.bayer:
@@ -102,9 +130,9 @@ def _contents(folder: Path, record: Record) -> tuple[list[Channel], Grid]:
 HOLOGRAM_RECORDS = Records[Holograms](
     model=_Facts,
     facts=_facts,
-    shared=("optics",),
+    shared=("optics", "colours_um"),
     references=_references,
-    as_kept=Holograms.in_one_channel,
+    as_kept=_as_kept,
     reload=_reload,
     differences=_differences,
     place=_place,

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from unlensed.app.common.viewport import Box, Viewport
+from unlensed.reconstruction.colour.holograms import ColourHolograms
 from unlensed.reconstruction.holograms import Holograms
 
 _FULL_RESOLUTION_PIXELS = 2_000_000
@@ -28,7 +29,8 @@ def viewport_of(holograms: Holograms, visible: Box, screen_pixels: int = 0) -> V
         binning = math.ceil(math.sqrt(pixels / max(_OVERVIEW_PIXELS, screen_pixels)))
         binning = min(binning, *(stop - start for start, stop in spans))
     furthest_um = max(map(abs, holograms.distances_um))
-    margin = binning * holograms.optics.binned(binning).margin_px(furthest_um, max(holograms.shape))
+    optics = holograms.optics_in(0) if isinstance(holograms, ColourHolograms) else holograms.optics
+    margin = binning * optics.binned(binning).margin_px(furthest_um, max(holograms.shape))
     cuts, inner = [], []
     for (start, stop), size in zip(spans, holograms.shape, strict=True):
         snap = _SNAP_PX * binning
@@ -58,7 +60,13 @@ class Cutter:
     def cut(self, holograms: Holograms, viewport: Viewport) -> Holograms:
         sources = holograms.dark, holograms.background
         where = viewport.rows, viewport.columns, viewport.binning
-        if where == self._key and all(a is b for a, b in zip(sources, self._sources, strict=True)):
+        # Binned colours are unmixed, which takes the dark frame itself.
+        separable = viewport.binning == 1 or not isinstance(holograms, ColourHolograms)
+        if (
+            separable
+            and where == self._key
+            and all(a is b for a, b in zip(sources, self._sources, strict=True))
+        ):
             part = replace(holograms, dark=None, background=None).cut(*where)
             return replace(part, dark=self._references[0], background=self._references[1])
         part = holograms.cut(*where)
