@@ -25,6 +25,8 @@ class FrameGeometry:
     """The diameter of the disc over which the source's size spreads the intensity."""
     bandwidth_um: float = 0.0
     """The full width of the light's spectrum at half its height, in vacuum."""
+    source_um: float | None = None
+    """From a point source to the sample, as stated."""
 
     @classmethod
     def of(cls, optics: Optics, distance_um: float) -> Self:
@@ -36,4 +38,19 @@ class FrameGeometry:
             magnification=magnification,
             blur_um=optics.source_size_um * abs(distance_um) / source_um if source_um else 0.0,
             bandwidth_um=optics.bandwidth_um,
+            source_um=source_um and source_um - distance_um,
         )
+
+    def true_um(self, plain_um: float) -> float:
+        """How far from the sensor a sample is, whose fringes at this scale seem this far."""
+        if (near_um := self.source_um) is None:
+            return plain_um
+        source_um, on_sensor_um = near_um * self.magnification, plain_um * self.magnification**2
+        return source_um * on_sensor_um / (source_um + on_sensor_um)
+
+    def plain_um(self, true_um: float) -> float:
+        """The inverse of `true_um`."""
+        if (near_um := self.source_um) is None:
+            return true_um
+        source_um = near_um * self.magnification
+        return true_um * source_um / (source_um - true_um) / self.magnification**2

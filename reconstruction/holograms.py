@@ -82,6 +82,18 @@ class Holograms:
         """The first frame's pitch as the sample sees it, which is a result's unless upsampled."""
         return self.optics.pitch_um / self.optics.magnification(self.distances_um[0])
 
+    @property
+    def margin_px(self) -> int:
+        """How far around a part the frames hold light that passed through that part."""
+        most, distances_um = max(self.shape), enumerate(self.distances_um)
+        spread = max(self.optics_of(k).margin_px(abs(z), most) for k, z in distances_um)
+        scales = [each.magnification for each in self.geometries]
+        stretch = max(abs(scale / scales[0] - 1) for scale in scales)
+        off_axis = (
+            max(abs(self.optics.axis_y_um), abs(self.optics.axis_x_um)) / self.optics.pitch_um
+        )
+        return min(spread + math.ceil(stretch * (off_axis + most / 2)), most)
+
     def optics_of(self, index: int) -> Optics:
         """With this frame's own wavelength, and its own distance from the source."""
         optics = self.optics.raised(self.distances_um[index] - self.distances_um[0])
@@ -132,6 +144,12 @@ class Holograms:
     def intensity(self, image: np.ndarray) -> np.ndarray:
         """A frame or a reference as (y, x), from the pixels of a colour sensor that are lit."""
         return self._lit.merged(image) if self._lit else one_channel(image)
+
+    @property
+    def lit_sites(self) -> tuple[bool, ...] | None:
+        """Which of a mosaic's four sites see the light, unless all do."""
+        lit = tuple(map(bool, self._lit.weights)) if self.bayer and self._lit else ()
+        return None if all(lit) else lit
 
     @cached_property
     def _lit(self) -> LitPixels | None:

@@ -25,11 +25,11 @@ def corrected(given: Measurement, monitor: Monitor, *, align: bool = True) -> Me
         if not (better := aligned(given, monitor)):
             advice.append("The frames have no fringes in common, so they were not aligned.")
         measurement = better or given
-    errors_um = np.subtract(measurement.distances_um, given.distances_um)
-    if np.abs(errors_um).max() > _SUSPECT_SHARE * np.ptp(given.distances_um) > 0:
+    errors_um = np.subtract(measurement.heights_um, given.heights_um)
+    if np.abs(errors_um).max() > _SUSPECT_SHARE * np.ptp(given.heights_um) > 0:
         advice.append("The heights are far from those given. Check the spacing.")
     corrections = {
-        "distances_um": np.round(measurement.distances_um, 3).tolist(),
+        "distances_um": np.round(measurement.heights_um, 3).tolist(),
         "height_errors_um": errors_um.round(3).tolist(),
         "drift_down_right_px": [
             [round(shift / given.optics.pitch_um, 3) for shift in plane.shift_um]

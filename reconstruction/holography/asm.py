@@ -25,9 +25,14 @@ def run(
     with _one_at_a_time:
         refocuser = _latest_refocuser(holograms.shape, holograms.optics, settings.pad, device)
         refocuser.distance_um = holograms.distances_um[0]
-        return Reconstruction(
-            refocuser.planes(image), advice=(*doubts, _TWIN), in_intensity=True, reliable=False
-        )
+        planes = refocuser.planes(image)
+    return Reconstruction(
+        planes,
+        advice=(*doubts, _TWIN),
+        in_intensity=True,
+        reliable=False,
+        pitch_um=holograms.sample_pitch_um if holograms.optics.source_distance_um else None,
+    )
 
 
 @lru_cache(maxsize=1)

@@ -1,6 +1,7 @@
 """The light that no sample has touched."""
 
 import math
+from dataclasses import replace
 
 import torch
 from torch.nn import functional
@@ -49,9 +50,8 @@ def evenly_lit(measurement: Measurement) -> tuple[Measurement, torch.Tensor]:
     level = beam * functional.interpolate(rest, blocks, mode="bicubic")
     level = level.clamp_(min=_DIMMEST**2).sqrt_()
     light = functional.interpolate(level, first.shape, mode="bilinear")[0, 0]
-    for plane in measurement.planes:
-        plane.amplitude.div_(light)
-    return measurement, light
+    measurement.divide_by_light_(light)
+    return replace(measurement, sensed=None), light
 
 
 def _gaussian_beam(intensity: torch.Tensor) -> torch.Tensor:

@@ -37,16 +37,15 @@ def edge_scores(pyramid: Pyramid, distances_um: np.ndarray, monitor: Monitor) ->
             octaves = octaves.clip(max=0)
         weight = 1 - np.abs(octaves) / 2
         if (used := weight > 0).any():
-            scores = _kurtosis(busiest(level, _SIDE_PX), level.optics, distances_um[used], monitor)
+            scores = _scores(busiest(level, _SIDE_PX), level.optics, distances_um[used], monitor)
             total[used] += weight[used] * np.log(scores.clip(min=0) + _CHANCE)
             weights[used] += weight[used]
     return np.exp(total / weights) - _CHANCE
 
 
-def _kurtosis(
+def _scores(
     intensity: Tensor, optics: Optics, distances_um: np.ndarray, monitor: Monitor
 ) -> np.ndarray:
-    """Of the field, less that of complex noise."""
     height, width = intensity.shape
     grid = fft.fast_size(height + _MARGIN_PX), fft.fast_size(width + _MARGIN_PX)
     fringes = _equalised(intensity, optics, grid)
@@ -55,18 +54,28 @@ def _kurtosis(
     for distance_um in distances_um.tolist():
         monitor(Step(0))
         field = fft.ifft_(propagator.transfer(-distance_um).mul_(spectrum))[:height, :width]
-        power = (field.real * field.real).addcmul_(field.imag, field.imag).flatten()
-        scores.append(power.dot(power) * len(power) / (power.sum().square() + 1e-20) - 2)
+        scores.append(kurtosis(field))
     return torch.stack(scores).cpu().numpy()
+
+
+def kurtosis(field: Tensor) -> Tensor:
+    """Less that of complex noise."""
+    power = (field.real * field.real).addcmul_(field.imag, field.imag).flatten()
+    return power.dot(power) * len(power) / (power.sum().square() + 1e-20) - 2
+
+
+def whitened_(spectrum: Tensor, optics: Optics, lowest: float = _LOWEST) -> Tensor:
+    """With all frequencies equally strong, but for noise and those below a share of the top."""
+    rings = Rings((len(spectrum), spectrum.shape[1]), optics, spectrum.device, 1)
+    trend, signal = rings.envelope(rings.sums(log_power(spectrum)))
+    high = 1 - torch.exp(-((rings.frequency / rings.frequency[-1] / lowest) ** 2))
+    gain = functional.pad(torch.exp(-trend / 2) * signal.sqrt() * high, (0, 1)).float()
+    return spectrum.mul_(gain[rings.index])
 
 
 def _equalised(intensity: Tensor, optics: Optics, grid: tuple[int, int]) -> Tensor:
     spectrum = fft.fft_(pad(intensity - intensity.mean(), grid) + 0j)
-    rings = Rings(grid, optics, intensity.device, 1)
-    trend, signal = rings.envelope(rings.sums(log_power(spectrum)))
-    high = 1 - torch.exp(-((rings.frequency / rings.frequency[-1] / _LOWEST) ** 2))
-    gain = functional.pad(torch.exp(-trend / 2) * signal.sqrt() * high, (0, 1)).float()
-    fringes = fft.ifft_(spectrum.mul_(gain[rings.index])).real
+    fringes = fft.ifft_(whitened_(spectrum, optics)).real
     fringes = fringes[: intensity.shape[0], : intensity.shape[1]]
     power = blurred(fringes.square(), _FRINGE_PX)
     # In a shadow there is no reference wave, so what looks like fringes is the sample's speckle.

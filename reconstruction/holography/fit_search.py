@@ -96,13 +96,15 @@ def gain_by_reversing(measurement: Measurement, monitor: Monitor) -> float:
     An error that both distances share cancels, as does a cost's trend with distance.
     """
     pairs = zip(measurement.planes, measurement.planes[::-1], strict=True)
-    pair = max(pairs, key=lambda two: two[0].distance_um - two[1].distance_um)
+    pair = max(pairs, key=lambda two: two[0].height_um - two[1].height_um)
+    scales = np.array([plane.geometry.magnification for plane in pair])
     distances_um, gain = np.array([plane.distance_um for plane in pair]), 0.0
     middle_um = math.sqrt(abs(distances_um.prod()))
     pyramids = (Pyramid(Measurement((plane,), measurement.optics)) for plane in pair)
     patches = [patch_for(pyramid, middle_um, monitor) for pyramid in pyramids]
     for kind in [compact] if patches[0].is_shaded() else [compact, clear]:
         for own, patch in enumerate(patches):
-            costs = patch.costs(kind, distances_um, _SHORT_FIT)
+            # At the other's distance, a frame would have the other's magnification too.
+            costs = patch.costs(kind, distances_um * (scales / scales[own]) ** 2, _SHORT_FIT)
             gain += float(costs[own] - costs[1 - own])
     return gain

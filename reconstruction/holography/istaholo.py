@@ -9,6 +9,7 @@ from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.alignment import corrected
 from unlensed.reconstruction.holography.background import evenly_lit, with_clear_background
 from unlensed.reconstruction.holography.broad_phase import broad_phase
+from unlensed.reconstruction.holography.cone import on_sample
 from unlensed.reconstruction.holography.forward_model import ForwardModel, layout
 from unlensed.reconstruction.holography.measurement import MIN_SIDE_PX, Measurement
 from unlensed.reconstruction.holography.network_field import network_field
@@ -32,17 +33,20 @@ def run(
     if len(holograms.frames) > 1 and not network.uses_optics:
         holograms = holograms.only(0)
         advice = (f"{metadata.architecture.network} takes one height, so it took the first.",)
+    optics = holograms.optics.at_sample(holograms.distances_um[0])
     # Pixels under a quarter of a wavelength hold nothing that pixels twice as wide would not.
     halvings, most = 0, max(metadata.coverage["wavelength_px"][1], 2)
     while (
-        geometry_of(holograms.optics.binned(2**halvings), 0)["wavelength_px"] > most
+        geometry_of(optics.binned(2**halvings), 0)["wavelength_px"] > most
         and min(holograms.shape) >> halvings >= 2 * MIN_SIDE_PX
     ):
         halvings += 1
-    check_coverage(metadata, holograms.optics.binned(2**halvings), holograms.distances_um)
+    distances_um = [each.distance_um for each in holograms.geometries]
+    check_coverage(metadata, optics.binned(2**halvings), distances_um)
     measurement = Measurement.of(holograms, device, before := within(monitor, 0, 0))
     if len(measurement.planes) > 1:
         measurement = corrected(measurement, before)
+    whole = replace(measurement, sensed=None) if measurement.source else None
     for _ in range(halvings):
         measurement = measurement.halved()
     measurement, light = evenly_lit(measurement)
@@ -60,4 +64,5 @@ def run(
         planes = functional.interpolate(planes[None], scale_factor=2**halvings, mode="bicubic")
         rows, columns = planes.shape[-2:]
         planes = functional.pad(planes, (0, width - columns, 0, height - rows), "replicate")[0]
-    return replace(result, planes=planes)
+    result = replace(result, planes=planes)
+    return on_sample(result, whole) if whole else result

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ import torch
 from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.core.compute import choose_device, upload, zeros
 from unlensed.reconstruction.core.cpu_filter import CpuFilter
+from unlensed.reconstruction.holography.cone import Cone
 from unlensed.reconstruction.holography.padding import pad, pad_strips
+from unlensed.reconstruction.holography.projection import Projection, is_wide
 from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
 
@@ -20,6 +23,9 @@ class Refocuser:
 
     Build it once and call it for each frame; assign to `distance_um` to refocus. With `pad=False`
     the frame is taken as periodic, which is faster but wraps fringes around the edges.
+
+    `light` takes the other fields of `Optics`. Under a point source, U has pixels of
+    `sample_pitch_um`, which follows the distance.
     """
 
     def __init__(
@@ -45,7 +51,9 @@ class Refocuser:
         self.device = choose_device(device)
         self._pad = pad
         self._lock = threading.Lock()
+        self._plain: tuple[tuple[int, int], float] | None = None
         self._grid = (0, 0)
+        self._cone: Cone | None = None
         self._prepared_um: float | None = None
         self._cpu_filter: CpuFilter | None = None
         self.distance_um = distance_um
@@ -61,13 +69,20 @@ class Refocuser:
             raise ValueError(
                 f"{distance_um} µm is not a distance within {MAX_DISTANCE_UM / 1e6:g} m"
             )
+        self.optics.magnification(distance_um)  # refuses a sample behind the source
         self._distance_um = float(distance_um)
+
+    @property
+    def sample_pitch_um(self) -> float:
+        return self.optics.pitch_um / self.optics.magnification(self._distance_um)
 
     def amplitude(self, frame: np.ndarray) -> np.ndarray:
         """|U| as float32."""
         frame = self._checked(frame)
-        if fft.uses_ducc(self.device):
-            return _finite(self._filter_on_cpu(frame, magnitude=True))
+        with self._lock:
+            self._prepare()
+            if self._cpu_filter and not self._cone:
+                return _finite(self._filter_on_cpu(frame, magnitude=True))
         return _finite(torch.hypot(*self.planes(upload(frame, self.device))).cpu().numpy())
 
     def phase(self, frame: np.ndarray) -> np.ndarray:
@@ -84,25 +99,42 @@ class Refocuser:
 
     def planes(self, image: torch.Tensor) -> torch.Tensor:
         """The real and imaginary parts of U, for an image that is already on the device."""
-        if fft.uses_ducc(self.device):
-            return torch.from_numpy(self._filter_on_cpu(image.numpy(), magnitude=False))
         with self._lock:
             self._prepare()
-            planes = fft.filter_even(pad(image, self._grid), self._quadrant)
+            if not self._cone:
+                return self._filtered(image)
+            return self._cone.on_sample(
+                self._filtered(self._projection.projected(image.float())[0])
+            )
+
+    def _filtered(self, image: torch.Tensor) -> torch.Tensor:
+        if self._cpu_filter:
+            return torch.from_numpy(self._filter_on_cpu(image.numpy(), magnitude=False))
+        planes = fft.filter_even(pad(image, self._grid), self._quadrant)
         return planes[:, : self.shape[0], : self.shape[1]]
+
+    @cached_property
+    def _projection(self) -> Projection:
+        return Projection(self.optics, self.shape, self.device)
 
     def _prepare(self) -> None:
         if (distance_um := self._distance_um) == self._prepared_um:
             return
-        self._prepared_um = None  # the work may fail halfway, as when a GPU fills up
+        self._prepared_um = self._cone = None  # the work may fail halfway, as when a GPU fills up
         grid = padded_shape(self.shape, self.optics, distance_um) if self._pad else self.shape
-        if grid != self._grid:
+        optics = self.optics.at_sample(distance_um)
+        if (grid, optics.pitch_um) != self._plain:
             # Transposed, as the CPU's filter reads the response column by column.
             frame_shape = self.shape[::-1] if self._pad else None
-            self._propagator = Propagator(grid[::-1], self.optics, self.device, frame_shape)
+            self._propagator = Propagator(grid[::-1], optics, self.device, frame_shape)
+            self._plain = grid, optics.pitch_um
+        if grid != self._grid:
             self._cpu_filter = CpuFilter(grid) if fft.uses_ducc(self.device) else None
             self._grid = grid
-        blocks = self._propagator.quadrant_blocks(-distance_um)
+        if is_wide(self.optics, self.shape, distance_um):
+            self._cone = Cone(self.optics, distance_um, self._projection)
+        plain_um = distance_um / self.optics.magnification(distance_um)
+        blocks = self._propagator.quadrant_blocks(-plain_um)
         if self._cpu_filter:
             for columns, *parts in blocks:
                 self._cpu_filter.set_responses(columns, parts)
@@ -113,14 +145,12 @@ class Refocuser:
         self._prepared_um = distance_um
 
     def _filter_on_cpu(self, frame: np.ndarray, *, magnitude: bool) -> np.ndarray:
-        with self._lock:
-            self._prepare()
-            assert self._cpu_filter
-            right, below = frame[:, :0], frame[:0]
-            if self._pad:
-                strips = pad_strips(upload(frame, self.device), self._grid)
-                right, below = (strip.numpy() for strip in strips)
-            return self._cpu_filter.apply(frame, right, below, magnitude=magnitude)
+        assert self._cpu_filter
+        right, below = frame[:, :0], frame[:0]
+        if self._pad:
+            strips = pad_strips(upload(frame, self.device), self._grid)
+            right, below = (strip.numpy() for strip in strips)
+        return self._cpu_filter.apply(frame, right, below, magnitude=magnitude)
 
     def _checked(self, frame: np.ndarray) -> np.ndarray:
         frame = np.asarray(frame)

@@ -88,10 +88,10 @@ def is_reversed(measurement: Measurement, monitor: Monitor) -> bool:
 
     A round sample has rings of its own, which may favour either order, so fits must agree.
     """
-    distances_um = measurement.distances_um
-    if distances_um == distances_um[::-1]:
+    heights_um = measurement.heights_um
+    if np.allclose(heights_um, heights_um[::-1], rtol=1e-9):
         return False
-    nearest_um = min(distances_um)
+    nearest_um = min(measurement.distances_um)
     trials = trial_distances(measurement, 0.8 * nearest_um, 1.2 * nearest_um)
     given, opposite = (
         ring_scores(order, [z + order.distances_um[0] - nearest_um for z in trials], monitor)
