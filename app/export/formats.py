@@ -11,7 +11,7 @@ from unlensed.app.common.series import Series
 from unlensed.app.export.arrays import write_mat, write_npz, write_zarr
 from unlensed.app.export.figure import write_figure
 from unlensed.app.export.movie import write_movie
-from unlensed.app.export.settings import FIGURES, FORMATS, ExportSettings
+from unlensed.app.export.settings import FIGURE_LAYOUT, FIGURES, FORMATS, ExportSettings
 from unlensed.app.export.sources import open_series, swept
 from unlensed.app.export.views import cropped
 from unlensed.app.modalities.given import Geometry
@@ -30,7 +30,7 @@ _SPELLINGS = {
 }
 _USES: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("channel", "colours", "levels", "crop", "scale_bar"), (*FIGURES, ".mp4")),
-    **dict.fromkeys(("width", "dpi", "font_size", "columns", "letters"), tuple(FIGURES)),
+    **dict.fromkeys(FIGURE_LAYOUT, tuple(FIGURES)),
     "rate": (".mp4",),
     "line": (".csv",),
 }

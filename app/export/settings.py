@@ -20,6 +20,7 @@ FORMATS = {
     ".mp4": "Movie",
     ".csv": "Line profile",
 }
+FIGURE_LAYOUT = "width", "dpi", "font_size", "columns", "letters"
 AUTOMATIC = "auto"
 _MAPS = get_args(ColourMap)
 

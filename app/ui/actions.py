@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from unlensed.app.common.log import log_path
 from unlensed.app.ui.dialogs import help_dialogs
+from unlensed.app.ui.dialogs.device_page import Drivers, load_drivers
 from unlensed.app.ui.dialogs.export_dialog import ExportDialog
 from unlensed.app.ui.dialogs.figure_dialog import FigureDialog
 from unlensed.app.ui.dialogs.setup_dialog import SetupDialog
@@ -35,6 +36,7 @@ class Actions(QObject):
         super().__init__(window)
         self._window, self.all = window, list[QAction]()
         self.training: TrainingDialog | None = None
+        self._is_setting_up = False
         session, viewer, add = window.session, window.viewer, self.add
         scrubber = window.opened_panel.time_point
         self.open_images = add("Open images or a video…", "image-outline", self._choose_images, "O")
@@ -83,9 +85,8 @@ class Actions(QObject):
             action.setCheckable(True)
         for signal in (session.changed, window.source.switched, viewer.scene_shown):
             signal.connect(self._show_state)
+        session.changed.connect(self._watch_for_escape)
         self._show_state()
-        if application := QApplication.instance():
-            application.installEventFilter(self)
 
     def add(self, text: str, icon_name: str, act: Callable[[], object], key: str = "") -> QAction:
         """`key` goes with Ctrl."""
@@ -124,9 +125,17 @@ class Actions(QObject):
                 session.stop()
         return False
 
+    def _watch_for_escape(self) -> None:
+        """Only while there is something to stop, as the filter slows every widget."""
+        if application := QApplication.instance():
+            application.removeEventFilter(self)
+            if self._window.session.can_be_stopped:
+                application.installEventFilter(self)
+
     def _show_state(self) -> None:
         session, has_scene = self._window.session, bool(self._window.viewer.scene)
-        idle = not session.activity
+        idle = not (session.activity or self._is_setting_up)
+        self.live.setChecked(session.live)
         self.connection.setText("Disconnect" if session.bench else "Connect")
         for action in (self.connection, self.set_up, self.open_run, self.open_images):
             action.setEnabled(idle)
@@ -137,7 +146,6 @@ class Actions(QObject):
             action.setEnabled(has_scene)
         for action in (self.save, self.focus):
             action.setEnabled(self._window.focus_bar.isEnabled() and has_scene)
-        self.live.setChecked(session.live)
 
     def _toggle_live(self) -> None:
         source = self._window.source
@@ -173,15 +181,21 @@ class Actions(QObject):
         )
 
     def _set_up(self) -> None:
-        window = self._window
+        window, session = self._window, self._window.session
 
-        def show() -> None:
-            dialog = SetupDialog(window.session, window.worker, window)
-            dialog.finished.connect(lambda: window.tasks.post(window.toggle_connection))
-            dialog.open()
+        def reconnect() -> None:
+            self._is_setting_up = False
+            window.use_bench(session.bench_name)
+
+        def build(drivers: Drivers) -> None:
+            dialog = SetupDialog(session, window.worker, window)
+            dialog.finished.connect(lambda: window.tasks.post(reconnect))
+            self._is_setting_up = True
+            self._show_state()
+            window.tasks.in_slices(dialog.build(drivers), dialog.open)
 
         window.opened_panel.stop_replay()
-        window.session.disconnect_bench(show)
+        session.disconnect_bench(lambda: session.occupy("Finding the drivers", load_drivers, build))
 
     def _choose_run(self) -> None:
         window, title = self._window, "Open a run, a result or a folder of images"
@@ -210,12 +224,20 @@ class Actions(QObject):
 
     def _train(self) -> None:
         window, panel = self._window, self._window.reconstruction_panel
-        if not self.training:
-            home = window.record_panel.typed_folder
-            self.training = TrainingDialog(window, window.tasks, home, panel.device.currentData)
-            self.training.weights_chosen.connect(panel.use_weights)
-        opened = window.opened_panel.frames
-        if run := opened.paths[0] if opened and opened.profile else window.session.last_run:
-            self.training.add_run(run)
-        self.training.show()
-        self.training.raise_()
+
+        def show(dialog: TrainingDialog) -> None:
+            self.training, opened = dialog, window.opened_panel.frames
+            self.train.setEnabled(True)
+            if run := opened.paths[0] if opened and opened.profile else window.session.last_run:
+                dialog.add_run(run)
+            dialog.show()
+            dialog.raise_()
+
+        if self.training:
+            show(self.training)
+            return
+        home = window.record_panel.typed_folder
+        dialog = TrainingDialog(window, window.tasks, home, panel.device.currentData)
+        dialog.weights_chosen.connect(panel.use_weights)
+        self.train.setEnabled(False)
+        window.tasks.in_slices(dialog.build_pages(), lambda: show(dialog))

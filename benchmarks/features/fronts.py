@@ -103,6 +103,7 @@ class Desk:
     def train(self, folder: Path, steps: int, batch: int) -> float:
         self.window.record_panel.place.fill("folder", folder)
         self.window.tools.train.trigger()
+        spin(lambda: self.window.tools.training)
         dialog = self.window.tools.training
         dialog.data.fill("folder", "simulated")
         dialog.usual.fill_all({"steps": steps})

@@ -74,6 +74,17 @@ class User:
         box.button(button).click()
         return text
 
+    def dialog(self, action, kind):
+        """The one that an action opens."""
+
+        def shown():
+            return [each for each in self.window.findChildren(kind) if each.isVisible()]
+
+        self.wait(action.isEnabled)
+        action.trigger()
+        self.wait(shown)
+        return shown()[0]
+
     def pick(self, folder):
         (dialog,) = (each for each in self.window.findChildren(QFileDialog) if each.isVisible())
         assert not dialog.isModal()  # or Stop would be out of reach

@@ -7,6 +7,7 @@ import tifffile
 from tests.helpers import profile, run_command
 from unlensed.app import api
 from unlensed.app.bench.bench import Bench
+from unlensed.app.ui.dialogs.training_dialog import TrainingDialog
 from unlensed.app.ui.widgets.steps import Step
 
 
@@ -109,8 +110,7 @@ def test_a_result_of_a_later_frame_of_a_run_can_be_computed_again(user, tmp_path
 def test_from_a_run_to_ones_own_weights_in_the_live_view(user):
     run = recorded(user.folder / "run", "300x200", heights=2, step_um=50)
     window = user.open()
-    window.tools.train.trigger()
-    dialog = window.tools.training
+    dialog = user.dialog(window.tools.train, TrainingDialog)
     dialog.add_run(run)
     for key, text in (("patches", "9"), ("side", "48")):
         user.type(dialog.patches.editors[key], text)

@@ -338,9 +338,7 @@ def test_setting_up_a_genicam_camera_and_a_stage(user, monkeypatch):
     monkeypatch.setenv("GENICAM_GENTL64_PATH", genicam.__path__[0])
     with closing(EMULATED["asi"]()) as rig:
         window = user.open("simulated")
-        window.tools.set_up.trigger()
-        user.wait(lambda: window.findChild(SetupDialog))
-        dialog = window.findChild(SetupDialog)
+        dialog = user.dialog(window.tools.set_up, SetupDialog)
         user.click(dialog.search)
         user.wait(lambda: "Viky, serial number 1" in dialog.message.text())
         dialog.pages["stage"].choose("asi")

@@ -30,9 +30,7 @@ def test_a_whole_day(user, tmp_path):
     measure = window.measure_bar
 
     # Set up.
-    window.tools.set_up.trigger()
-    user.wait(lambda: window.findChild(SetupDialog))
-    dialog = window.findChild(SetupDialog)
+    dialog = user.dialog(window.tools.set_up, SetupDialog)
     dialog.pages["camera"].form.fill("sample", "cells")
     dialog.forms["capture"].fill("region", "480x400")
     dialog.forms["capture"].fill("exposure", "1ms")

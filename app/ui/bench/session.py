@@ -60,7 +60,8 @@ class Session(QObject):
         self.last_run: Path | None = None
         self._cancel = Event()
         self._seen = 0
-        self._reading_stage = False
+        self._reading_stage = self._seen_moving = False
+        self._moves = 0
         self._stack: list[tuple[Frame, Shot]] = []
         self._reports = deque[Progress]()
         self._report_due = 0.0
@@ -78,6 +79,11 @@ class Session(QObject):
     @property
     def live(self) -> bool:
         return bool(self.bench and self.bench.camera.live)
+
+    @property
+    def can_be_stopped(self) -> bool:
+        """Whether anything is going on, or about to. `changed` follows it."""
+        return bool(self.activity or self._moves or self._seen_moving)
 
     def connect_bench(self, profile: Profile) -> None:
         """In place of any that is connected."""
@@ -130,7 +136,13 @@ class Session(QObject):
                     raise Cancelled
                 work(stage)
 
-        self.tasks.run(unless_stopped, ended=self.changed.emit)
+        def ended() -> None:
+            self._moves -= 1
+            self.changed.emit()
+
+        self._moves += 1
+        self.changed.emit()
+        self.tasks.run(unless_stopped, ended=ended)
 
     def take(self, activity: str, work: Callable[[Bench, Event], object]) -> None:
         """Something that needs the bench to itself. The event is set by Stop."""
@@ -256,8 +268,14 @@ class Session(QObject):
             with suppress(DeviceError):  # the stage's doubt shows it
                 stage.refresh_if_idle()
 
+        def ended() -> None:
+            self._reading_stage = False
+            if self._seen_moving != (moving := stage.under_way):  # as by a joystick
+                self._seen_moving = moving
+                self.changed.emit()
+
         self._reading_stage = True
-        self.tasks.run(read, ended=lambda: setattr(self, "_reading_stage", False))
+        self.tasks.run(read, ended=ended)
 
     def _take_reports(self) -> None:
         """All that the recording has reported since the last time, with one redraw."""

@@ -1,6 +1,7 @@
 """A choice of driver, and that driver's form."""
 
-from typing import Any
+from contextlib import suppress
+from typing import Any, get_args
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
@@ -12,11 +13,23 @@ from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.drivers.registry import Kind, driver_class, driver_names
 
+Drivers = dict[Kind, list[str]]
+
+
+def load_drivers() -> Drivers:
+    """Their names. It imports them too, which is slow, so call it off the event loop."""
+    drivers: Drivers = {kind: driver_names(kind) for kind in get_args(Kind)}
+    for kind, names in drivers.items():
+        for name in names:
+            with suppress(Exception):  # it is reported if the user chooses it
+                driver_class(kind, name)
+    return drivers
+
 
 class DevicePage(QWidget):
     driver_changed = Signal()
 
-    def __init__(self, kind: Kind, table: dict[str, Any], tasks: Tasks) -> None:
+    def __init__(self, kind: Kind, names: list[str], table: dict[str, Any], tasks: Tasks) -> None:
         super().__init__()
         self._kind, self._tasks = kind, tasks
         self._typed = {table.get("driver"): {k: x for k, x in table.items() if k != "driver"}}
@@ -25,7 +38,7 @@ class DevicePage(QWidget):
         self.form: Form[Any] | None = None
         self.driver = Choice()
         self.driver.setMaxVisibleItems(20)
-        for name in [*([] if kind == "camera" else [None]), *driver_names(kind)]:
+        for name in [*([] if kind == "camera" else [None]), *names]:
             self.driver.addItem(driver_in_words(kind, name), name)
         self.choose(table.get("driver"))
         self._layout = form_layout(self, margin=0)

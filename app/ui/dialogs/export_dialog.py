@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QDialog, QVBoxLayout, QWidget
 from unlensed.app.common.line import Line
 from unlensed.app.common.pictures import ColourMap
 from unlensed.app.export.formats import applies, format_of
-from unlensed.app.export.settings import FORMATS, ExportSettings
+from unlensed.app.export.settings import FIGURE_LAYOUT, FORMATS, ExportSettings
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.storage.files import unused
 from unlensed.app.ui.model.levels import RAW
@@ -22,6 +22,7 @@ from unlensed.app.ui.view.work_bar import WorkBar
 from unlensed.app.ui.widgets.controls import (
     Choice,
     Remark,
+    add_to,
     button,
     field_label,
     form_layout,
@@ -65,7 +66,9 @@ class ExportDialog(QDialog):
         self.format = Choice()
         views = viewer.picture.views if viewer.picture else ()
         self.form = Form(
-            ExportSettings, suggestions={"channel": views, "colours": get_args(ColourMap)}
+            ExportSettings,
+            without=FIGURE_LAYOUT,
+            suggestions={"channel": views, "colours": get_args(ColourMap)},
         )
         offered = [_What.PICTURE]
         if self._saved:
@@ -83,7 +86,8 @@ class ExportDialog(QDialog):
         choices.addRow(field_label("Format"), self.format)
         start = button("Export…", "Choose a new file's name", self._choose, primary=True)
         layout = QVBoxLayout(self)
-        layout.addWidget(scrolling(top, self.form, steady=True))
+        layout.addWidget(page := scrolling(steady=True))
+        add_to(page, top, self.form)
         layout.addWidget(self.message)
         layout.addWidget(
             row(start, button("Close", "", self.reject)), alignment=Qt.AlignmentFlag.AlignRight

@@ -22,7 +22,7 @@ from unlensed.app.common.fields import from_user, plain_key
 from unlensed.app.common.pictures import ColourMap, plain_number
 from unlensed.app.export.figure import FigurePreview
 from unlensed.app.export.formats import format_of
-from unlensed.app.export.settings import AUTOMATIC, FIGURES, ExportSettings
+from unlensed.app.export.settings import AUTOMATIC, FIGURE_LAYOUT, FIGURES, ExportSettings
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.storage.files import unused
 from unlensed.app.ui.model.view_model import PictureState
@@ -46,7 +46,7 @@ from unlensed.app.worker.client import Ticket, Worker
 from unlensed.app.worker.jobs import ExportJob, FigureJob, SaveJob, Stored
 from unlensed.app.worker.process import Update
 
-_LAYOUT = "width", "dpi", "font_size", "columns", "scale_bar", "letters"
+_LAYOUT = *FIGURE_LAYOUT, "scale_bar"
 _REST_MS = 150
 
 

@@ -1,7 +1,7 @@
 """Walks the user through a bench's devices and optics, tests them, and saves its profile."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -27,7 +27,7 @@ from unlensed.app.bench.setup import setup_models
 from unlensed.app.common.errors import explain
 from unlensed.app.common.quantities import LENGTH
 from unlensed.app.ui.bench.session import Session
-from unlensed.app.ui.dialogs.device_page import DevicePage
+from unlensed.app.ui.dialogs.device_page import DevicePage, Drivers
 from unlensed.app.ui.model.scene import PLACEHOLDER_DISTANCE_UM
 from unlensed.app.ui.model.setting_up import ZeroSearch, try_out, zero_search
 from unlensed.app.ui.model.wording import OPTICS_FOLDS
@@ -35,6 +35,7 @@ from unlensed.app.ui.widgets.bench_drawing import BenchDrawing
 from unlensed.app.ui.widgets.controls import (
     Folded,
     Remark,
+    add_to,
     button,
     heading,
     plain_label,
@@ -45,12 +46,10 @@ from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.theme import AMBER
 from unlensed.app.worker.client import Ticket, Worker
 from unlensed.drivers.camera.gentl import find_cameras
-from unlensed.drivers.registry import Kind
 from unlensed.reconstruction.result import Focus
 from unlensed.resources.settings import Settings
 
 _DISTANCE = "distance_at_zero"
-_KINDS: tuple[Kind, ...] = ("camera", "stage", "light")
 _PARTS = {"light": "Light", "sample": "Sample", "camera": "Sensor", "distance": "Sample to sensor"}
 _BY_HAND = (
     "You will be asked to set each height by hand. The first request is a run-up, a little nearer "
@@ -85,15 +84,23 @@ class SetupDialog(QDialog):
     def __init__(self, session: Session, worker: Worker, parent: QWidget) -> None:
         super().__init__(parent)
         self._session, self._worker = session, worker
-        self._path = path = profile_path(session.bench_name)
+        self._path = profile_path(session.bench_name)
         self._cancel, self._is_busy = Event(), False
         self._ticket: Ticket | None = None
         self.setWindowTitle("Set up the bench")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.pages: dict[str, DevicePage] = {}
+        self.forms: dict[str, Form[Any]] = {}
+
+    def build(self, drivers: Drivers) -> Iterator[None]:
+        """Make its pages, with pauses for the event loop."""
+        session, path = self._session, self._path
         tables = profile_to_tables(session.profile) if session.profile else {}
         self._setups = setup_models()
-        self.pages = {x: DevicePage(x, tables.get(x, {}), session.tasks) for x in _KINDS}
-        self._make_forms(tables)
+        for kind, names in drivers.items():
+            yield
+            self.pages[kind] = DevicePage(kind, names, tables.get(kind, {}), session.tasks)
+        yield from self._make_forms(tables)
         self._was_simulated = (self.pages["camera"].name or "").startswith("simulated")
         self._unchecked = set[str]()
         """The steps whose values came from a simulated bench, until the user has seen them."""
@@ -115,7 +122,7 @@ class SetupDialog(QDialog):
         self.next = button("Next", "", self._next)
         self.save = button("Save and connect", f"Save to {path}", self._save, primary=True)
         self._steps = self._make_steps()
-        self._lay_out()
+        yield from self._lay_out()
         for name, box in self.is_of.items():
             box.setChecked(name in tables)
             box.toggled.connect(self._show_state)
@@ -136,15 +143,19 @@ class SetupDialog(QDialog):
     def profile(self) -> Profile:
         return profile_from_tables(self._tables(), self._path.parent)
 
-    def _make_forms(self, tables: dict[str, Any]) -> None:
+    def _make_forms(self, tables: dict[str, Any]) -> Iterator[None]:
         optics = dict(tables.get("optics", {}))
         at_zero = {_DISTANCE: optics.pop(_DISTANCE, None)}
         models = {key: model for key, model in (TABLES | self._setups).items() if key != "optics"}
-        self.forms: dict[str, Form[Any]] = {
-            **{key: Form(model, tables.get(key)) for key, model in models.items()},
-            "optics": Form(TABLES["optics"], optics, without=[_DISTANCE], folds=OPTICS_FOLDS),
-            "distance": Form(TABLES["optics"], at_zero, only=[_DISTANCE]),
-        }
+        for key, model in models.items():
+            yield
+            self.forms[key] = Form(model, tables.get(key))
+        yield
+        self.forms["optics"] = Form(
+            TABLES["optics"], optics, without=[_DISTANCE], folds=OPTICS_FOLDS
+        )
+        yield
+        self.forms["distance"] = Form(TABLES["optics"], at_zero, only=[_DISTANCE])
         is_own = self._path.exists() and self._path == Path(self._session.bench_name or self._path)
         self.name = Form(_Name, {"name": tables.get("name")} if is_own else {})
         self.standing = Form(_Standing)
@@ -204,17 +215,11 @@ class SetupDialog(QDialog):
             ),
         }
 
-    def _lay_out(self) -> None:
+    def _lay_out(self) -> Iterator[None]:
         self.list, self._stack, self.drawing = QListWidget(), QStackedWidget(), BenchDrawing()
         self.list.setObjectName("steps")
         self.list.setFixedWidth(self.drawing.minimumWidth())
         self.message = Remark()
-        for step in self._steps.values():
-            self.list.addItem(step.title)
-            purpose = plain_label(step.purpose, wrap=True)
-            self._stack.addWidget(
-                scrolling(heading(step.title), purpose, *step.contents, steady=True)
-            )
         buttons, grid = QHBoxLayout(), QGridLayout(self)
         for widget in (self.test, self.back, self.next, self.save):
             buttons.addWidget(widget)
@@ -227,6 +232,12 @@ class SetupDialog(QDialog):
         grid.addWidget(self.message, 2, 0, 1, 2)
         grid.addLayout(buttons, 3, 0, 1, 2)
         self.resize(820, 620)
+        for step in self._steps.values():
+            yield
+            self.list.addItem(step.title)
+            self._stack.addWidget(page := scrolling(heading(step.title), steady=True))
+            add_to(page, plain_label(step.purpose, wrap=True), *step.contents)
+        yield
 
     def _tables(self) -> dict[str, Any]:
         tables: dict[str, Any] = {key: form.typed() for key, form in self.forms.items()}
@@ -261,7 +272,7 @@ class SetupDialog(QDialog):
     def _forms_of(self, step: str) -> list[Form[Any]]:
         if step in self.is_of and not self.is_of[step].isChecked():
             return []
-        own = self.pages[step].form if step in _KINDS else self.forms[step]
+        own = self.pages[step].form if step in self.pages else self.forms[step]
         more = {"camera": [self.forms["capture"]], "distance": [self.standing]}.get(step, [])
         return [*filter(None, [own]), *more]
 

@@ -1,7 +1,7 @@
 """From runs to a network of one's own: a data set, training, and scores."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ from unlensed.app.learning.evaluation import EvaluateJob
 from unlensed.app.learning.training import SIMULATED, TrainJob
 from unlensed.app.storage.files import unused_folder
 from unlensed.app.ui.view.plots import Plot
-from unlensed.app.ui.widgets.controls import ACCENT, Folded, button, row, scrolling
+from unlensed.app.ui.widgets.controls import ACCENT, Folded, add_to, button, row, scrolling
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
 from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.tasks import Tasks
@@ -64,12 +64,15 @@ class TrainingDialog(QDialog):
     ) -> None:
         super().__init__(parent)
         self._tasks, self._home, self._device = tasks, home, device
-        self._worker = Worker(tasks.posting(self._say))
         self._ticket: Ticket | None = None
         self._weights: Path | None = None
         self._curve: tuple[list[float], list[float]] = [], []
         self.setWindowTitle("Train a network")
         self.resize(1080, 620)
+
+    def build_pages(self) -> Iterator[None]:
+        """With pauses for the event loop."""
+        home = self._home
         self.kind = QComboBox()
         self.runs = QListWidget()
         self.patches = Form(PatchSettings)
@@ -83,12 +86,15 @@ class TrainingDialog(QDialog):
             ),
         )
         self._sources = [self.runs, row(add, button("Clear", "", self.runs.clear)), self.patches]
+        yield
         self.data, self.scored = Form(_Data), Form(_Scored)
         self.usual = Form(TrainSettings, {"network": "istaholo", "start": "shipped"}, only=_USUAL)
+        yield
         self.more = Form(
             TrainSettings,
             only={"batch", "stages", "channels", "learning_rate", "optimiser", "precision", "seed"},
         )
+        yield
         self.build = button(
             "Make the data set",
             "In a new folder beside the runs",
@@ -113,6 +119,7 @@ class TrainingDialog(QDialog):
         self.log, self.scores = QPlainTextEdit(readOnly=True), QTableWidget()
         self.scores.verticalHeader().hide()
         self.scores.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        yield
         plot, self._outcome = Plot(), QTabWidget()
         self._outcome.addTab(plot, "Loss")
         self._outcome.addTab(self.scores, "Scores")
@@ -120,14 +127,7 @@ class TrainingDialog(QDialog):
         plot.setXRange(0, 100)
         self.loss_curve = plot.plot(pen=ACCENT)
         self.tabs = QTabWidget()
-        self.tabs.addTab(scrolling(self.kind, *self._sources, self.build), "1 Data set")
-        self.tabs.addTab(
-            scrolling(
-                self.data, self.usual, Folded("More", self.more), row(self.train, self.resume)
-            ),
-            "2 Train",
-        )
-        self.tabs.addTab(scrolling(self.scored, self.evaluate), "3 Evaluate")
+        yield
         layout, right = QHBoxLayout(self), QVBoxLayout()
         layout.addWidget(self.tabs, 2)
         layout.addLayout(right, 3)
@@ -137,6 +137,18 @@ class TrainingDialog(QDialog):
             (row(self.progress, self.cancel, self.use), 0),
         ):
             right.addWidget(widget, stretch)
+        starts = row(self.train, self.resume)
+        pages: dict[str, list[QWidget]] = {
+            "1 Data set": [self.kind, *self._sources, self.build],
+            "2 Train": [self.data, self.usual, Folded("More", self.more), starts],
+            "3 Evaluate": [self.scored, self.evaluate],
+        }
+        for title, contents in pages.items():
+            yield
+            self.tabs.addTab(page := scrolling(steady=True), title)
+            add_to(page, *contents)
+        yield
+        self._worker = Worker(self._tasks.posting(self._say))
         self.kind.currentTextChanged.connect(self._show_state)
         self.usual.changed.connect(self._drop_unfit_start)
         self._show_state()

@@ -284,10 +284,9 @@ def scrolling(*widgets: QWidget, steady: bool = False) -> QScrollArea:
     scroll, page = QScrollArea(widgetResizable=True), QWidget()
     layout = QVBoxLayout(page)
     layout.setContentsMargins(2, 2, 2, 2)
-    for widget in widgets:
-        layout.addWidget(widget)
     layout.addStretch()
     scroll.setWidget(page)
+    add_to(scroll, *widgets)
     scroll.setFrameShape(QScrollArea.Shape.NoFrame)
     if steady:
         scroll.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
@@ -295,6 +294,14 @@ def scrolling(*widgets: QWidget, steady: bool = False) -> QScrollArea:
         bar.setEnabled(False)
         bar.rangeChanged.connect(lambda least, most: bar.setEnabled(most > least))
     return scroll
+
+
+def add_to(scroll: QScrollArea, *widgets: QWidget, stretch: int = 0) -> None:
+    """Below what a `scrolling` page has. Each move to a new parent styles a widget anew."""
+    column = (scroll.widget() or scroll).layout()
+    assert isinstance(column, QVBoxLayout)
+    for widget in widgets:
+        column.insertWidget(column.count() - 1, widget, stretch)
 
 
 def group(title: str, *contents: QWidget) -> QGroupBox:

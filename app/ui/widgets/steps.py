@@ -7,6 +7,7 @@ from PySide6.QtWidgets import (
     QButtonGroup,
     QFrame,
     QHBoxLayout,
+    QScrollArea,
     QSizePolicy,
     QStackedWidget,
     QToolButton,
@@ -14,7 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from unlensed.app.ui.widgets.controls import scrolling
+from unlensed.app.ui.widgets.controls import add_to, scrolling
 from unlensed.app.ui.widgets.theme import icon
 
 
@@ -39,7 +40,7 @@ class Steps(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._pages, self._buttons = QStackedWidget(), QButtonGroup(self)
-        self._columns: dict[Step, QVBoxLayout] = {}
+        self._scrolls: dict[Step, QScrollArea] = {}
         rail = QFrame()
         rail.setObjectName("rail")
         buttons = QVBoxLayout(rail)
@@ -51,10 +52,8 @@ class Steps(QWidget):
             buttons.addWidget(button := _rail_button(step, number))
             self._buttons.addButton(button, number)
             self._pages.addWidget(page := scrolling(steady=True))
-            column = (page.widget() or page).layout()
-            assert isinstance(column, QVBoxLayout)
-            column.setContentsMargins(8, 8, 0, 4)
-            self._columns[step] = column
+            (page.widget() or page).setContentsMargins(6, 6, 0, 2)
+            self._scrolls[step] = page
         self._pages.setMinimumWidth(47 * self.fontMetrics().horizontalAdvance("0"))
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -73,9 +72,7 @@ class Steps(QWidget):
 
     def add(self, step: Step, *widgets: QWidget, fills: bool = False) -> None:
         """Below what the page has. With `fills`, they take the height that is left."""
-        column = self._columns[step]
-        for widget in widgets:
-            column.insertWidget(column.count() - 1, widget, 100 * fills)
+        add_to(self._scrolls[step], *widgets, stretch=100 * fills)
 
     def _show(self, number: int) -> None:
         self._pages.setCurrentIndex(number)

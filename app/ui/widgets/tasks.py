@@ -1,11 +1,11 @@
 """Keeping slow work off the event loop."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from shiboken6 import isValid
 
 from unlensed.app.common.errors import explain, is_expected
@@ -66,6 +66,17 @@ class Tasks(QObject):
         # A future keeps its callbacks, which would keep whole frames until the cycle collector ran.
         once = [settle]
         future.add_done_callback(lambda _: self.post(once.pop()))
+
+    def in_slices(self, work: Iterator[None], done: Callable[[], object]) -> None:
+        """For work that must be on the event loop, such as making many widgets: it yields often."""
+
+        def go_on() -> None:
+            for _ in work:
+                QTimer.singleShot(1, self, lambda: self._call(go_on))
+                return
+            done()
+
+        go_on()
 
     def post(self, call: Callable[[], object]) -> None:
         """From any thread."""
