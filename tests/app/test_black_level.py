@@ -76,7 +76,7 @@ def test_the_option_then_the_profile_then_the_camera(profiles, expected, monkeyp
     with bench_that_says(40, monkeypatch, optics={"black_level": profiles}) as bench:
         run = api.record(bench, api.Plan(heights=1), "run")
         frame = bench.camera.snap()
-        live = live_scene(LiveFrames(bench).hold([(frame, Shot())], ()), frame, "")
+        live = live_scene(LiveFrames(bench).hold([(frame, Shot())], ()), frame, "", passing=True)
     assert run.manifest.layout.black_level == 40
     assert run.holograms().black_level == live.data.black_level == expected
     given = api.Request(geometry=api.Geometry(black_level=7, distance_um=(800,)))

@@ -10,7 +10,17 @@ from unlensed.app.ui.bench.session import Session
 from unlensed.app.ui.widgets.bench_drawing import BenchDrawing
 from unlensed.app.ui.widgets.controls import Choice, form_layout
 
-_SIMULATED = {"": "USAF chart", "fza": "zone plates"}
+_SIMULATED = {
+    "": "USAF chart",
+    "cells": "clear cells",
+    "fine": "bars finer than a pixel",
+    "pinhole": "cells under a pinhole",
+    "led": "cells under an LED",
+    "colour": "stained slide, in three colours",
+    "bayer": "stained slide, on a colour sensor",
+    "culture": "growing cells",
+    "fza": "zone plates",
+}
 
 
 class BenchPanel(QGroupBox):
@@ -22,6 +32,7 @@ class BenchPanel(QGroupBox):
         self._session = session
         self._shown: object = ()
         self.benches = Choice("Your own bench, or a simulated one to try things on")
+        self.benches.setMaxVisibleItems(20)
         self.drawing = BenchDrawing()
         self._layout = form_layout(self)
         self._layout.addRow(self.benches)

@@ -10,7 +10,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QCheckBox, QComboBox, QGroupBox
 
 from unlensed.app.bench.bench import Bench
-from unlensed.app.bench.exposure import auto_expose
+from unlensed.app.bench.exposure import expose_for
 from unlensed.app.bench.references import ReferenceKind, matching_part
 from unlensed.app.common.quantities import DURATION, GAIN, NUMBER
 from unlensed.app.ui.bench.feature_dialog import FeatureDialog
@@ -155,7 +155,7 @@ class CameraPanel(QGroupBox):
         if reason != self.waiting.text():
             self.waiting.setText(reason)
             self._layout.setRowVisible(self.waiting, bool(reason))
-            if reason and reason not in self._told:  # this panel may be behind another tab
+            if reason and reason not in self._told:  # this panel may be on another page
                 self._told.add(reason)
                 self._session.told.emit(reason)
 
@@ -193,9 +193,7 @@ class CameraPanel(QGroupBox):
             self._adjust(region=Region(x=left, y=top, width=right - left, height=bottom - top))
 
     def _auto_expose(self) -> None:
-        self._session.take(
-            "Choosing the exposure", lambda bench, cancel: auto_expose(bench.camera, cancel)
-        )
+        self._session.take("Choosing the exposure", expose_for)
 
     def _take(self, kind: ReferenceKind) -> None:
         def take(bench: Bench, cancel: Event) -> None:

@@ -75,7 +75,8 @@ class RecordPanel(QGroupBox):
         self.more.show_only_if(staged, "start", "z")
         self.features.show_only_if(staged, "feature_size")
         self._propose()
-        self.usual.show_only_if(bool(bench and bench.profile.has_colours), "colour")
+        in_turn = bench and bench.profile.has_colours and not bench.profile.optics.at_once
+        self.usual.show_only_if(bool(in_turn), "colour")
         for widget in (self.start, self.resume):
             widget.setEnabled(bool(self._session.bench) and not self._session.activity)
         self.cancel.setEnabled(recording)

@@ -62,10 +62,14 @@ _FIELDS = {
     "Capture.exposure_s": W("Exposure", " ", "ms"),
     "gain_db": W("Gain", " ", "dB"),
     "region": W("Region", "Such as 1024x1024 in the centre, or 1024x1024+200+100; empty for all"),
-    "max_rate_hz": W("Frames a second", "The most, with a small region"),
+    "max_rate_hz": W("Highest frame rate", "In frames a second; a large region is slower"),
     "drift": W("Sideways drift", "How far the sample moves sideways for each µm in z"),
     "seed": W("Random seed"),
-    "SimulatedCamera.Settings.seed": W("Random seed", "The same seed gives the same noise"),
+    "CameraSettings.sample": W("On the stage", " "),
+    "CameraSettings.bayer": W("Colour sensor", "With an RGGB mosaic"),
+    "doubling_time_s": W("Doubling time", "That of the growing cells", "h"),
+    "swimming_speed_mm_per_s": W("Swimming speed", "The swimmers' mean", "µm/s"),
+    "repeat_px": W("Sample repeats every", "For growing cells and swimmers", "px"),
     "producer": W(
         "GenTL producer", "The maker's .cti file. If empty, all installed ones are tried"
     ),
@@ -107,7 +111,14 @@ _FIELDS = {
     "stop": W("Stop command"),
     "home": W("Home command", "It needs a busy query"),
     "setup": W("Start-up command"),
+    "position_query": W("Position query", "The command that asks where the stage is"),
+    "position_reply": W("Position reply", "Its answer, with {z} for the number"),
+    "busy_reply": W("Reply while moving", " "),
+    "idle_reply": W("Reply at rest", " "),
     # Lights
+    "on_command": W("Command for on", " "),
+    "off_command": W("Command for off", " "),
+    "state_query": W("Query whether it is on", " "),
     "resource": W("VISA address"),
     "visa_library": W("VISA library"),
     "max_level": W("Highest level"),
@@ -153,7 +164,7 @@ _FIELDS = {
     "iterations": W("Most iterations", "It stops sooner once it has converged"),
     "solver": W("Solver", "The classic one is alternating projection, with no smoothing"),
     "align": W("Align the frames", "Corrects drift, height errors and a reversed order"),
-    "upsample": W("Finer pixels", "So many times as many pixels each way, from a stack"),
+    "upsample": W("Finer pixels", "2 halves the pixels' size, for the detail that a stack holds"),
     "CompressiveSettings.model": W(
         "Model", "The linear one is the published ISTA, for weak objects"
     ),
@@ -168,7 +179,7 @@ _FIELDS = {
     "flatten": W("Unwrap it and remove its tilt", " "),
     "optical_path": W("Add the optical path, in nm", " "),
     "depth_span_um": W("Depth stack", "Adds a stack this deep, and an all-in-focus image", "µm"),
-    "depth_planes": W("Planes in it", " "),
+    "depth_planes": W("Planes in the stack", " "),
     # Training
     "PatchSettings.labels": W("Labels from", "Automatic is multi-height for stacks, and else none"),
     "patches": W("Most patches", " "),
@@ -191,6 +202,11 @@ _CHOICES = {
     "stated": "as the file states",
     "stored": "as stored",
     "usaf": "USAF chart",
+    "fine-chart": "bars finer than a pixel",
+    "slide": "stained slide",
+    "culture": "growing cells",
+    "four": "four plates",
+    "one": "one plate",
     "rings": "ring pattern",
     "tog": "edge sharpness",
 }
