@@ -20,6 +20,5 @@ def clipped(top):
             if widget.text() and widget.heightForWidth(widget.width()) > widget.height():
                 found.append(widget.text())
         elif isinstance(widget, QLabel | QAbstractButton) and widget.text():
-            if widget.sizeHint().width() > widget.width():
-                found.append(widget.text())
+            found += [widget.text()] * (widget.sizeHint().width() > widget.width())
     return found
