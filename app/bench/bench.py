@@ -12,6 +12,7 @@ from unlensed.app.bench.camera_thread import CameraThread
 from unlensed.app.bench.colours import frame_in_each_light, measured_crosstalk
 from unlensed.app.bench.profile import Device, Profile
 from unlensed.app.bench.references import REFERENCE_EXPOSURES, ReferenceKind
+from unlensed.app.bench.shared_screen import needing
 from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.device import Ask, Cancelled, DeviceError, Surroundings
 from unlensed.drivers.light.protocol import HasPatterns, Light, Pattern
@@ -75,11 +76,12 @@ class Bench:
     def lit(self, on: bool) -> Iterator[None]:
         """The light in one state for a while, and then as it was. Nothing, if there is none."""
         was_on = self.light.call(lambda light: light.is_on()) if self.light else on
-        try:
-            self.switch_light(on)
-            yield
-        finally:
-            self.switch_light(was_on)
+        with needing(self.light, True):
+            try:
+                self.switch_light(on)
+                yield
+            finally:
+                self.switch_light(was_on)
 
     @contextmanager
     def showing(
@@ -93,7 +95,8 @@ class Bench:
             )
             self._lit_by_hand = pattern
         try:
-            yield
+            with needing(self.light, True):
+                yield
         finally:
             if pattern:
                 self._show(self.profile.optics.usual_colour or "white")
@@ -180,7 +183,9 @@ class Bench:
 
     def _request(self, text: str, cancel: threading.Event | None) -> None:
         """With no operator to ask, the caller is taken to have seen to it."""
-        if self._ask:
+        if not self._ask:
+            return
+        with needing(self.light, False):
             answer = self._ask(text)
             while not (wait([answer], 0.05).done or answer.cancelled()):
                 if cancel and cancel.is_set():

@@ -11,12 +11,11 @@ import numpy as np
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
+from unlensed.app.bench.targets import AS_SHOWN, as_rgb, pictures_in
 from unlensed.app.learning.figures import plot_losses
 from unlensed.app.runs.manifest import MANIFEST
 from unlensed.app.storage.files import checked_new, replace_text
 from unlensed.drivers.image_files import list_images
-from unlensed.drivers.image_files.names import in_value_order
-from unlensed.drivers.image_files.reading import Reading
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 from unlensed.reconstruction.training.settings import TrainSettings
 
@@ -126,21 +125,11 @@ class TrainJob:
         return training_data
 
 
-_PICTURES = ".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg", ".pgm", ".ppm"
-_AS_SHOWN = Reading(gamma="linear")  # a prior is of pictures as a display takes them
-
-
 def _pictures(folder: Path) -> Iterator[np.ndarray]:
-    """As 8-bit RGB. Deeper pictures are scaled by their brightest value."""
+    """As 8-bit RGB, and as a display takes them."""
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder of pictures")
     if (folder / MANIFEST).exists():
         raise ValueError(f"{folder} is a run of raw frames; a prior learns from ordinary pictures")
-    found = [path for path in folder.rglob("[!.]*") if path.suffix.lower() in _PICTURES]
-    for image in (
-        image for path in in_value_order(found) for image in list_images(path, _AS_SHOWN)
-    ):
-        pixels = image.read()
-        if pixels.dtype != np.uint8:
-            pixels = (pixels.clip(0) * (255 / (float(pixels.max()) or 1))).round().astype(np.uint8)
-        yield pixels if pixels.ndim == 3 else np.repeat(pixels[..., None], 3, 2)
+    for path in pictures_in([folder]):
+        yield from (as_rgb(image.read()) for image in list_images(path, AS_SHOWN))

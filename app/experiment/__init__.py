@@ -1,0 +1,1 @@
+"""The MLDM paper's experiment: recording a list of targets, and comparing the FZA methods."""
