@@ -15,6 +15,7 @@ from torch import Tensor
 from unlensed.reconstruction.fza.admm import Watch
 from unlensed.reconstruction.fza.consistency import Consistency
 from unlensed.reconstruction.fza.fit import Fit
+from unlensed.reconstruction.fza.noise import noise_of, white_equivalent
 from unlensed.reconstruction.fza.priors import Prior
 from unlensed.reconstruction.fza.variation import ColourVariation
 
@@ -56,9 +57,10 @@ def short(
     groups = phase_groups(len(fit.frames), copies)
     pulls = [Consistency(fit.operator, fit.frames, start, group) for group in groups]
     shared = copies if len(fit.frames) == 1 else 1  # then each copy counts the same data
-    trust = strength * min(_TRUST * fit.noise**_TRUST_POWER, _MOST_TRUST)
-    unseen = _UNSEEN_POWER * fit.noise
-    last = _LAST_LEVEL * math.sqrt(fit.noise * copies)
+    spread = white_equivalent(noise_of(fit, start), len(start))
+    trust = strength * min(_TRUST * spread**_TRUST_POWER, _MOST_TRUST)
+    unseen = _UNSEEN_POWER * spread
+    last = _LAST_LEVEL * math.sqrt(spread * copies)
     sigmas = np.repeat(last * _FIRST_OVER_LAST ** np.linspace(1, 0, levels) ** 2, 2).tolist()
     clean = start.expand(copies, *start.shape)
     noise = start.new_zeros(copies, *start.shape)
@@ -66,7 +68,7 @@ def short(
     variation = ColourVariation(start)
     for step, (before, sigma) in enumerate(pairwise([sigmas[0], *sigmas])):
         noise *= sigma / before
-        mu = shared * trust * (fit.noise / sigma) ** 2
+        mu = shared * trust * (spread / sigma) ** 2
         fitting = [pull.pulled(aim, mu, 1) for pull, aim in zip(pulls, clean - noise, strict=True)]
         state = torch.stack(fitting).add_(noise)
         fresh = fit.operator.roughly_solved(_normal(state, generator), unseen)
@@ -102,10 +104,7 @@ def published(
     gains = gains[:, None, None, None] / math.ceil(phases / 2)  # a pair of phases passes everything
 
     def fitted(state: Tensor, frames: Tensor) -> Tensor:
-        casts = (
-            operator.cast(operator.spectrum(x), operator.transfer[g])
-            for x, g in zip(state, groups, strict=True)
-        )
+        casts = (operator.forward(x, g) for x, g in zip(state, groups, strict=True))
         pulls = (
             operator.adjoint((frames[g] - cast) * gains[g], g)
             for cast, g in zip(casts, groups, strict=True)
@@ -122,7 +121,7 @@ def published(
     variation = ColourVariation(fit.first_picture, coupled=False)
     state = sigmas[0] * _normal(fit.first_picture.expand(copies, -1, -1, -1), generator)
     for done, (sigma, lower) in enumerate(pairwise([*sigmas, 0]), 1):
-        noisy = fit.frames + sigma * operator.cast(operator.spectrum(_normal(state[0], generator)))
+        noisy = fit.frames + sigma * operator.forward(_normal(state[0], generator))
         state = fitted(state + (sigma**2 - lower**2) * score(state, sigma), noisy)
         slope = score(fitted(state, fit.frames), sigma)
         state = fitted(state + 2 * _PUBLISHED_SNR**2 / slope.square().mean() * slope, noisy)
