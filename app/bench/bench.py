@@ -159,21 +159,32 @@ class Bench:
         with self.camera.reserved():
             if requests:
                 self._request(requests[0], cancel)
-            self._world.sample_in = kind != "background"
-            try:
-                with self.lit(kind == "background"):
-                    if kind == "background" and self.profile.optics.usual_colour:
-                        self.references[kind] = frame_in_each_light(self, cancel)
-                        self.light_as_usual(cancel)
-                    else:
-                        self.references[kind] = self.camera.snap(cancel, REFERENCE_EXPOSURES)
-                if kind == "background":
-                    self.measure_crosstalk(cancel)
-            finally:
-                self._world.sample_in = True
+            if kind == "background":
+                with self.sample_out(), self.lit(True):
+                    self.references[kind] = self._background(cancel)
+            else:
+                with self.lit(False):
+                    self.references[kind] = self.camera.snap(cancel, REFERENCE_EXPOSURES)
             if requests:
                 self._request(requests[1], cancel)
         return self.references[kind]
+
+    @contextmanager
+    def sample_out(self) -> Iterator[None]:
+        """Tell simulated devices that the operator has taken the sample, or the mask, out."""
+        self._world.sample_in = False
+        try:
+            yield
+        finally:
+            self._world.sample_in = True
+
+    def _background(self, cancel: threading.Event | None) -> Frame:
+        self.measure_crosstalk(cancel)
+        if not self.profile.optics.usual_colour:
+            return self.camera.snap(cancel, REFERENCE_EXPOSURES)
+        frame = frame_in_each_light(self, cancel)
+        self.light_as_usual(cancel)
+        return frame
 
     def insist(self, text: str, cancel: threading.Event | None) -> None:
         """For what no caller can have seen to beforehand."""
