@@ -50,9 +50,8 @@ def to_shades(image: np.ndarray, levels: tuple[float, float], *, linear_light: b
         return to_bytes(image, levels)
     low, high = levels
     scale = 65535 / (high - low)
-    shades: np.ndarray = _srgb_table()[
-        cv2.addWeighted(image, scale, image, 0, -low * scale, dtype=cv2.CV_16U)
-    ]
+    steps: np.ndarray = cv2.addWeighted(image, scale, image, 0, -low * scale, dtype=cv2.CV_16U)
+    shades: np.ndarray = _srgb_table()[steps]
     return shades
 
 

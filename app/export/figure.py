@@ -46,7 +46,7 @@ class _Layout:
     def size(self) -> np.ndarray:
         margin = _MARGIN * self.em
         cell = np.array([self.width + self.beside, self.height + margin]) + margin
-        return cell * (self.columns, self.rows) + (margin, 0)
+        return np.asarray(cell * (self.columns, self.rows) + (margin, 0))
 
     def place(self, index: int, *, of_bar: bool = False) -> tuple[float, float, float, float]:
         """Left, bottom, width and height, as shares of the figure."""

@@ -42,7 +42,7 @@ class Panel:
 
     @property
     def is_colour(self) -> bool:
-        return self.part.stop - self.part.start == len(COLOURS)
+        return bool(self.part.stop - self.part.start == len(COLOURS))
 
     def of(self, frame: np.ndarray) -> np.ndarray:
         image = np.ascontiguousarray(colours_last(frame[self.part]), np.float32)

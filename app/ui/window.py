@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from unlensed.app.bench.profile_files import load_profile
+from unlensed.app.bench.profile_files import load_profile, own_profile_path
 from unlensed.app.common.errors import explain
 from unlensed.app.common.folders import config_folder
 from unlensed.app.ui.actions import Actions
@@ -47,6 +47,7 @@ from unlensed.app.ui.view.saving_panel import SavingPanel
 from unlensed.app.ui.view.status_bar import StatusBar
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.view.work_bar import WorkBar
+from unlensed.app.ui.widgets.controls import resize_within_screen
 from unlensed.app.ui.widgets.message_bar import MessageBar
 from unlensed.app.ui.widgets.steps import Step, Steps
 from unlensed.app.ui.widgets.tasks import Tasks
@@ -54,6 +55,7 @@ from unlensed.app.ui.workspace import Workspace
 from unlensed.app.worker.client import Worker
 from unlensed.reconstruction.core.gpus import unused_gpu_advice
 
+_WELCOME = "This bench is simulated. Try Record, or go to Set up for another one, or for your own."
 _CANCELLED = "Cancelled. To reconstruct again, move the view or change a setting."
 
 
@@ -77,6 +79,8 @@ class Window(QMainWindow):
         self._join()
         self._show_state()
         self.toggle_connection()
+        if not (bench or own_profile_path().exists() or self.recent.entries):
+            self.messages.show_news(_WELCOME)
 
     def toggle_connection(self) -> None:
         if self.session.bench:
@@ -189,7 +193,7 @@ class Window(QMainWindow):
         for child in self.findChildren(QWidget):
             child.setAcceptDrops(False)  # or a file dropped there would not reach the window
         self.setStatusBar(self.status)
-        self.resize(1340, 700)
+        resize_within_screen(self, 1340, 700)
         for key, restore in (("window", self.restoreGeometry), ("sides", self.sides.restoreState)):
             if isinstance(state := self._remembered.value(key), QByteArray):
                 restore(state)
@@ -215,7 +219,9 @@ class Window(QMainWindow):
             signal.connect(self._show_state)
         for signal in (session.recorded, self.work.told):
             signal.connect(self.browser.refresh)
-        session.recorded.connect(lambda: session.last_run and self.recent.add([session.last_run]))
+        session.recorded.connect(
+            lambda: self.recent.add([run]) if (run := session.last_run) else None
+        )
         opened.opening.connect(lambda: self.recent.add(opened.paths))
         self.source.needs_input.connect(lambda: self.steps.go(Step.LOOK))
         self.work.paused.connect(lambda: self.notes.say(_CANCELLED))

@@ -112,7 +112,9 @@ class GuardedStage:
             least_um = -self.tolerance_um if self._slack_taken_up else self.limits.backlash_um
             if self.limits.backlash_um and ahead_um < least_um:
                 self.limits.check(run_up_um := self.limits.run_up_um(z_um))
-                self._owner.call(lambda x: isinstance(x, ExplainsRunUp) and x.expect_run_up(z_um))
+                self._owner.call(
+                    lambda x: x.expect_run_up(z_um) if isinstance(x, ExplainsRunUp) else None
+                )
                 self.move_to(run_up_um)
             measured_um = self.move_to(z_um, within_um=within_um)
             self._slack_taken_up = True

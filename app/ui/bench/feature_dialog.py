@@ -12,7 +12,7 @@ from PySide6.QtWidgets import (
 )
 
 from unlensed.app.ui.bench.session import Session
-from unlensed.app.ui.widgets.controls import Entry, button, plain_label
+from unlensed.app.ui.widgets.controls import Entry, button, plain_label, resize_within_screen
 from unlensed.drivers.camera.protocol import Feature
 
 
@@ -22,7 +22,7 @@ class FeatureDialog(QDialog):
         self._session = session
         self.setWindowTitle("Camera features")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.resize(560, 600)
+        resize_within_screen(self, 560, 600)
         self.search = QLineEdit(placeholderText="Search")
         self.message = plain_label(wrap=True)
         self.tree = QTreeWidget()

@@ -26,6 +26,7 @@ from unlensed.app.ui.widgets.controls import (
     button,
     field_label,
     form_layout,
+    resize_within_screen,
     row,
     scrolling,
 )
@@ -59,7 +60,7 @@ class ExportDialog(QDialog):
         self._saving, self._switch = saving, source
         self.setWindowTitle("Export")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.resize(500, 520)
+        resize_within_screen(self, 500, 520)
         frames = None if viewer.model.shows_bench else opened.frames
         self._saved = viewer.scene.saved if viewer.scene else None
         self.what = Choice()

@@ -36,6 +36,7 @@ from unlensed.app.ui.widgets.controls import (
     button,
     caption,
     group,
+    resize_within_screen,
     row,
     scrolling,
 )
@@ -45,6 +46,7 @@ from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.client import Ticket, Worker
 from unlensed.app.worker.jobs import ExportJob, FigureJob, SaveJob, Stored
 from unlensed.app.worker.process import Update
+from unlensed.drivers.camera.protocol import Region
 
 _LAYOUT = *FIGURE_LAYOUT, "scale_bar"
 _REST_MS = 150
@@ -63,6 +65,7 @@ class PanelRow:
         unit = f", in {channel.unit}" if channel.unit else ""
         self.levels = Entry(tip=f"The ends of the colour map{unit}, such as -0.5:2")
         self.levels.setPlaceholderText(AUTOMATIC)
+        self.widgets: list[QWidget] = [self.tick, self.colours, self.levels]
         for signal in (self.tick.toggled, self.colours.currentIndexChanged, self.levels.entered):
             signal.connect(lambda *_: changed())
 
@@ -141,7 +144,7 @@ class FigureDialog(QDialog):
         self._grid = QGridLayout(rows := QWidget())
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setSpacing(3)
-        whole = button("All of it", "", lambda: (self.crop.fill("crop", ""), self._outdate()))
+        whole = button("All of it", "", lambda: self._crop(None))
         about = caption("Each has its colour map and levels. Locked levels are taken over.")
         side = scrolling(
             group("Panels", rows, about),
@@ -159,7 +162,7 @@ class FigureDialog(QDialog):
         buttons.addStretch()
         for widget in (self.format, self.save, button("Close", "", self.reject)):
             buttons.addWidget(widget)
-        self.resize(1160, 640)
+        resize_within_screen(self, 1160, 640)
 
     def _follow(self) -> None:
         model = self._viewer.model
@@ -180,7 +183,10 @@ class FigureDialog(QDialog):
         self._outdate()
 
     def _crop_to_view(self) -> None:
-        self.crop.fill("crop", self._viewer.model.crop(self._viewer.panes.visible_um))
+        self._crop(self._viewer.model.crop(self._viewer.panes.visible_um))
+
+    def _crop(self, region: Region | None) -> None:
+        self.crop.fill("crop", region)
         self._outdate()
 
     def _outdate(self) -> None:
@@ -231,13 +237,13 @@ class FigureDialog(QDialog):
         """With the first picture and the one on show ticked, each as the window shows it."""
         model = self._viewer.model
         for each in self.rows.values():
-            for widget in (each.tick, each.colours, each.levels):
+            for widget in each.widgets:
                 widget.deleteLater()
         self._offered = channels
         self.rows = {plain_key(each.name): PanelRow(each, self._outdate) for each in channels}
         first = next(iter(self.rows.values()))
         for number, each in enumerate(self.rows.values()):
-            for column, widget in enumerate((each.tick, each.colours, each.levels)):
+            for column, widget in enumerate(each.widgets):
                 self._grid.addWidget(widget, number, column)
         on_show = self.rows.get(plain_key(model.picture.shown) if model.picture else "", first)
         for each in (first, on_show):

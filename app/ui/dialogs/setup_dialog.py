@@ -39,6 +39,7 @@ from unlensed.app.ui.widgets.controls import (
     button,
     heading,
     plain_label,
+    resize_within_screen,
     scrolling,
     tint,
 )
@@ -129,7 +130,7 @@ class SetupDialog(QDialog):
         self.pages["stage"].driver_changed.connect(self._stage_changed)
         self.pages["camera"].driver_changed.connect(self._camera_changed)
         self.list.currentRowChanged.connect(self._show_state)
-        self.list.currentRowChanged.connect(lambda: self._is_busy or self.message.say(""))
+        self.list.currentRowChanged.connect(lambda: None if self._is_busy else self.message.say(""))
         self.finished.connect(self._abandon)
         self.go("camera")
 
@@ -231,7 +232,7 @@ class SetupDialog(QDialog):
         grid.addWidget(self._stack, 0, 1, 2, 1)
         grid.addWidget(self.message, 2, 0, 1, 2)
         grid.addLayout(buttons, 3, 0, 1, 2)
-        self.resize(820, 620)
+        resize_within_screen(self, 820, 620)
         for step in self._steps.values():
             yield
             self.list.addItem(step.title)

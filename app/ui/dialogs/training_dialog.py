@@ -27,7 +27,15 @@ from unlensed.app.learning.evaluation import EvaluateJob
 from unlensed.app.learning.training import SIMULATED, TrainJob
 from unlensed.app.storage.files import unused_folder
 from unlensed.app.ui.view.plots import Plot
-from unlensed.app.ui.widgets.controls import ACCENT, Folded, add_to, button, row, scrolling
+from unlensed.app.ui.widgets.controls import (
+    ACCENT,
+    Folded,
+    add_to,
+    button,
+    resize_within_screen,
+    row,
+    scrolling,
+)
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
 from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.tasks import Tasks
@@ -68,7 +76,7 @@ class TrainingDialog(QDialog):
         self._weights: Path | None = None
         self._curve: tuple[list[float], list[float]] = [], []
         self.setWindowTitle("Train a network")
-        self.resize(1080, 620)
+        resize_within_screen(self, 1080, 620)
 
     def build_pages(self) -> Iterator[None]:
         """With pauses for the event loop."""

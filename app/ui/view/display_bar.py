@@ -2,7 +2,8 @@
 
 from typing import get_args
 
-from PySide6.QtCore import QSignalBlocker
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from unlensed.app.common.pictures import ColourMap, plain_number
@@ -16,8 +17,8 @@ class DisplayBar(QWidget):
     def __init__(self, viewer: Viewer, tasks: Tasks) -> None:
         super().__init__()
         self._viewer, self._tasks, self._levels = viewer, tasks, viewer.model.levels
-        self.shown = Choice("Which picture of the reconstruction", 12)
-        self.colours = Choice("The colour map: by default grey, and cyclic for phase that wraps", 7)
+        self.shown = Choice("Which picture of the reconstruction", 10)
+        self.colours = Choice("The colour map: by default grey, and cyclic for phase that wraps", 5)
         self.colours.addItems(["default", *get_args(ColourMap)])
         self.black = Entry(tip="The value at the dark end of the colour map. Typing one locks both")
         self.white = Entry(tip="The value at its bright end")
@@ -32,10 +33,13 @@ class DisplayBar(QWidget):
         layout.addStretch()
         layout.addWidget(plain_label("Levels"))
         for entry in (self.black, self.white):
-            entry.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 9))
+            entry.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 8))
             entry.entered.connect(self._set_levels)
-        for widget in (self.black, plain_label("to"), self.white, self.lock, self.share):
-            layout.addWidget(widget)
+        for control in (self.black, plain_label("to"), self.white, self.lock, self.share):
+            layout.addWidget(control)
+        self._full_width = self.sizeHint().width()
+        self._name_buttons(named=False)
+        self.setMinimumWidth(self.sizeHint().width())
         for signal in (self.shown.currentTextChanged, self.shown.textActivated):
             signal.connect(self._choose_view)
         self.colours.currentIndexChanged.connect(
@@ -55,6 +59,15 @@ class DisplayBar(QWidget):
         elif picture:
             self._levels.unlock(picture.shown)
         self._viewer.repaint()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._name_buttons(named=self.width() >= self._full_width)
+
+    def _name_buttons(self, *, named: bool) -> None:
+        styles = Qt.ToolButtonStyle
+        style = styles.ToolButtonTextBesideIcon if named else styles.ToolButtonIconOnly
+        for button in (self.lock, self.share):
+            button.setToolButtonStyle(style)
 
     def _choose_view(self, view: str) -> None:
         self._viewer.model.shown = view

@@ -43,6 +43,7 @@ class FocusPlot(Plot):
         self.forget()
 
     def show_focus(self, focus: Focus) -> None:
+        self.setTitle(None)
         self.curve.setData(focus.distances_um, focus.scores)
         rounds = (size * 10.0**power for power in range(-2, 9) for size in (1, 2, 5))
         self.getAxis("bottom").setTicks([[(np.log10(at), LENGTH.format(at)) for at in rounds]])
@@ -54,6 +55,7 @@ class FocusPlot(Plot):
         for curve in (self.curve, self._peak):
             curve.setData([], [])
         self.show_axes(False)
+        self.setTitle("Its curve will show here", color=MUTED, size="9pt")
 
 
 class ProfilePlot(Plot):

@@ -69,8 +69,8 @@ class ReconstructionPanel(QWidget):
         for box in (choice, self._compare, self._settings):
             column.addWidget(box)
 
-        for box in (self.method, self.device):
-            box.currentIndexChanged.connect(self._apply)
+        for chooser in (self.method, self.device):
+            chooser.currentIndexChanged.connect(self._apply)
         for name, form in self.forms.items():
             form.changed.connect(lambda name=name: self._take_settings(name))
         self.beside.currentIndexChanged.connect(self._choose_beside)

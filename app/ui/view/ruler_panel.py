@@ -26,7 +26,7 @@ class RulerPanel(QGroupBox):
         layout.addRow(row(self.ruler, self.reading))
         layout.addRow(self.profile)
         self.ruler.toggled.connect(self._place)
-        self.profile.toggled.connect(lambda on: on and self.ruler.setChecked(True))
+        self.profile.toggled.connect(lambda on: self.ruler.setChecked(on or self.ruler.isChecked()))
         viewer.modality_changed.connect(lambda: self.ruler.setChecked(False))
         viewer.reframed.connect(self._place)
         for signal in (viewer.picture_shown, viewer.picture_gone, self.profile.toggled):

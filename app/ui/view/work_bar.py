@@ -28,7 +28,7 @@ class WorkBar(QWidget):
         self._in_front = False
         """Whether the bar shows a job that the background waits for."""
         self.progress = QProgressBar(maximum=100)
-        self.progress.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 24))
+        self.progress.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 22))
         self.cancel = button("Cancel", "Stop the work that the bar shows", self._cancel)
         row(self.progress, self.cancel, holder=self)
         for source in (viewer, focus):

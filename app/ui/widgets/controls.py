@@ -33,6 +33,7 @@ _Widget = TypeVar("_Widget", bound=QWidget)
 _BARE_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)")
 _NO_VALUE = "", "optional", "required"
 _LABEL_CHARACTERS = 18
+_FRAME = QSize(8, 40)  # what a desktop puts around a window
 
 
 class Entry(QLineEdit):
@@ -339,6 +340,11 @@ def form_layout(parent: QWidget, margin: int = 8) -> QFormLayout:
     layout.setVerticalSpacing(3)
     layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
     return layout
+
+
+def resize_within_screen(window: QWidget, width: int, height: int) -> None:
+    room = window.screen().availableSize() - _FRAME
+    window.resize(QSize(width, height).boundedTo(room))
 
 
 def confirm(parent: QWidget, question: str, answered: Callable[[bool], object]) -> QMessageBox:

@@ -60,7 +60,7 @@ class Steps(QWidget):
         layout.setSpacing(0)
         layout.addWidget(rail)
         layout.addWidget(self._pages, 1)
-        self._buttons.idToggled.connect(lambda number, on: on and self._show(number))
+        self._buttons.idToggled.connect(self._show)
         self.go(Step.LOOK)
 
     @property
@@ -74,9 +74,10 @@ class Steps(QWidget):
         """Below what the page has. With `fills`, they take the height that is left."""
         add_to(self._scrolls[step], *widgets, stretch=100 * fills)
 
-    def _show(self, number: int) -> None:
-        self._pages.setCurrentIndex(number)
-        self.changed.emit()
+    def _show(self, number: int, is_chosen: bool) -> None:
+        if is_chosen:
+            self._pages.setCurrentIndex(number)
+            self.changed.emit()
 
 
 def _rail_button(step: Step, number: int) -> QToolButton:
