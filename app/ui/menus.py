@@ -41,7 +41,7 @@ class Menus(QObject):
         made = {title: window.menuBar().addMenu(title) for title in menus}
         for title, items in menus.items():
             _fill(made[title], items)
-        self._tools = made["&Tools"]
+        self._tools, self.added_tools = made["&Tools"], list[QAction]()
         self._make_tool_bar()
         for pane in (window.panes.camera, window.panes.result):
             pane.canvas.menu_asked.connect(partial(self._pop_up, pane))
@@ -49,6 +49,7 @@ class Menus(QObject):
     def add_tool(self, text: str, icon_name: str, act: Callable[[], object]) -> QAction:
         action = self._window.tools.add(text, icon_name, act)
         self._tools.insertAction(self._tools.actions()[-2], action)
+        self.added_tools.append(action)
         return action
 
     def picture_menu(self, pane: Pane) -> QMenu:

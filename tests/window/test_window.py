@@ -59,8 +59,8 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
 
     window.tools.open_run.trigger()
     user.pick(run)
-    user.wait(window.opened_panel.isVisible)
-    assert not window.session.live
+    user.wait(lambda: user.title == run.name)
+    assert window.opened_panel.isVisible() and not window.session.live
     window.opened_panel.frame.setValue(3)
     user.wait(lambda: window.focus_bar.distance.text() == "820 µm")
 
