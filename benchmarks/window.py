@@ -1,4 +1,4 @@
-"""The real window on the simulated bench: start-up, rates, and a long recording."""
+"""The real window on the simulated bench: start-up, rates, responsiveness, a long recording."""
 
 import gc
 import os
@@ -7,17 +7,20 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
 from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtWidgets import QDialog
 
 from benchmarks.benches import simulated
 from benchmarks.timing import PITCH_UM
 from unlensed.app.runs.manifest import read_manifest
 from unlensed.app.runs.plan import Plan
 from unlensed.app.ui.launch import make_application
+from unlensed.app.ui.widgets.steps import Step
 from unlensed.app.ui.window import Window
 
 _START_UP = """
@@ -101,6 +104,49 @@ def live(window: Window, folder: Path) -> None:
     print(f"while recording a stack: event loop held {held_s * 1e3:.0f} ms at most")
 
 
+def held_by(
+    what: str, act: Callable[[], object], until: Callable[[], object] = lambda: True
+) -> None:
+    end = time.perf_counter() + 0.3
+    QTimer.singleShot(20, act)
+    held_s = spin(lambda: time.perf_counter() > end and until())
+    print(f"{what}: event loop held {held_s * 1e3:.0f} ms at most", flush=True)
+
+
+def responsiveness(window: Window, folder: Path) -> None:
+    """Through the steps of the work and their dialogs, and a burst of small, fast frames."""
+    session, viewer, tools = window.session, window.viewer, window.tools
+
+    def dialogs() -> list[QDialog]:
+        return [each for each in window.findChildren(QDialog) if each.isVisible()]
+
+    spin(lambda: not session.activity)
+    session.connect_bench(simulated(region="512x512"))
+    spin(lambda: viewer.picture and viewer.picture.values.shape == (512, 512))
+    for step in Step:
+        held_by(f"the page {step.title}", partial(window.steps.go, step))
+    held_by(
+        "a stack of 512², to its result",
+        lambda: session.record(Plan(), folder / "small"),
+        lambda: not session.activity and viewer.picture.reliable,
+    )
+    for action in (tools.figure, tools.export, tools.train, tools.guide, tools.set_up):
+        held_by(f"opening {action.text()}", action.trigger, dialogs)
+        if action is tools.train:
+            tools.training.end()
+        for dialog in dialogs():
+            dialog.close()
+    spin(lambda: session.live)
+    for region, rate_hz, frames in (("512x512", 100, 400), ("128x128", 1000, 2000)):
+        session.connect_bench(simulated(region=region, max_rate_hz=rate_hz))
+        spin(lambda: session.live and session.bench.camera.frame_count > 3)
+        held_by(
+            f"a burst of {frames} frames of {region}, at up to {rate_hz} a second",
+            partial(session.record, Plan(burst=frames), folder / region),
+            lambda: not session.activity,
+        )
+
+
 def learned_and_fza(window: Window) -> None:
     window.session.connect_bench(simulated(region="512x512"))
     window.reconstruction_panel.method.setCurrentText("istaholo")
@@ -142,16 +188,18 @@ def long_run(window: Window, folder: Path, frames: int = 10_000) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["UNLENSED_HOME"] = scratch
-        print(
-            "first frame after {1:.1f} s, reconstruction after {2:.1f} s".format(
-                *start_up_seconds()
-            )
-        )
+        in_full = "--responsiveness" not in sys.argv
+        if in_full:
+            _, frame_s, picture_s = start_up_seconds()
+            print(f"first frame after {frame_s:.1f} s, reconstruction after {picture_s:.1f} s")
         application, main_window = make_application(), Window()
         main_window.show()
         gc.freeze()
-        live(main_window, Path(scratch))
-        learned_and_fza(main_window)
-        if "--short" not in sys.argv:
+        if in_full:
+            live(main_window, Path(scratch))
+        responsiveness(main_window, Path(scratch))
+        if in_full:
+            learned_and_fza(main_window)
+        if in_full and "--short" not in sys.argv:
             long_run(main_window, Path(scratch))
         main_window.close()

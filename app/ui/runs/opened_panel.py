@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 from PySide6.QtCore import QSignalBlocker, QTimer, Signal
-from PySide6.QtWidgets import QGroupBox
+from PySide6.QtWidgets import QGroupBox, QLineEdit
 
 from unlensed.app.common.fields import user_fields
 from unlensed.app.frames.frames import Frames
@@ -333,4 +333,8 @@ def _opened(paths: list[Path], reading: Reading, intent: Intent) -> tuple[Frames
 
 def _form(model: type[BaseModel]) -> Form[Any]:
     keys = {field.key for field in user_fields(model)}
-    return Form(model, only=keys - _CHOSEN_BY_SCRUBBERS - _READING_KEYS, folds=OPTICS_FOLDS)
+    form = Form(model, only=keys - _CHOSEN_BY_SCRUBBERS - _READING_KEYS, folds=OPTICS_FOLDS)
+    for key in keys & {"wavelength", "pitch"}:  # the model leaves them open, as a run states them
+        if isinstance(editor := form.editors[key], QLineEdit):
+            editor.setPlaceholderText("")
+    return form

@@ -15,9 +15,10 @@ class FinerOffer(QPushButton):
         self.setProperty("primary", True)
         self._viewer = viewer
         corner = QGridLayout(viewer.panes.result.canvas)
-        corner.addWidget(self, 0, 1)
+        corner.setContentsMargins(8, 8, 8, self.fontMetrics().height() + 32)  # above the colour bar
+        corner.addWidget(self, 1, 1)
         corner.setColumnStretch(0, 1)
-        corner.setRowStretch(1, 1)
+        corner.setRowStretch(0, 1)
         self.clicked.connect(self._accept)
         for signal in (viewer.picture_shown, viewer.picture_gone):
             signal.connect(lambda: self.setVisible(bool(viewer.picture and self._recipe())))

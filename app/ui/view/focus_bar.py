@@ -156,6 +156,7 @@ class FocusBar(QWidget):
         distance_um, scene = self._viewer.model.distance_um, self._viewer.scene
         self.setEnabled(bool(scene and not scene.saved))
         if not distance_um or distance_um <= 0:
+            self.distance.show_value(None)
             return
         self.distance.show_value(float(f"{distance_um:.5g}"))
         if not self.slider.isSliderDown():

@@ -45,7 +45,9 @@ class FocusPlot(Plot):
     def show_focus(self, focus: Focus) -> None:
         self.setTitle(None)
         self.curve.setData(focus.distances_um, focus.scores)
-        rounds = (size * 10.0**power for power in range(-2, 9) for size in (1, 2, 5))
+        span = max(focus.distances_um, default=1) / min(focus.distances_um, default=1)
+        sizes = (1,) if span > 40 else (1, 3) if span > 8 else (1, 1.5, 2, 3, 5, 7)
+        rounds = (size * 10.0**power for power in range(-2, 9) for size in sizes)
         self.getAxis("bottom").setTicks([[(np.log10(at), LENGTH.format(at)) for at in rounds]])
         peak = [focus.distance_um] if focus.distance_um and focus.scores else []
         self._peak.setData(peak, [np.interp(at, focus.distances_um, focus.scores) for at in peak])

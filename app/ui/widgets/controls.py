@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPalette, QWheelEvent
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPalette, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QComboBox,
     QFormLayout,
@@ -141,6 +141,26 @@ class OneLine(QLabel):
             painter.drawText(self.rect(), self.alignment(), shown)
 
 
+class _Paragraph(QLabel):
+    """It insists on room for all its lines, which nested layouts would not always give."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text, wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+
+    def setText(self, text: str) -> None:
+        super().setText(text)
+        if self.isVisible():
+            self._claim_height()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if event.size().width() != event.oldSize().width():
+            self._claim_height()
+
+    def _claim_height(self) -> None:
+        self.setMinimumHeight(0)  # or it would count towards the height
+        self.setMinimumHeight(max(self.heightForWidth(self.width()), 0))
+
+
 class Remark(QScrollArea):
     """A few lines of news or of an error. They keep their room, so that nothing else moves."""
 
@@ -234,7 +254,7 @@ def sentence(text: str) -> str:
 
 def caption(text: str = "") -> QLabel:
     """Help in small grey type, which wraps."""
-    label = plain_label(text, wrap=True)
+    label = _Paragraph(text)
     font = label.font()
     font.setPointSizeF(0.88 * font.pointSizeF())
     label.setFont(font)
