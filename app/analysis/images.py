@@ -23,18 +23,25 @@ from unlensed.reconstruction.result import Reconstruction, unwatched
 WITH_A_TWIN, TWIN_FREE = "asm", "istaholo"
 
 
+def is_measurable(modality: Modality[Any]) -> bool:
+    return modality is HOLOGRAPHY
+
+
 def check_measurable(modality: Modality[Any]) -> None:
-    if modality is not HOLOGRAPHY:
+    if not is_measurable(modality):
         raise ValueError(f"objects are measured in holograms, not in {modality.data.noun}")
 
 
 def for_measuring(request: Request, frames: Frames) -> Request:
-    """With a twin-free method in place of the default for one frame."""
+    """With a twin-free method by default and, over a time-lapse, the focus followed."""
     work = request.at_index({TIME: frames.usable[0]}).on(frames)
     check_measurable(work.modality)
-    if request.method or work.method.name != WITH_A_TWIN:
-        return request
-    return request.model_copy(update={"method": TWIN_FREE})
+    changes: dict[str, Any] = {}
+    if not request.method and work.method.name == WITH_A_TWIN:
+        changes["method"] = TWIN_FREE
+    if frames.is_time_lapse and not request.geometry.time_point:
+        changes["follow_focus"] = True
+    return request.model_copy(update=changes)
 
 
 def solved_image(holograms: Holograms, solved: Reconstruction) -> SampleImage:

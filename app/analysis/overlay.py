@@ -13,6 +13,7 @@ from unlensed.reconstruction.analysis.objects import Objects
 COUNTED, MARKED = (80, 220, 255), (255, 150, 40)
 """Blue and orange, which all eyes tell apart."""
 _LEAST_SIDE_PX, _MOST_SIDE_PX = 1100, 2304
+_LEAST_WHITE_RAD = 0.2
 _MOST_NUMBERED, _SUBPIXEL_BITS = 150, 4
 _WHITE, _FONT = (255, 255, 255), cv2.FONT_HERSHEY_SIMPLEX
 
@@ -23,10 +24,15 @@ def edge_of(outline: np.ndarray) -> np.ndarray:
     return np.asarray(outline + 0.5 * outward / np.hypot(*outward.T).clip(1)[:, None])
 
 
+def shades_of(objects: Objects) -> np.ndarray:
+    """Their picture as bytes. An empty field's noise is not stretched."""
+    return to_bytes(objects.picture, (0, max(display_levels(objects.picture)[1], _LEAST_WHITE_RAD)))
+
+
 def write_overlay(path: Path, objects: Objects, pitch_um: float) -> None:
     longest = max(objects.picture.shape)
     scale = np.clip(longest, _LEAST_SIDE_PX, _MOST_SIDE_PX) / longest
-    grey = to_bytes(objects.picture, (0, max(display_levels(objects.picture)[1], 0.2)))
+    grey = shades_of(objects)
     way = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
     rgb = cv2.cvtColor(cv2.resize(grey, None, None, scale, scale, way), cv2.COLOR_GRAY2RGB)
     table, few = objects.table, len(objects) <= _MOST_NUMBERED

@@ -48,7 +48,7 @@ def join_time_points(
     with appearing_whole(out / f"{GROWTH}.png") as part:
         draw_curves(part, curves, growth)
     with appearing_whole(out / files.OVERLAY) as part:
-        shutil.copyfile(folders[-1] / files.OVERLAY, part)
+        shutil.copyfile(folders[0] / files.OVERLAY, part)  # whose labels are the ids
     return growth | {
         "divisions": len(lapse.divisions),
         "identities": lapse.identities,

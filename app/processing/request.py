@@ -1,6 +1,6 @@
 """What to reconstruct and how, as plain data. `reconstruct`, `batch` and the API all end here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ class Request(Given):
     method: str | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     extras: Extras = Extras()
+    follow_focus: bool = False
+    """Whether a given distance is only where autofocus starts, as the focus may have drifted."""
 
     @property
     def files_intent(self) -> Intent:
@@ -77,7 +79,10 @@ class Work:
 
     def loaded(self) -> Loaded[Any]:
         """Read what the method needs, before any autofocus."""
-        return self.modality.load(self.stack, self.request, self.method.uses_stack)
+        loaded = self.modality.load(self.stack, self.request, self.method.uses_stack)
+        if self.request.follow_focus and loaded.located == "given":
+            return replace(loaded, located="stored")
+        return loaded
 
     def search(self, loaded: Loaded[Any]) -> dict[str, Any]:
         """What autofocus starts from, for a result's record."""

@@ -1,5 +1,6 @@
 """Finding and measuring the cells and particles of a reconstructed sample."""
 
+import cv2
 import numpy as np
 
 from unlensed.reconstruction.analysis.gathering import gathered
@@ -39,15 +40,18 @@ def find_objects(
     table = {"id": np.arange(1, kept.sum() + 1), **rows_of(table, kept)}
     whole = ~table["at_edge"]
     margin = round(np.mean(table["diameter_um"][whole]) / pitch_um / 2 + 0.5) if whole.any() else 0
+    delay = cv2.mean(survey.image.phase, None if region is None else region.view(np.uint8))[0]
+    field_um2 = _area_px(image, region, 0) * pitch_um**2
     return Objects(
-        table,
-        labels,
-        [outlines[index] for index in np.flatnonzero(kept)],
-        survey.contrast,
-        _area_px(image, region, 0) * pitch_um**2,
-        _area_px(image, region, margin) * pitch_um**2,
-        float(covered) * pitch_um**2,
-        float(np.median(table["z_um"][whole])) if whole.any() else image.z_um,
+        table=table,
+        labels=labels,
+        outlines=[outlines[index] for index in np.flatnonzero(kept)],
+        picture=survey.contrast,
+        covered_um2=float(covered) * pitch_um**2,
+        field_um2=field_um2,
+        counting_um2=_area_px(image, region, margin) * pitch_um**2,
+        integral_um3=delay * field_um2 * image.optics.wavelength_um / (2 * np.pi),
+        focus_um=float(np.median(table["z_um"][whole])) if whole.any() else image.z_um,
     )
 
 

@@ -4,9 +4,12 @@ In focus, an object of one material changes amplitude and phase in one proportio
 χ = ln U lies on a line in the complex plane, and |∫(∇χ)²| reaches ∫|∇χ|². That holds for clear,
 dark and stained objects alike, and not at the bright focus behind a cell. With X the spectrum of
 χ, the integral at any depth is a sum of X(f) X(−f), so no plane need be computed.
+
+Far from its focus a dark object is better told by U − 1, which is tried where ln U is unclear.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +22,9 @@ from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.core.compute import upload
 from unlensed.reconstruction.holography.propagation import frequencies, turns_per_um
 
+CLEAR = 0.9
+"""The clarity from which a focus is beyond doubt."""
+_Form = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 _FADE_PX, _LEAST_SIDE_PX = 8, 32
 _GROWTH = 0.12  # of the step between depths, with their distance from the picture's plane
 _BATCH_PIXELS, _GPU_BATCH_PIXELS = 300_000, 30_000_000
@@ -34,15 +40,44 @@ class OwnFocus:
     """How well, from 0 to 1."""
     strengths: np.ndarray
     """The energy of its edges."""
+    glow: np.ndarray
+    """The share of its contrast that is brighter than the background, as none is in focus."""
 
 
 def own_focus(
     image: SampleImage, boxes: np.ndarray, span_um: tuple[float, float], device: torch.device
 ) -> OwnFocus:
     """Of the objects in these boxes of a levelled image, between these offsets."""
+    offsets_um = _offsets_um(image, span_um)
+    curves = _curves(image, boxes, offsets_um, _logarithm, device)
+    unclear = np.flatnonzero(_clarity(curves) < CLEAR)
+    others = _curves(image, boxes[unclear], offsets_um, _scattered, device)
+    better = _clarity(others) >= CLEAR
+    curves[unclear[better]] = others[better]
+    return _peaks(offsets_um, curves)
+
+
+def _logarithm(light: np.ndarray, delay: np.ndarray) -> list[np.ndarray]:
+    """Near to ln U where that is finite."""
+    return [(light - 1) / np.maximum((light + 1) / 2, 1), faded(delay, light)]
+
+
+def _scattered(light: np.ndarray, delay: np.ndarray) -> list[np.ndarray]:
+    """U − 1."""
+    return [light * np.cos(delay) - 1, light * np.sin(delay)]
+
+
+def _clarity(curves: np.ndarray) -> np.ndarray:
+    return np.asarray(curves[:, :-2].max(1) / curves[:, -2].clip(1e-12))
+
+
+def _curves(
+    image: SampleImage, boxes: np.ndarray, offsets_um: np.ndarray, form: _Form, device: torch.device
+) -> np.ndarray:
+    """The `_scores` of each box, from patches of a few sizes."""
     stride = max(int(image.blur_px), 1)
     amplitude, phase = image.amplitude[::stride, ::stride], image.phase[::stride, ::stride]
-    offsets_um, boxes = _offsets_um(image, span_um), boxes / stride
+    boxes = boxes / stride
     needed = (boxes[:, 2:] - boxes[:, :2]).max(1) + 2 * _FADE_PX
     doublings = np.log2(np.maximum(needed / _LEAST_SIDE_PX, 1))
     sides = (
@@ -50,7 +85,7 @@ def own_focus(
         * 2 ** doublings.astype(int)
         * (1 + np.ceil(2 * (2 ** (doublings % 1) - 1)) / 2)
     )
-    curves = np.zeros((len(boxes), len(offsets_um) + 1), np.float32)
+    curves = np.zeros((len(boxes), len(offsets_um) + 2), np.float32)
     for side in np.unique(sides):
         chosen = np.flatnonzero(sides == side)
         shape = min(int(side), phase.shape[0]), min(int(side), phase.shape[1])
@@ -58,11 +93,11 @@ def own_focus(
         pixels = _BATCH_PIXELS if device.type == "cpu" else _GPU_BATCH_PIXELS
         parts = np.array_split(chosen, min(math.ceil(len(chosen) * side**2 / pixels), len(chosen)))
         scores = [
-            _scores(upload(_patches(amplitude, phase, boxes[part], shape), device), *kernels)
+            _scores(upload(_patches(amplitude, phase, boxes[part], shape, form), device), *kernels)
             for part in parts
         ]
         curves[chosen] = torch.cat(scores).cpu().numpy()
-    return _peaks(offsets_um, curves[:, :-1], curves[:, -1])
+    return curves
 
 
 def _offsets_um(image: SampleImage, span_um: tuple[float, float]) -> np.ndarray:
@@ -74,7 +109,7 @@ def _offsets_um(image: SampleImage, span_um: tuple[float, float]) -> np.ndarray:
 
 
 def _patches(
-    amplitude: np.ndarray, phase: np.ndarray, boxes: np.ndarray, shape: tuple[int, int]
+    amplitude: np.ndarray, phase: np.ndarray, boxes: np.ndarray, shape: tuple[int, int], form: _Form
 ) -> np.ndarray:
     """The real and imaginary parts of χ, as (part, object, y, x), fading away from each box."""
     corners = ((boxes[:, :2] + boxes[:, 2:] - shape) / 2).astype(int)
@@ -85,8 +120,7 @@ def _patches(
         places = corners[:, axis, None] + np.arange(side) + 0.5
         beyond = np.maximum(boxes[:, axis, None] - places, places - boxes[:, axis + 2, None])
         fades.append(np.cos(np.pi / 2 * (beyond / _FADE_PX).clip(0, 1), dtype=np.float32) ** 2)
-    # Near to ln A above 1, and finite for an opaque object.
-    patches = np.stack([(light - 1) / np.maximum((light + 1) / 2, 1), faded(delay, light)])
+    patches = np.stack(form(light, delay))
     patches *= fades[0][:, :, None] * fades[1][:, None]
     return patches
 
@@ -110,20 +144,23 @@ def _kernels(
 
 
 def _scores(patches: torch.Tensor, weights: torch.Tensor, kernel: torch.Tensor) -> torch.Tensor:
-    """|∫(∇χ)²| of each patch at each depth, and last its ∫|∇χ|²."""
+    """|∫(∇χ)²| of each patch at each depth, then its ∫|∇χ|², and last its glow."""
     light, delay = fft.half_forward(patches).flatten(2)
     dimming, delaying = (
         each.real.square().addcmul_(each.imag, each.imag) for each in (light, delay)
     )
     mixed = (light.real * delay.real).addcmul_(light.imag, delay.imag).mul_(2)
     sums = torch.complex(dimming - delaying, mixed) @ kernel
-    return torch.cat([sums.abs(), (dimming + delaying) @ weights[:, None]], 1)
+    powers = dimming.add_(delaying)
+    glow = patches[0].relu().square_().sum((1, 2)) / (2 * powers.sum(1) - powers[:, 0] + 1e-12)
+    return torch.cat([sums.abs(), powers @ weights[:, None], glow[:, None]], 1)
 
 
-def _peaks(offsets_um: np.ndarray, curves: np.ndarray, energies: np.ndarray) -> OwnFocus:
+def _peaks(offsets_um: np.ndarray, scores: np.ndarray) -> OwnFocus:
+    curves, (energies, glow) = scores[:, :-2], scores[:, -2:].T
     best = curves.argmax(1).clip(1, len(offsets_um) - 2)
     before, top, after = (curves[np.arange(len(curves)), best + step] for step in (-1, 0, 1))
     between = ((after - before) / (2 * (2 * top - before - after)).clip(1e-12)).clip(-1, 1)
     found_um = np.interp(best + between, np.arange(len(offsets_um)), offsets_um)
     as_it_is = curves[:, abs(offsets_um).argmin()]
-    return OwnFocus(found_um, top / as_it_is.clip(1e-12), top / energies.clip(1e-12), energies)
+    return OwnFocus(found_um, top / as_it_is.clip(1e-12), _clarity(scores), energies, glow)

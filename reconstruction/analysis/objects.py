@@ -1,8 +1,8 @@
 """Measured objects, and their summary. It imports without torch, as the window shows them."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,16 +21,24 @@ class Objects:
     """Each object's corners as (x, y), in pixels."""
     picture: np.ndarray
     """How far each pixel is from the background, with every object in focus."""
+    covered_um2: float
     field_um2: float
     """The area that was looked at."""
     counting_um2: float
     """The part of that where an object of the usual size is clear of the edge."""
-    covered_um2: float
+
+    integral_um3: float
+    """Of the optical path over the field, with no regard to objects."""
     focus_um: float
     """The depth of the middle object, or of the result if there is none."""
 
     def __len__(self) -> int:
         return len(self.table["id"])
+
+    def all_marked(self) -> Self:
+        """As of a result that is not reliable."""
+        none = np.zeros(len(self), bool)
+        return replace(self, table=self.table | {"reliable": none, "counted": none})
 
     def summary(self) -> dict[str, Any]:
         """As plain data. Marked objects are left out of all but `found` and `confluence`."""
@@ -46,6 +54,7 @@ class Objects:
             "confluence": self.covered_um2 / self.field_um2,
             "field_mm2": self.field_um2 / 1e6,
             "total_dry_mass_pg": float(masses_pg.sum()),
+            "field_optical_volume_um3": self.integral_um3,
             "focus_um": self.focus_um,
             **{name: _statistics(values) for name, values in columns.items()},
         }

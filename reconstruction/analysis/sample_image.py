@@ -1,7 +1,8 @@
 """A reconstructed sample, as measuring takes it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -41,6 +42,12 @@ class SampleImage:
     def depth_of_field_um(self) -> float:
         """The defocus that spreads an edge by about as much again."""
         return 6 * (self.blur_px * self.optics.pitch_um) ** 2 / self.optics.medium_wavelength_um
+
+    def field(self) -> np.ndarray:
+        return np.asarray(self.amplitude * (np.cos(self.phase) + 1j * np.sin(self.phase)))
+
+    def with_field(self, field: np.ndarray) -> Self:
+        return replace(self, amplitude=abs(field), phase=np.angle(field))
 
     def enlargement(self, offsets_um: np.ndarray) -> np.ndarray:
         """How much larger than life an object looks, if refocusing by so much brings it in."""

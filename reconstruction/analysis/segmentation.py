@@ -50,8 +50,7 @@ def segment(image: Levelled) -> Segments:
     names = (real.cumsum() * real).astype(np.int32)
     labels, count = zones.painted(zones.spread(names) * within), int(real.sum())
     delay = zones.sum(faded(zones.of(image.phase), amplitudes) * (contrast >= _SKIRT * levels))
-    _fill_holes(labels)
-    return Segments(labels, PixelGroups(labels, count), delay[real])
+    return Segments(labels, _filled(labels, count), delay[real])
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
@@ -123,15 +122,19 @@ def _edge_shares(
     return np.asarray(np.maximum(edges, halo / 2))
 
 
-def _fill_holes(labels: np.ndarray) -> None:
-    """Those that one object encloses alone."""
-    holes, background = cv2.connectedComponents((labels == 0).view(np.uint8), connectivity=4)
-    gaps, (height, width) = PixelGroups(background, holes - 1), labels.shape
-    ends = gaps.columns + gaps.lengths
-    left, right = (labels[gaps.rows, at.clip(0, width - 1)] for at in (gaps.columns - 1, ends))
-    owners = np.zeros(gaps.count, np.int32)
-    owners[gaps.owners] = left
-    leaks = (left != right) | (left != owners[gaps.owners]) | (gaps.rows % (height - 1) == 0)
-    owners[gaps.over_runs(leaks) > 0] = 0
-    for run in np.flatnonzero(owners[gaps.owners]):
-        labels[gaps.rows[run], gaps.columns[run] : ends[run]] = left[run]
+def _filled(labels: np.ndarray, count: int) -> PixelGroups:
+    """The groups, once each object has taken the holes that it encloses."""
+    inside = PixelGroups(labels, count)
+    broken = (np.diff(inside.owners) == 0) & (np.diff(inside.rows) == 0)
+    for index in np.unique(inside.owners[1:][broken]).tolist():
+        top, left, bottom, right = inside.boxes[index]
+        part = labels[top:bottom, left:right]
+        part[(without_holes(part == index + 1) > 0) & (part == 0)] = index + 1
+    return PixelGroups(labels, count) if broken.any() else inside
+
+
+def without_holes(mask: np.ndarray) -> np.ndarray:
+    """As bytes."""
+    mask = mask.astype(np.uint8)
+    outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return cv2.drawContours(mask, outlines, -1, (1,), cv2.FILLED)

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 
 from unlensed.reconstruction.analysis.levelling import levelled
-from unlensed.reconstruction.analysis.object_focus import OwnFocus, own_focus
+from unlensed.reconstruction.analysis.object_focus import CLEAR, OwnFocus, own_focus
 from unlensed.reconstruction.analysis.sample_image import SampleImage
 from unlensed.reconstruction.analysis.segmentation import Segments, segment
 
-_BLURRED_GAIN, _BLURRED_DEPTHS, _LEAST_CLARITY = 1.1, 3, 0.6
+_BLURRED_GAIN, _BLURRED_DEPTHS, _LEAST_CLARITY = 1.02, 3, 0.6
+_GLOWING = 0.01
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ class Survey:
     def has_focus(self) -> np.ndarray:
         """Whether each has one that can be trusted."""
         return np.asarray((self.focus.clarity > _LEAST_CLARITY) & ~self.at_edge)
+
+    @property
+    def ringed(self) -> np.ndarray:
+        """Whether each has bright fringes and no clear focus, as when it is far from that."""
+        focus = self.focus
+        return np.asarray((focus.glow > _GLOWING) & (focus.clarity < CLEAR) & ~self.at_edge)
 
     @property
     def blurred(self) -> np.ndarray:

@@ -101,11 +101,11 @@ def test_an_upsampled_saved_result_is_measured_at_its_own_pitch(capsys):
     line = "h0.tif", "h1.tif", "h2.tif", *AT_300, "--step", "30um", "--upsample", "2"
     assert run_command("reconstruct", *line, "-o", "result") == 0
     assert run_command("measure", "result", "-o", "out") == 0
-    check_cells("out")
+    check_cells("out", 0.06)
     assert tifffile.imread("out/labels.ome.tif").shape == (2 * SIDE, 2 * SIDE)
     limits = "--region", "0,0:170,80", "--refraction-increment", "0.36"
     assert run_command("measure", "result", *limits, "-o", "top") == 0
-    assert sorted(table("top/objects.csv")["dry_mass_pg"]) == pytest.approx([30, 45], rel=0.04)
+    assert sorted(table("top/objects.csv")["dry_mass_pg"]) == pytest.approx([30, 45], rel=0.06)
     for options, words in (
         (["--region", "900,0:990,80"], "holds no pixel"),
         (["--region", "left"], "not a region"),

@@ -1,0 +1,46 @@
+"""Objects' outlines and their count, over the picture."""
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtGui import QPainterPath
+from PySide6.QtWidgets import QGraphicsPathItem
+
+from unlensed.app.analysis.overlay import COUNTED, MARKED
+from unlensed.app.ui.view.panes import Pane
+from unlensed.reconstruction.analysis.objects import Objects
+
+
+class Outlines:
+    def __init__(self, pane: Pane) -> None:
+        self.counted, self.marked = (QGraphicsPathItem(pane.overlay) for _ in range(2))
+        self.counted.setPen(pg.mkPen(COUNTED))
+        self.marked.setPen(pg.mkPen(MARKED))
+        self.count = pg.TextItem(color="w", fill=(0, 0, 0, 160))
+        self.count.setParentItem(pane.canvas.box)  # so that it stays in its corner
+        self.count.setPos(8, 8)
+        self.count.setZValue(2)
+        self.clear()
+
+    def show(self, objects: Objects, text: str, only: int | None = None) -> None:
+        """Of objects whose outlines are in µm: all, or that of one row."""
+        counted = objects.table["counted"]
+        shown = np.ones(len(objects), bool) if only is None else np.arange(len(objects)) == only
+        for item, rows in ((self.counted, shown & counted), (self.marked, shown & ~counted)):
+            item.setPath(_path([objects.outlines[row] for row in np.flatnonzero(rows)]))
+        self.count.setText(text)
+        self.count.show()
+
+    def clear(self) -> None:
+        for item in (self.counted, self.marked):
+            item.setPath(QPainterPath())
+        self.count.hide()
+
+
+def _path(outlines: list[np.ndarray]) -> QPainterPath:
+    if not outlines:
+        return QPainterPath()
+    points = np.concatenate([part for each in outlines for part in (each, each[:1])])
+    joined = np.ones(len(points), bool)
+    joined[np.cumsum([len(each) + 1 for each in outlines]) - 1] = False
+    path: QPainterPath = pg.arrayToQPath(*points.T, joined)
+    return path
