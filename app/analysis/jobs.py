@@ -30,7 +30,7 @@ class Seen:
     """The objects in view."""
 
     objects: Objects
-    """With no labels. Its picture is of bytes, and its outlines are in µm from the frame's corner."""
+    """With no labels, a picture of bytes, and outlines in µm from the frame's corner."""
     corner_um: tuple[float, float]
     """The x and y of that picture's own corner, likewise."""
     pitch_um: float

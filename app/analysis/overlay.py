@@ -10,7 +10,7 @@ from unlensed.app.common.pictures import display_levels, round_length_um, to_byt
 from unlensed.app.common.quantities import LENGTH
 from unlensed.reconstruction.analysis.objects import Objects
 
-COUNTED, MARKED = (80, 220, 255), (255, 150, 40)
+COUNTED, MARKED = (20, 170, 255), (255, 150, 40)
 """Blue and orange, which all eyes tell apart."""
 _LEAST_SIDE_PX, _MOST_SIDE_PX = 1100, 2304
 _LEAST_WHITE_RAD = 0.2

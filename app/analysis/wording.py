@@ -10,7 +10,7 @@ def count_text(summary: Summary) -> str:
     marks = {"at the edge": summary["at_edge"], "unreliable": summary["unreliable"]}
     left_out = " and ".join(f"{count:,} {why}" for why, count in marks.items() if count)
     return f"{counted(summary['count'], 'object')} counted" + (
-        f"; {left_out} left out." if left_out else "."
+        f", besides {left_out}." if left_out else "."
     )
 
 

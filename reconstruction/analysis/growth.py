@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_LEAST_POINTS, _MOST_CORRELATION = 3, 0.9
+_LEAST_POINTS, _MOST_CORRELATION = 3, 0.85
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ def doubling(times: Sequence[float], values: Sequence[float]) -> Doubling | None
     rate, start = np.polyfit(x, y, 1)
     misses = y - start - rate * x
     squares = float(misses @ misses)
-    correlation = min(max(misses[1:] @ misses[:-1] / (squares or 1), 0), _MOST_CORRELATION)
+    correlation = misses[1:] @ misses[:-1] / (squares or 1)
+    correlation += (2 + 4 * correlation) / len(x)  # the fit has taken some of it up
+    correlation = min(max(correlation, 0), _MOST_CORRELATION)
     variance = squares / (len(x) - 2) / (len(x) * x.var()) * (1 + correlation) / (1 - correlation)
     doubt = stdtrit(len(x) - 2, 0.975) * math.sqrt(variance)
     if rate <= doubt:

@@ -38,12 +38,15 @@ def levelled(image: SampleImage) -> Levelled:
     stride = max(math.ceil(math.sqrt(phase.size / _MOST_SAMPLES)), round(image.blur_px), 1)
     samples = np.s_[stride // 2 :: stride, stride // 2 :: stride]
     cell = max(_CELL_BLURS * image.blur_px / stride, 2)
-    surfaces, clear = _background(image.amplitude[samples], phase[samples], cell)
+    flat = remove_tilt(phase[samples], _FIRST_FIT_SAMPLES)
+    down, across = _ramps(phase[samples] - flat, stride, image.shape)
+    surfaces, clear = _background(image.amplitude[samples], flat, cell)
     light, level = (cv2.resize(each, image.shape[::-1]) for each in surfaces)
     contrast, step = np.empty_like(level), max(_BLOCK_PIXELS // image.shape[1], 1)
     for rows in (slice(at, at + step) for at in range(0, len(phase), step)):
         amplitude = np.divide(image.amplitude[rows], light[rows], out=light[rows])
-        delay = faded(np.subtract(phase[rows], level[rows], out=level[rows]), amplitude)
+        delay = np.subtract(phase[rows] - across, level[rows] + down[rows, None], out=level[rows])
+        delay = faded(delay, amplitude)
         darkness = (1 - amplitude).clip(0) * _DARKNESS_RAD
         np.sqrt(delay * delay + darkness * darkness, out=contrast[rows])
     smoothing_px = max(0.5, image.blur_px / 2)
@@ -59,17 +62,26 @@ def faded(phase: np.ndarray, amplitude: np.ndarray) -> np.ndarray:
     return np.asarray(phase * ((amplitude - _NO_PHASE) / (_FULL_PHASE - _NO_PHASE)).clip(0, 1))
 
 
+def _ramps(plane: np.ndarray, stride: int, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """A plane that is known on every so many pixels, as a part for each row and each column."""
+    down, across = (
+        (np.arange(side) - stride // 2) * (line[-1] - line[0]) / max(len(line) - 1, 1) / stride
+        for side, line in zip(shape, (plane[:, 0], plane[0]), strict=True)
+    )
+    return (plane[0, 0] + down).astype(np.float32), across.astype(np.float32)
+
+
 def _background(
     amplitude: np.ndarray, phase: np.ndarray, cell: float
 ) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
     """Its amplitude and phase on a coarse grid, and the pixels that they were taken from.
 
-    From the commonest flat level, it follows the pixels that are near it and away from objects.
+    From a phase of 0, it follows the pixels that are near it and away from objects.
     """
     size = phase.shape[::-1]
     cells = max(round(size[0] / cell), 1), max(round(size[1] / cell), 1)
     usual = max(float(np.quantile(amplitude[::3, ::3], 0.7)), 1e-9)
-    level, light = phase - remove_tilt(phase, _FIRST_FIT_SAMPLES), np.full_like(phase, usual)
+    level, light = np.zeros_like(phase), np.full_like(phase, usual)
     tolerance = _FIRST_TOLERANCE
     for _ in range(_ROUNDS):
         delay, brightness = phase - level, amplitude / light - 1

@@ -17,7 +17,7 @@ _FAINTEST_RAD, _SURE_RAD, _OF_USUAL_PEAK = 0.05, 0.45, 0.2
 _FOOT_NOISES, _PEAK_NOISES = 3, 10
 _SMOOTHING_RADII, _LEAST_DIP = 0.2, 0.03
 _LEVELS = 0.1, 0.2, 0.5, 0.75  # of the peak: where the skirt, the rim's halves and the core begin
-_HALO_LOST, _HALO_BLURS = (0.02, 0.08), (0.55, 0.9)  # from no sign of a halo to a sure one
+_HALO_LOST, _HALO_BLURS = (0.05, 0.11), (0.55, 0.9)  # from no sign of a halo to a sure one
 _SKIRT = 0.1  # of the edge's level
 
 
@@ -32,7 +32,7 @@ class Segments:
 
 
 def segment(image: Levelled) -> Segments:
-    foot = max(image.floor + _FOOT_NOISES * image.noise, _FAINTEST_RAD / 2)
+    foot = max(image.floor + _FOOT_NOISES * image.noise, _FAINTEST_RAD / 4)
     raised = (image.contrast > foot).view(np.uint8)
     radius_px, usual_peak = _usual_object(image.contrast, raised)
     zones = PixelGroups(*_zones(image, raised, radius_px))

@@ -40,6 +40,7 @@ class GrowthView(QWidget):
         self.curve = Choice("What to plot against time")
         for name, title in CURVES.items():
             self.curve.addItem(title, name)
+        self.curve.setCurrentIndex(self.curve.findData("dry_mass_pg"))
         self.start = button(_START, "Every time point of the frames on show", self._start_or_stop)
         self.plot = Plot(8)
         self.points = self.plot.plot(

@@ -64,6 +64,7 @@ class ObjectsPanel(QGroupBox):
         )
         self.reading = plain_label(_HINT, wrap=True, selectable=True)
         self.reading.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.reading.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 2)  # so nothing jumps
         keys = {field.key for field in user_fields(MeasureSettings)} - {"region"}
         self.form = Form(MeasureSettings, only=keys, captions=False)
         self.region = RegionPanel(self._viewer, self._increment)
@@ -184,9 +185,9 @@ class ObjectsPanel(QGroupBox):
             lines, count = summary_lines(summary), f"{summary['count']:,} counted"
         else:
             count = f"{len(objects):,} found"
-            why = "None is counted, as the result is not reliable; see the note under the picture."
+            why = "None is counted, as the result is not reliable. See the note under the picture."
             lines = [f"{counted(len(objects), 'object')} found.", why]
-        self.reading.setText(" ".join(lines))
+        self.reading.setText("\n".join(lines))
         self.outlines.show(objects, count)
         self.table.show_table(objects.table)
         self.histogram.show_table(objects.table)

@@ -9,12 +9,12 @@ from unlensed.app.analysis.overlay import COUNTED, MARKED
 from unlensed.app.ui.view.panes import Pane
 from unlensed.reconstruction.analysis.objects import Objects
 
+_MOST_BOLD = 150  # Qt paints wide lines far more slowly
+
 
 class Outlines:
     def __init__(self, pane: Pane) -> None:
         self.counted, self.marked = (QGraphicsPathItem(pane.overlay) for _ in range(2))
-        self.counted.setPen(pg.mkPen(COUNTED))
-        self.marked.setPen(pg.mkPen(MARKED))
         self.count = pg.TextItem(color="w", fill=(0, 0, 0, 160))
         self.count.setParentItem(pane.canvas.box)  # so that it stays in its corner
         self.count.setPos(8, 8)
@@ -25,7 +25,12 @@ class Outlines:
         """Of objects whose outlines are in µm: all, or that of one row."""
         counted = objects.table["counted"]
         shown = np.ones(len(objects), bool) if only is None else np.arange(len(objects)) == only
-        for item, rows in ((self.counted, shown & counted), (self.marked, shown & ~counted)):
+        width = 2 if shown.sum() <= _MOST_BOLD else 1
+        for item, rows, colour in (
+            (self.counted, shown & counted, COUNTED),
+            (self.marked, shown & ~counted, MARKED),
+        ):
+            item.setPen(pg.mkPen(colour, width=width))
             item.setPath(_path([objects.outlines[row] for row in np.flatnonzero(rows)]))
         self.count.setText(text)
         self.count.show()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QGroupBox
 
 from unlensed.app.common.pictures import plain_number
@@ -28,6 +28,8 @@ class RegionPanel(QGroupBox):
         self.limits = with_tip(QCheckBox("Count only within it"), "Objects go by their centres")
         self.limits.setEnabled(False)
         self.reading = plain_label(wrap=True, selectable=True)
+        self.reading.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.reading.setFixedHeight(4 * self.fontMetrics().lineSpacing() + 2)
         self.reading.hide()
         layout = form_layout(self)
         layout.addRow(row(self.wanted, self.limits))
