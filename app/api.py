@@ -17,9 +17,11 @@ from unlensed.app.processing.recompute import recompute
 from unlensed.app.processing.request import Request
 from unlensed.app.recording import Recording
 from unlensed.app.runs.plan import Plan
+from unlensed.app.tracking.tracking import track, track_batch
 from unlensed.drivers.device import Ask
 from unlensed.reconstruction.analysis.settings import MeasureSettings
 from unlensed.reconstruction.result import Image, Monitor, Reconstruction, unwatched
+from unlensed.reconstruction.tracking.settings import TrackSettings
 
 __all__ = [
     "Acquisition",
@@ -28,6 +30,7 @@ __all__ = [
     "MeasureSettings",
     "Plan",
     "Request",
+    "TrackSettings",
     "batch",
     "calibrate",
     "export",
@@ -40,6 +43,8 @@ __all__ = [
     "record",
     "save_result",
     "spread_for",
+    "track",
+    "track_batch",
 ]
 
 

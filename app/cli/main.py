@@ -22,6 +22,7 @@ _COMMANDS = {
     "reconstruct": "Reconstruct a run or image files.",
     "batch": "Reconstruct many runs, here or on a cluster.",
     "measure": "Count, size and weigh cells or particles.",
+    "track": "Follow swimmers in three dimensions.",
     "export": "Write a result or a run in another format.",
     "mask": "Draw a mask of zone plates for fabrication.",
     "dataset": "Make a set of holograms to train on.",
