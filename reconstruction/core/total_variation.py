@@ -1,4 +1,6 @@
-"""The proximal step of total variation."""
+"""Total variation: its proximal step, and the gradient of its smoothed form."""
+
+import math
 
 import torch
 
@@ -58,3 +60,37 @@ class TotalVariation:
         scale = squared.clamp_(min=(self._damping * self.weight) ** 2).rsqrt_().mul_(self.weight)
         down *= scale
         across *= scale
+
+
+class SmoothVariation:
+    """Σ √(|∇x|² + δ²), with one length over all planes and axes.
+
+    Its curvature is at most `laplacian_response` / δ.
+    """
+
+    def __init__(self, shape: tuple[int, int, int], delta: float, device: torch.device) -> None:
+        planes, height, width = shape
+        self._delta, self._image = delta, zeros(shape, device)
+        # Each with a zero line at both ends, as nothing flows through the border.
+        self._down = zeros((planes, height + 1, width), device)
+        self._across = zeros((planes, height, width + 1), device)
+
+    def gradient(self, image: torch.Tensor) -> torch.Tensor:
+        """It holds until the next call."""
+        x, down, across = self._image.copy_(image), self._down[:, 1:], self._across[..., 1:]
+        torch.sub(x[:, 1:], x[:, :-1], out=down[:, :-1])
+        torch.sub(x[..., 1:], x[..., :-1], out=across[..., :-1])
+        scale = x[0].fill_(self._delta**2)
+        for part in (*down, *across):
+            scale.addcmul_(part, part)
+        down *= scale.rsqrt_()
+        across *= scale
+        return torch.sub(self._down[:, :-1], down, out=x).add_(self._across[..., :-1]).sub_(across)
+
+
+def laplacian_response(shape: tuple[int, int], device: torch.device) -> torch.Tensor:
+    """Of the differences between neighbours and then their adjoint, at each frequency."""
+    down, across = (
+        (torch.fft.fftfreq(n, device=device) * math.pi).sin_().square_().mul_(4) for n in shape
+    )
+    return torch.add(down[:, None], across)

@@ -1,30 +1,39 @@
 """From the field at the sample to the amplitudes on the sensor."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from unlensed.reconstruction.core import fft, spectral
 from unlensed.reconstruction.core.compute import row_blocks, zeros
-from unlensed.reconstruction.holography.measurement import Measurement, Plane
+from unlensed.reconstruction.geometry import FrameGeometry
+from unlensed.reconstruction.holography.dispersion import Dispersion
+from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.padding import pad
 from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
+from unlensed.reconstruction.holography.readout import Readout, is_blurred, window_of
 
 Layout = tuple[tuple[int, int], tuple[int, int]]
 MOST_BINNING = 8
 _TINY = 1e-12
+_DARKEST = 1e-3  # interpolation can overshoot into negative light
 _NOISE_ROWS = 64
 _NOISE_A_MEDIAN_STEP = 1 / (2 * 0.6745 * 2**0.5)  # of amplitude, for steps of intensity
 
 
 class ForwardModel:
-    """The misfit f(x) = Σₖ ½‖ |Crop Pₖ x| − aₖ ‖² / K of a field x, held as (real, imaginary).
+    """The misfit f(x) = Σₖ ½‖ √(Sₖ |Pₖ xₖ|²) − aₖ ‖² / K of a field x, held as (real, imaginary).
 
-    x fills `grid`, with the sensor's first pixel over `corner`. What lies around the sensor is not
-    measured, but its light reaches the sensor, so it is solved for too. `pause` is called before
-    the work on each plane, and may raise to cancel it.
+    xₖ is x at frame k's wavelength, Pₖ takes it to that frame's height and shift, and Sₖ is the
+    frame's `Readout`, which for a sharp source and whole pixels only cuts out the sensor.
+
+    x fills `grid`, with `upsample` points to a pixel each way, and the sensor's first over
+    `corner`. What lies around the sensor is not measured, but its light reaches the sensor, so it
+    is solved for too. With `raw`, frames count as they were read, with nothing interpolated.
+    `pause` is called before the work on each plane, and may raise to cancel it.
     """
 
     def __init__(
@@ -33,86 +42,153 @@ class ForwardModel:
         grid: tuple[int, int],
         corner: tuple[int, int],
         pause: Callable[[], None] = lambda: None,
+        *,
+        upsample: int = 1,
+        raw: bool = False,
     ) -> None:
-        self.planes, self._shape, self.corner = measurement.planes, measurement.shape, corner
-        self.measurement, self.grid = measurement, grid
+        self.planes, self.corner, self.grid = measurement.planes, corner, grid
+        self.measurement, self.pause, self.upsample = measurement, pause, upsample
         optics, device = measurement.optics, measurement.device
-        propagators = {}
-        for wavelength_um in {plane.geometry.wavelength_um for plane in self.planes}:
-            lit = optics.model_copy(update={"wavelength_um": wavelength_um})
-            propagators[wavelength_um] = Propagator(grid, lit, device, self._shape)
-        # Each wave is moved so that the sensor lies in the grid's corner.
-        self._shifts_px = [
-            (down_um / optics.pitch_um - corner[0], right_um / optics.pitch_um - corner[1])
-            for down_um, right_um in (plane.shift_um for plane in self.planes)
-        ]
-        self.transfers = []
-        for plane, (down, right) in zip(self.planes, self._shifts_px, strict=True):
-            pause()
-            shift_um = down * optics.pitch_um, right * optics.pitch_um
-            propagator = propagators[plane.geometry.wavelength_um]
-            self.transfers.append(propagator.transfer(plane.distance_um, shift_um))
-        self.pause, self._tiny = pause, torch.full((), _TINY, device=device)
+        self.optics = optics.model_copy(update={"pitch_um": optics.pitch_um / upsample})
+        """With the pitch of the grid."""
+        self.shape = measurement.shape[0] * upsample, measurement.shape[1] * upsample
+        """Of the sensor, in the grid's points."""
+        self.readouts: list[Readout] = []
+        self._rim, self._window = 0, self.shape
+        if raw or upsample > 1 or is_blurred(measurement):
+            self._rim, self._window = window_of(measurement, upsample, grid)
+            self.readouts = [
+                Readout(plane, optics, upsample, self._window, self._rim, raw=raw)
+                for plane in self.planes
+            ]
+            self._intensity = zeros(self._window, device)
+        self._ratios = [optics.wavelength_um / each.geometry.wavelength_um for each in self.planes]
+        self.transfers = [fft.complex_zeros(grid, device) for _ in self.planes]
+        self.place([plane.geometry for plane in self.planes])
+        self._tiny = torch.full((), _TINY, device=device)
         self._spectrum, self._wave, self._sum = (fft.complex_zeros(grid, device) for _ in range(3))
+
+    def place(self, geometries: Sequence[FrameGeometry]) -> None:
+        """Put the frames at these heights and shifts."""
+        pitch_um, device, self.geometries = (
+            self.optics.pitch_um,
+            self.measurement.device,
+            geometries,
+        )
+        propagators = {}
+        for wavelength_um in {each.wavelength_um for each in geometries}:
+            lit = self.optics.model_copy(update={"wavelength_um": wavelength_um})
+            propagators[wavelength_um] = Propagator(self.grid, lit, device, self.shape)
+        # Each wave is moved so that the window lies in the grid's corner.
+        self._shifts_px = [
+            [
+                um / pitch_um + self._rim - at
+                for um, at in zip(each.shift_um, self.corner, strict=True)
+            ]
+            for each in geometries
+        ]
+        for each, (down, right), out in zip(
+            geometries, self._shifts_px, self.transfers, strict=True
+        ):
+            self.pause()
+            shift_um = down * pitch_um, right * pitch_um
+            propagators[each.wavelength_um].transfer(each.distance_um, shift_um, out)
 
     @property
     def sensor(self) -> tuple[slice, slice]:
-        (top, left), (height, width) = self.corner, self._shape
+        (top, left), (height, width) = self.corner, self.shape
         return slice(top, top + height), slice(left, left + width)
 
-    def crop(self, x: torch.Tensor) -> torch.Tensor:
+    @property
+    def step(self) -> float:
+        """The longest that is safe. Shorter wavelengths answer more strongly to the phase."""
+        return min(len(self._ratios) / sum(ratio**2 for ratio in self._ratios), 1)
+
+    def crop(self, x: Tensor) -> Tensor:
         return x[:, *self.sensor]
 
-    def back_propagated(self) -> torch.Tensor:
-        """The mean of the amplitudes, each taken back to the sample."""
+    def back_propagated(self) -> Tensor:
+        """The mean of the amplitudes, each taken back to the sample. For whole pixels only."""
         self._sum.zero_()
         for plane, transfer in zip(self.planes, self.transfers, strict=True):
             self.pause()
-            fft.fft_(self._wave.copy_(pad(plane.amplitude, self.grid)))
-            self._gather(transfer, self._sum)
-        return _as_planes(fft.ifft_(self._sum)).contiguous() / len(self.planes)
+            padded = pad(plane.amplitude, self.grid)
+            self._wave.copy_(padded.roll((self._rim,) * 2, (0, 1)) if self._rim else padded)
+            self._sum.addcmul_(fft.fft_(self._wave).conj_physical_(), transfer)
+        field = self.to_field_(self._sum.conj_physical_())
+        return as_planes(field).contiguous().div_(len(self.planes))
 
-    def spectrum_of(self, x: torch.Tensor) -> torch.Tensor:
+    def spectrum_of(self, x: Tensor) -> Tensor:
         """It holds until the model is next given a field."""
-        return fft.fft_(torch.complex(*x, out=self._spectrum))
+        return self.to_spectrum_(torch.complex(*x, out=self._spectrum))
 
-    def lack(self, index: int) -> torch.Tensor:
-        """The intensity of one frame that the last field given leaves unexplained, on the grid."""
+    def to_spectrum_(self, field: Tensor) -> Tensor:
+        """From the complex field on the sample to the spectrum that the transfers act on."""
+        return fft.fft_(field)
+
+    def to_field_(self, spectrum: Tensor) -> Tensor:
+        """The inverse of `to_spectrum_`, and its adjoint."""
+        return fft.ifft_(spectrum)
+
+    def lit_as(self, index: int, spectrum: Tensor) -> Tensor:
+        """The same sample's spectrum at one frame's wavelength."""
+        if (ratio := self._ratios[index]) == 1:
+            return spectrum
+        return self.to_spectrum_(Dispersion(self.to_field_(spectrum.clone())).field(ratio))
+
+    def excess(self, index: int, lit: Tensor) -> Tensor:
+        """Of the amplitude over one frame's, for a spectrum at its wavelength. For raw frames."""
         self.pause()
-        plane, (height, width) = self.planes[index], self._shape
-        fft.ifft_(torch.mul(self._spectrum, self.transfers[index], out=self._wave), axes=(0,))
+        self._send(lit, index)
+        return self.readouts[index].excess(self._read(index).sqrt_())
+
+    def lack(self, index: int) -> Tensor:
+        """The intensity of one frame that the last field given leaves unexplained, on the grid.
+
+        For whole pixels only.
+        """
+        self.pause()
+        plane, (height, width) = self.planes[index], self.shape
+        self._send(self.lit_as(index, self._spectrum), index)
         lack = zeros(self.grid, self._wave.device)
         top, left = (
-            min(max(-round(shift), 0), whole - n)
-            for shift, whole, n in zip(self._shifts_px[index], self.grid, self._shape, strict=True)
+            min(max(self._rim - round(shift), 0), whole - n)
+            for shift, whole, n in zip(self._shifts_px[index], self.grid, self.shape, strict=True)
         )
         seen = lack[top : top + height, left : left + width]
+        blurred = self._read(index).T if self.readouts else None
         for rows in row_blocks(plane.amplitude):
-            lines = fft.ifft_(self._wave[rows], axes=(1,))[:, :width]
             part = torch.mul(plane.amplitude[rows], plane.amplitude[rows], out=seen[rows])
-            part.addcmul_(lines.real, lines.real, value=-1).addcmul_(
-                lines.imag, lines.imag, value=-1
-            )
+            if blurred is None:
+                part -= power(fft.ifft_(self._wave[rows], axes=(1,))[:, :width])
+            else:
+                part -= blurred[rows]
             if plane.saturated is not None:
                 part.masked_fill_(plane.saturated[rows] & (part < 0), 0)
+            if plane.unseen is not None:
+                part.masked_fill_(plane.unseen[rows], 0)
         return lack
 
-    def misfit_and_noise(self, lack: torch.Tensor) -> torch.Tensor:
+    def misfit_and_noise(self, lack: Tensor) -> Tensor:
         """The root mean square of the amplitude's misfit, and the part of that which is white."""
-        some = lack[self.sensor][:: max(self._shape[0] // _NOISE_ROWS, 1)]
+        some = lack[self.sensor][:: max(self.shape[0] // _NOISE_ROWS, 1)]
         return torch.stack([some.std() / 2, some.diff().abs().median() * _NOISE_A_MEDIAN_STEP])
 
-    def noise_of(self, x: torch.Tensor) -> float:
+    def noise_of(self, x: Tensor) -> float:
         self.spectrum_of(x)
         return float(self.misfit_and_noise(self.lack(0))[1])
 
-    def modulate_(self, x: torch.Tensor, index: int, exponent: torch.Tensor) -> None:
+    def modulate_(self, x: Tensor, index: int, exponent: Tensor) -> None:
         """Change the last field given, x, so that its wave at one height gains exp(exponent).
 
         The exponent is complex, on any cells that cover the grid.
         """
         self.pause()
         transfer, (down, across) = self.transfers[index], self._shifts_px[index]
+        if self._ratios[index] != 1:
+            propagator = Propagator(self.grid, self.optics, x.device, self.shape)
+            shift_um = down * self.optics.pitch_um, across * self.optics.pitch_um
+            transfer = propagator.transfer(self.geometries[index].distance_um, shift_um)
         fy, fx = (
             torch.fft.fftfreq(n, whole / n, device=x.device)
             for n, whole in zip(exponent.shape, self.grid, strict=True)
@@ -128,76 +204,125 @@ class ForwardModel:
                 self._sum[rows].imag, self._sum[rows].real.exp()
             ).sub_(1)
         self.pause()
-        fft.fft_(self._wave)
-        self._gather(transfer, self._spectrum)
-        x.copy_(_as_planes(fft.ifft_(self._spectrum)))
+        self._spectrum += fft.fft_(self._wave).conj_physical_().mul_(transfer).conj_physical_()
+        x.copy_(as_planes(self.to_field_(self._spectrum)))
 
-    def descend_(self, x: torch.Tensor, *, linear: bool = False) -> torch.Tensor:
+    def descend_(self, x: Tensor, *, linear: bool = False) -> Tensor:
         """x ← x − ∇f(x). Returns the root-mean-square misfit before the step.
 
         With `linear`, the intensity is modelled as 1 + 2 Re(P (x − 1)), as for a weak object.
         """
-        self.spectrum_of(x)
-        self._sum.zero_()
-        squares = x.new_zeros(())
-        for plane, transfer in zip(self.planes, self.transfers, strict=True):
-            squares += self._excess(plane, transfer, linear=linear)
-            self._gather(transfer, self._sum)
-        gradient = fft.ifft_(self._sum)
-        for part, change in zip(x, (gradient.real, gradient.imag), strict=True):
-            part.sub_(change, alpha=1 / len(self.planes))
-        return self._root_mean(squares)
+        gradient, misfit = self.gradient(self.spectrum_of(x), linear=linear)
+        x.sub_(as_planes(self.to_field_(gradient)), alpha=self.step / len(self.planes))
+        return misfit
 
-    def project_(self, x: torch.Tensor) -> torch.Tensor:
+    def project_(self, x: Tensor) -> Tensor:
         """One classic sweep: at each height, keep the phase and take the measured amplitude."""
-        self.spectrum_of(x)
-        squares = x.new_zeros(())
-        for plane, transfer in zip(self.planes, self.transfers, strict=True):
-            squares += self._excess(plane, transfer, linear=False)
-            self._gather(transfer, self._spectrum, sign=-1)
-        x.copy_(_as_planes(fft.ifft_(self._spectrum)))
-        return self._root_mean(squares)
+        spectrum, squares = self.spectrum_of(x), x.new_zeros(())
+        for index, ratio in enumerate(self._ratios):
+            gradient, misfit = self.gradient(spectrum, [index])
+            spectrum.sub_(gradient, alpha=min(ratio**-2, 1))
+            squares += misfit**2
+        x.copy_(as_planes(self.to_field_(spectrum)))
+        return (squares / len(self.planes)).sqrt()
 
-    def _excess(self, plane: Plane, transfer: torch.Tensor, *, linear: bool) -> torch.Tensor:
-        """Leaves in `_wave` the spectrum of the wave's excess over the measurement.
+    def gradient(
+        self,
+        spectrum: Tensor,
+        frames: Sequence[int] | None = None,
+        *,
+        linear: bool = False,
+        inspect: Callable[[int, Tensor, Tensor], None] | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """The spectrum of the gradients' sum over some frames, and their root-mean-square misfit.
 
-        Returns its sum of squares. Rows are transformed, compared and transformed back while they
-        are in the cache.
+        The first holds until the next call. `inspect` is given each frame's index, the spectrum of
+        the field at its wavelength, and the conjugate of the spectrum of its gradient by that.
         """
-        self.pause()
-        height, width = self._shape
-        fft.ifft_(torch.mul(self._spectrum, transfer, out=self._wave), axes=(0,))
+        frames = range(len(self.planes)) if frames is None else frames
+        total, squares, dispersion = self._sum.zero_(), self._tiny.clone(), None
+        for ratio in dict.fromkeys(self._ratios[index] for index in frames):
+            lit, gathered = spectrum, total
+            if ratio != 1:
+                dispersion = dispersion or Dispersion(self.to_field_(spectrum.clone()))
+                lit, gathered = self.to_spectrum_(dispersion.field(ratio)), torch.zeros_like(total)
+            for index in (index for index in frames if self._ratios[index] == ratio):
+                self.pause()
+                self._send(lit, index)
+                squares += (self._compare if self.readouts else self._compare_points)(index, linear)
+                self._wave[self._window[0] :] = 0
+                # Conjugates are summed, as a product with one would be formed in a copy first.
+                fft.fft_(self._wave, axes=(0,)).conj_physical_()
+                if inspect:
+                    gathered += self._wave.mul_(self.transfers[index])
+                    inspect(index, lit, self._wave)
+                else:
+                    gathered.addcmul_(self._wave, self.transfers[index])
+            if dispersion and ratio != 1:
+                pulled = dispersion.pulled_back(self.to_field_(gathered.conj_physical_()), ratio)
+                total += self.to_spectrum_(pulled).conj_physical_()
+        count = len(frames) * math.prod(self.measurement.shape)
+        return total.conj_physical_(), (squares / count).sqrt()
+
+    def _send(self, spectrum: Tensor, index: int) -> None:
+        """Leaves in `_wave` the wave at one frame, with its rows yet to be transformed."""
+        fft.ifft_(torch.mul(spectrum, self.transfers[index], out=self._wave), axes=(0,))
+
+    def _read(self, index: int, linear: bool = False) -> Tensor:
+        """The intensity that the frame would hold, transposed. It completes the wave's rows."""
+        for rows in row_blocks(self._intensity):
+            seen = fft.ifft_(self._wave[rows], axes=(1,))[:, : self._window[1]]
+            if linear:
+                torch.mul(seen.real, 2, out=self._intensity[rows]).sub_(1)
+            else:
+                power(seen, out=self._intensity[rows])
+        read = self.readouts[index].read(self._intensity)
+        return read if linear else read.clamp_(min=_DARKEST)
+
+    def _compare(self, index: int, linear: bool) -> Tensor:
+        """Leaves in `_wave` the spectra of the rows of the wave's excess over the measurement.
+
+        Returns its sum of squares.
+        """
+        readout, width = self.readouts[index], self._window[1]
+        modelled = self._read(index, linear)
+        if linear:
+            share = readout.spread(excess := readout.excess(modelled, squared=True).div_(2))
+            self._wave.fill_(1)
+        else:
+            excess = readout.excess(modelled.sqrt_())
+            share = readout.spread(torch.div(excess, modelled, out=modelled))
+        for rows in row_blocks(share):
+            lines = self._wave[rows]
+            lines[:, width:] = 0
+            lines[:, :width] *= share[rows]
+            fft.fft_(lines, axes=(1,))
+        return torch.dot(excess.view(-1), excess.view(-1))
+
+    def _compare_points(self, index: int, linear: bool) -> Tensor:
+        """`_compare` where each pixel reads one point, so that rows can stay in the cache."""
+        plane, width = self.planes[index], self.shape[1]
         squares = plane.amplitude.new_zeros(())
         for rows in row_blocks(plane.amplitude):
             lines, measured = fft.ifft_(self._wave[rows], axes=(1,)), plane.amplitude[rows]
             lines[:, width:] = 0
-            real, imaginary = lines.real[:, :width], lines.imag[:, :width]
-            if linear:
-                excess = real - (measured * measured + 1) / 2
-                lines[:, :width] = excess
+            seen = lines[:, :width]
+            modelled = None if linear else power(seen).add_(self._tiny).sqrt_()
+            if modelled is None:
+                excess = seen.real - (measured * measured + 1) / 2
             else:
-                modelled = (
-                    torch.addcmul(self._tiny, real, real).addcmul_(imaginary, imaginary).sqrt_()
-                )
                 excess = modelled - measured
-                if plane.saturated is not None:
-                    excess.masked_fill_(plane.saturated[rows] & (excess > 0), 0)
-                share = torch.div(excess, modelled, out=modelled)
-                real *= share
-                imaginary *= share
+            if plane.saturated is not None:
+                excess.masked_fill_(plane.saturated[rows] & (excess > 0), 0)
+            if plane.unseen is not None:
+                excess.masked_fill_(plane.unseen[rows], 0)
+            if modelled is None:
+                seen.copy_(excess)
+            else:
+                seen *= torch.div(excess, modelled, out=modelled)
             squares += torch.dot(excess.view(-1), excess.view(-1))
             fft.fft_(lines, axes=(1,))
-        self._wave[height:] = 0
-        fft.fft_(self._wave, axes=(0,))
         return squares
-
-    def _gather(self, transfer: torch.Tensor, spectrum: torch.Tensor, sign: int = 1) -> None:
-        """Take the spectrum in `_wave` back to the sample, and add it to another."""
-        for rows in row_blocks(spectrum):
-            spectrum[rows].addcmul_(self._wave[rows], transfer[rows].conj(), value=sign)
-
-    def _root_mean(self, squares: torch.Tensor) -> torch.Tensor:
-        return (squares / (len(self.planes) * self._shape[0] * self._shape[1])).sqrt()
 
 
 def layout(measurement: Measurement) -> Layout:
@@ -219,14 +344,20 @@ def binned_layout(place: Layout, binning: int) -> Layout:
     return (height // binning, width // binning), (top // binning, left // binning)
 
 
-def _as_planes(field: torch.Tensor) -> torch.Tensor:
+def power(field: Tensor, out: Tensor | None = None) -> Tensor:
+    """|field|². Squaring both parts at once is three times as fast as squaring each."""
+    real, imaginary = torch.view_as_real(field).square().unbind(-1)
+    return torch.add(real, imaginary, out=out)
+
+
+def as_planes(field: Tensor) -> Tensor:
     return torch.view_as_real(field).permute(2, 0, 1)
 
 
-def averaged(image: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
+def averaged(image: Tensor, shape: tuple[int, int]) -> Tensor:
     """On fewer pixels that cover the same area."""
     return functional.interpolate(image[None, None], shape, mode="bilinear", antialias=True)[0, 0]
 
 
-def enlarged(x: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
+def enlarged(x: Tensor, shape: tuple[int, int]) -> Tensor:
     return x if x.shape[1:] == shape else functional.interpolate(x[None], shape, mode="bicubic")[0]

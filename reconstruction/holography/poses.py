@@ -6,6 +6,7 @@ field to solve for. A strong object adds terms that look like more noise.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -14,8 +15,10 @@ from torch.nn import functional
 
 from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.core.spectral import tapered_spectrum
+from unlensed.reconstruction.holography import solver
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.propagation import frequencies, turns_per_um
+from unlensed.reconstruction.holography.readout import lit_share
 from unlensed.reconstruction.holography.spectra import Rings, log_power
 from unlensed.reconstruction.result import Monitor, Step
 
@@ -25,6 +28,10 @@ _LEAST_SIGNAL, _MODEL_ERROR = 0.1, 0.02  # as shares of the power at a frequency
 _LEAST_STRETCH = 0.3  # of a depth of field; a strong sample makes a stack seem so much shorter
 # Radians over a depth of field, and from the sample. Simulated lone, smooth cells reach 0.08 and 7.
 _FINE_FRINGES, _MANY_FRINGES = 0.15, 20
+_CHESSBOARD_BAND = 0.42  # cycles a pixel, down plus across; its samples hold up to 0.5
+_DOUBTFUL_SHRINKING = 0.08  # it would add some 3 % to the phase
+# Enough to choose rightly for simulated cells, charts and tissue, and for a real stack.
+_TRIAL_SIDE_PX, _TRIAL_PLANES, _TRIAL_ITERATIONS, _TRIAL_WEIGHT = 160, 4, 12, 0.3
 _MOST_FREQUENCIES, _STEPS = 10_000, 6
 
 
@@ -33,6 +40,9 @@ def found_poses(part: Measurement, monitor: Monitor) -> np.ndarray | None:
 
     None if the frames have no fringes in common.
     """
+    # Between a mosaic's lit pixels the frames are interpolated, and that pattern does not move.
+    if (lit := lit_share(part)) < 0.5:
+        part = part.halved()
     optics, half = part.optics, part.shape[1] // 2 + 1
     spectra = [tapered_spectrum(plane.amplitude.square()) for plane in part.planes]
     rings = Rings(part.shape, optics, part.device, 1)
@@ -40,26 +50,74 @@ def found_poses(part: Measurement, monitor: Monitor) -> np.ndarray | None:
     signal = functional.pad(signal, (0, 1)).float()[rings.index[:, :half]]
     fy, fx = frequencies(part.shape, optics, part.device)
     fy, fx = fy[:, None], fx[:half]
+    if 0.5 <= lit < 1:
+        signal *= (fy.abs() + fx.abs()) * optics.pitch_um < _CHESSBOARD_BAND
+        signal.clamp_(min=1e-6)
     rates = torch.broadcast_tensors(turns_per_um(fy**2 + fx**2, optics), -fy, -fx)
     radians_per_um = torch.stack(rates).float().mul_(2 * math.pi)
     halves = torch.stack([spectrum[:, :half] for spectrum in spectra])
 
-    rough = _correlated(part, halves, signal, radians_per_um[0], monitor)
+    leads = _leads(part, fy**2 + fx**2)
+
+    rough = _correlated(part, halves, signal, radians_per_um[0], leads, monitor)
     if rough is None:
         return None
     used = (signal.flatten() > signal.max() * _LEAST_SIGNAL).nonzero()[:, 0]
     used = used[1 :: len(used) // _MOST_FREQUENCIES + 1]
-    values, signal, radians_per_um = (
-        each.flatten(-2)[..., used] for each in (halves, signal, radians_per_um)
+    values, signal, radians_per_um, leads = (
+        each.flatten(-2)[..., used] for each in (halves, signal, radians_per_um, leads)
     )
     poses, noise = torch.from_numpy(rough - rough[0]).to(signal), (1 + _MODEL_ERROR) / signal - 1
     for _ in range(_STEPS):
         monitor(Step(0))
-        poses += _step(poses, values, noise, radians_per_um)
+        poses += _step(poses, values, noise, radians_per_um, leads)
     found = _restrained(rough[0] + poses.cpu().numpy(), rough, part)
-    if not _tells_heights(signal, radians_per_um[0], part):
+    # A sample answers each wavelength in its own way, which would pass for a change of height.
+    if len(leads) > 1 or not _tells_heights(signal, radians_per_um[0], part):
         found[:, 0] = part.distances_um
-    return found
+    return _unless_shrunk_by_lenses(found, part, monitor)
+
+
+def _unless_shrunk_by_lenses(poses: np.ndarray, part: Measurement, monitor: Monitor) -> np.ndarray:
+    """Cells that focus near the sensor make a stack seem far shorter. The full model can tell."""
+    given_um = np.array(part.distances_um)
+    if _stretch(poses[:, 0], given_um) > -_DOUBTFUL_SHRINKING:
+        return poses
+    part, unstretched = part.highest_contrast_part(_TRIAL_SIDE_PX), poses.copy()
+    unstretched[:, 0] = given_um
+
+    def misfit(trial: np.ndarray) -> float:
+        planes = (
+            plane.moved(distance_um=distance, shift_um=(down, right))
+            for plane, (distance, down, right) in zip(part.planes, trial.tolist(), strict=True)
+        )
+        placed = replace(part, planes=tuple(planes)).spanning(_TRIAL_PLANES)
+        weight = _TRIAL_WEIGHT * solver.default_weight(placed)
+        return solver.accelerated(
+            placed, weight, _TRIAL_ITERATIONS, lambda _: monitor(Step(0))
+        ).residual
+
+    return min(unstretched, poses, key=misfit)
+
+
+def _stretch(found_um: np.ndarray, given_um: np.ndarray) -> float:
+    """By what share the stack is longer than it was given."""
+    offsets_um = given_um - given_um[0]
+    return float(offsets_um @ (found_um - given_um) / (offsets_um @ offsets_um or 1))
+
+
+def _leads(part: Measurement, squared_frequency: Tensor) -> Tensor:
+    """How far each frame's own wavelength turns χ. One plane of zeros, if they all share one."""
+    optics, geometries = part.optics, [plane.geometry for plane in part.planes]
+    if all(each.wavelength_um == optics.wavelength_um for each in geometries):
+        return torch.zeros_like(squared_frequency[None], dtype=torch.float32)
+    usual = turns_per_um(squared_frequency, optics)
+    lit = (optics.model_copy(update={"wavelength_um": each.wavelength_um}) for each in geometries)
+    turns = [
+        (turns_per_um(squared_frequency, each) - usual) * distance_um
+        for each, distance_um in zip(lit, part.distances_um, strict=True)
+    ]
+    return (torch.stack(turns) - turns[0]).float().mul_(2 * math.pi)
 
 
 def _tells_heights(signal: Tensor, radians_per_um: Tensor, part: Measurement) -> bool:
@@ -75,17 +133,19 @@ def _restrained(poses: np.ndarray, rough: np.ndarray, part: Measurement) -> np.n
     span_um = max(_MOST_HEIGHT_ERROR * np.abs(np.diff(given_um)).max(), optics.depth_of_field_um)
     reach_um = np.array([span_um, 2 * optics.pitch_um, 2 * optics.pitch_um])
     poses = poses.clip(rough - reach_um, rough + reach_um)
-    offsets_um = given_um - given_um[0]
-    stretch_um = (
-        offsets_um * (offsets_um @ (poses[:, 0] - given_um)) / (offsets_um @ offsets_um or 1)
-    )
+    stretch_um = (given_um - given_um[0]) * _stretch(poses[:, 0], given_um)
     if np.abs(stretch_um).max() < _LEAST_STRETCH * optics.depth_of_field_um:
         poses[:, 0] -= stretch_um
     return poses
 
 
 def _correlated(
-    part: Measurement, spectra: Tensor, weight: Tensor, radians_per_um: Tensor, monitor: Monitor
+    part: Measurement,
+    spectra: Tensor,
+    weight: Tensor,
+    radians_per_um: Tensor,
+    leads: Tensor,
+    monitor: Monitor,
 ) -> np.ndarray | None:
     """To the nearest pixel, however far off they are.
 
@@ -103,7 +163,9 @@ def _correlated(
             poses[index - 1, 0] + step_um + np.arange(-count, count + 1) * span_um / (count or 1)
         )
         offsets_um = torch.from_numpy(trials_um - given_um[0]).to(weight)[:, None, None]
-        templates = (offsets_um * radians_per_um).cos_().mul_(weight)
+        templates = (
+            (offsets_um * radians_per_um).add_(leads[index % len(leads)]).cos_().mul_(weight)
+        )
         spreads = templates.square().mean((1, 2)).div_(math.prod(shape)).sqrt_()
         cross = (spectra[index] * spectra[0].conj()).sgn_()
         matches = fft.real_corner(cross * templates, shape, shape).flatten(1)
@@ -116,13 +178,15 @@ def _correlated(
     return poses
 
 
-def _step(poses: Tensor, spectra: Tensor, noise: Tensor, radians_per_um: Tensor) -> Tensor:
+def _step(
+    poses: Tensor, spectra: Tensor, noise: Tensor, radians_per_um: Tensor, leads: Tensor
+) -> Tensor:
     """A Gauss-Newton step on Σ K log(JᴴS⁻¹J) + log det S, with S = C Cᵀ + noise.
 
     C holds cos χ and sin χ. This is the likelihood of J at each frequency with its own scale left
     open, so no strong frequency can outvote the rest. The first plane stays where it is.
     """
-    chi, turn = poses[:, :1] * radians_per_um[0], poses[:, 1:] @ radians_per_um[1:]
+    chi, turn = poses[:, :1] * radians_per_um[0] + leads, poses[:, 1:] @ radians_per_um[1:]
     cosine, sine, count = chi.cos(), chi.sin(), len(poses)
     # Gram-Schmidt, so that U Uᵀ = C (CᵀC + noise)⁻¹ Cᵀ. V is U's derivative by χ.
     first = (cosine.square().sum(0) + noise).rsqrt()

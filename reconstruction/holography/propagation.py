@@ -66,9 +66,14 @@ class Propagator:
                 imaginary = imaginary.mul_(passed)
             yield rows, real, imaginary
 
-    def transfer(self, distance_um: float, shift_um: tuple[float, float] = (0, 0)) -> torch.Tensor:
+    def transfer(
+        self,
+        distance_um: float,
+        shift_um: tuple[float, float] = (0, 0),
+        out: torch.Tensor | None = None,
+    ) -> torch.Tensor:
         """H on the whole grid as complex64, followed by a shift (down, right)."""
-        whole = fft.complex_zeros(self._shape, self._fy.device)
+        whole = fft.complex_zeros(self._shape, self._fy.device) if out is None else out
         height, width = self._shape
         down, right = (
             torch.exp(-2j * math.pi * shift * f).to(whole.dtype)

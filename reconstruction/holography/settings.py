@@ -1,9 +1,9 @@
 """The holographic methods' settings, apart from the methods so that they import without torch."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from unlensed.resources.settings import Settings
 
@@ -21,7 +21,10 @@ class IterativeSettings(HolographySettings):
         None, ge=0, le=1, description="Of total variation; by default chosen from the data"
     )
     iterations: int | None = Field(
-        None, ge=1, le=10_000, description="The most; it stops sooner once it has converged"
+        None,
+        ge=1,
+        le=10_000,
+        description="The most; it stops sooner once it has converged, unless it upsamples",
     )
 
 
@@ -36,6 +39,12 @@ class MultiHeightSettings(IterativeSettings):
     upsample: int = Field(
         1, ge=1, le=4, description="Solve on this many times as many pixels each way"
     )
+
+    @model_validator(mode="after")
+    def _check_solver(self) -> Self:
+        if self.upsample > 1 and self.solver == "classic":
+            raise ValueError("the classic solver cannot upsample; use the default solver")
+        return self
 
 
 class CompressiveSettings(IterativeSettings):

@@ -18,6 +18,7 @@ _JOINS: dict[str, Callable[[list[Any]], Any]] = {
     "iterations": max,
     "residual": lambda values: round(float(np.sqrt(np.mean(np.square(values)))), 6),
     "phase_measured_up_to_um": min,
+    "resolution_um": lambda widths: min(filter(None, widths), default=None),
 }
 
 

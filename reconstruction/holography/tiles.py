@@ -16,7 +16,7 @@ from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.tile_reports import COUNTS, TileReport, joined
 from unlensed.reconstruction.result import Monitor, Reconstruction, portion
 
-_BLEND_PX, _BLOCK_PX = 64, 8
+BLEND_PX, _BLOCK_PX = 64, 8
 
 
 def in_tiles(
@@ -31,24 +31,30 @@ def in_tiles(
     brightness and to the phase of the tiles before it.
     """
     cpu, (height, width) = torch.device("cpu"), holograms.shape
-    margin = 2 * holograms.optics.margin_px(
-        max(map(abs, holograms.distances_um)), max(height, width)
-    )
+    margin = 2 * holograms.margin_px
     side = math.sqrt(height * width / count)
     tiles = list(product(*(_spans(n, max(round(n / side), 1), margin) for n in (height, width))))
     light = first_intensity(holograms, cpu)
-    field, reports = torch.zeros(height, width, dtype=torch.complex64, device=cpu), []
+    reports = []
     for done, (down, across) in enumerate(tiles):
         tile = holograms.cut(down.seen, across.seen)
         result = method(tile, portion(monitor, done, len(tiles)))
-        kept = down.within_seen(down.kept), across.within_seen(across.kept)
+        if not done:
+            factor, pitch_um, origin_um = (
+                result.shape[0] // tile.shape[0],
+                result.pitch_um,
+                result.origin_um,
+            )
+            field = torch.zeros(height * factor, width * factor, dtype=torch.complex64, device=cpu)
+        kept = (finer(each.within_seen(each.kept), factor) for each in (down, across))
+        whole = field[finer(down.kept, factor), finer(across.kept, factor)]
         part, in_intensity = torch.complex(*result.planes[:, *kept].cpu()), result.in_intensity
         brightness = light[down.seen, across.seen].mean() / light.mean()
         part *= brightness if in_intensity else brightness.sqrt()
         if done and not in_intensity:
-            part *= (field[down.kept, across.kept] * part.conj()).sum().sgn()
-        field[down.kept, across.kept] += (
-            part * _shares(down, height)[:, None] * _shares(across, width)
+            part *= (whole * part.conj()).sum().sgn()
+        whole += (
+            part * shares(down, height, factor, cpu)[:, None] * shares(across, width, factor, cpu)
         )
         report = _recounted(
             result.report, tile, down.within_seen(down.own), across.within_seen(across.own)
@@ -57,7 +63,7 @@ def in_tiles(
         del result  # or it would take up the next tile's room
     report, advice, reliable = joined(reports)
     planes = torch.stack([field.real, field.imag])
-    return Reconstruction(planes, report, advice, in_intensity=in_intensity, reliable=reliable)
+    return Reconstruction(planes, report, advice, in_intensity, reliable, pitch_um, origin_um)
 
 
 def _recounted(
@@ -72,17 +78,23 @@ def _recounted(
 
 
 def _spans(length: int, count: int, margin: int) -> list[Span]:
-    count = max(min(count, length // (2 * _BLEND_PX)), 1)
+    count = max(min(count, length // (2 * BLEND_PX)), 1)
     cuts = np.linspace(0, length, count + 1).round().astype(int).tolist()
-    return spans(cuts, margin, overlap=_BLEND_PX, align=_BLOCK_PX)
+    return spans(cuts, margin, overlap=BLEND_PX, align=_BLOCK_PX)
 
 
-def _shares(span: Span, length: int) -> torch.Tensor:
-    """The weight of each pixel that a tile keeps, which falls to zero towards a neighbour."""
-    places = np.arange(span.kept.start, span.kept.stop) + 0.5
-    shares = np.ones(len(places))
+def finer(part: slice, factor: int) -> slice:
+    return slice(part.start * factor, part.stop * factor)
+
+
+def shares(span: Span, length: int, factor: int, device: torch.device) -> torch.Tensor:
+    """The weight of each point that a tile keeps, which falls to zero towards a neighbour."""
+    places = (
+        torch.arange(span.kept.start * factor, span.kept.stop * factor, device=device) + 0.5
+    ) / factor
+    weights = torch.ones_like(places)
     if span.own.start:
-        shares *= ((places - span.kept.start) / _BLEND_PX).clip(max=1)
+        weights *= ((places - span.kept.start) / BLEND_PX).clip(max=1)
     if span.own.stop < length:
-        shares *= ((span.kept.stop - places) / _BLEND_PX).clip(max=1)
-    return torch.from_numpy(shares).float()
+        weights *= ((span.kept.stop - places) / BLEND_PX).clip(max=1)
+    return weights

@@ -43,15 +43,21 @@ def judged(result: Reconstruction, measurement: Measurement, breadth: Breadth) -
         "lost_at_steep_edges": lost,
     }
     stack, spread = len(set(measurement.distances_um)) > 1, breadth.phase_rad
+    colours = len({plane.geometry.wavelength_um for plane in measurement.planes})
     disputed = breadth.disputed_rad > max(_MOST_DISPUTED * spread, _LEAST_DISPUTED_RAD)
     doubts = list(measurement.doubts)
     if focus_um:
         doubts.append(
             f"The fringes put the sample near {focus_um:.0f} µm, not at the "
-            f"{measurement.distances_um[0]:.0f} µm given. Check the distance, the wavelength and "
+            f"{measurement.heights_um[0]:.0f} µm given. Check the distance, the wavelength and "
             "the pitch, or use autofocus."
         )
-    if stack and (misfit > _MOST_MISFIT or (disputed and misfit > _RAISED_MISFIT)):
+    if colours > 1 and misfit > _MOST_MISFIT / 2:
+        doubts.append(
+            "No one sample explains all the wavelengths. It must absorb them alike, and its phase "
+            "must not be steep. Record several heights instead."
+        )
+    elif stack and (misfit > _MOST_MISFIT or (disputed and misfit > _RAISED_MISFIT)):
         doubts.append(
             "No one sample explains all the frames. Check that it was at rest, and the heights' "
             "spacing and order. For a moving sample, use istaholo on one frame."

@@ -23,6 +23,7 @@ CASES = [
     for name, each in methods().items()
 ] + [
     ("multi-height", {"solver": "classic", "iterations": 5}),
+    ("multi-height", {"upsample": 2, "iterations": 4}),
     ("compressive", {"model": "linear", "iterations": 5}),
     ("mldm-ii", {"schedule": "published", "levels": 3}),
 ]
