@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from unlensed.reconstruction.core.host import tune_process as tune_process
     from unlensed.reconstruction.fza.optics import Plate as Plate
     from unlensed.reconstruction.fza.shadows import Shadows as Shadows
+    from unlensed.reconstruction.geometry import Tilt as Tilt
     from unlensed.reconstruction.holograms import Holograms as Holograms
     from unlensed.reconstruction.holography.refocuser import Refocuser as Refocuser
     from unlensed.reconstruction.methods import autofocus as autofocus
@@ -18,6 +19,7 @@ _HOMES = {
     "Holograms": ".holograms",
     "ColourHolograms": ".colour.holograms",
     "Optics": ".optics",
+    "Tilt": ".geometry",
     "Refocuser": ".holography.refocuser",
     "Plate": ".fza.optics",
     "Shadows": ".fza.shadows",

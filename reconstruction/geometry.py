@@ -1,7 +1,8 @@
 """How one hologram was taken."""
 
+import math
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from unlensed.reconstruction.optics import Optics
 
@@ -54,3 +55,38 @@ class FrameGeometry:
             return true_um
         source_um = near_um * self.magnification
         return true_um * source_um / (source_um - true_um) / self.magnification**2
+
+
+class Tilt(NamedTuple):
+    """How much further from the sensor the sample gets, for each length that one goes along it."""
+
+    down: float
+    right: float
+
+    def rise_um(
+        self, shape: tuple[int, int], rows: slice, columns: slice, pitch_um: float
+    ) -> float:
+        """From the centre of frames of this shape to that of a part."""
+        parts = zip(self, (rows, columns), shape, strict=True)
+        return (
+            sum(slope * (sum(part.indices(n)[:2]) - n) for slope, part, n in parts) * pitch_um / 2
+        )
+
+    def reach_um(self, shape: tuple[int, int], pitch_um: float) -> float:
+        """From the centre to the highest corner."""
+        return (abs(self.down) * shape[0] + abs(self.right) * shape[1]) * pitch_um / 2
+
+    @property
+    def report(self) -> dict[str, list[float]]:
+        return {"tilt_down_right_deg": [round(math.degrees(math.atan(each)), 3) for each in self]}
+
+    @property
+    def advice(self) -> str:
+        degrees = math.degrees(math.atan(math.hypot(*self)))
+        return (
+            f"The sample is tilted by {degrees:.2g}°, so each part was focused at its own "
+            "distance. The distance stated is that of the centre."
+        )
+
+
+LEVEL = Tilt(0.0, 0.0)

@@ -11,7 +11,7 @@ import numpy as np
 from unlensed.reconstruction.core.binning import binned
 from unlensed.reconstruction.core.colours import LitPixels
 from unlensed.reconstruction.core.pixels import check_image, one_channel
-from unlensed.reconstruction.geometry import FrameGeometry
+from unlensed.reconstruction.geometry import LEVEL, FrameGeometry, Tilt
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
 from unlensed.reconstruction.result import Focus, Monitor
@@ -34,6 +34,8 @@ class Holograms:
     """What a pixel reads in the dark. A `dark` frame holds it already, and so replaces it."""
     wavelengths_um: Sequence[float] | None = None
     """One for each frame, if they differ. The result's phase is at the wavelength of `optics`."""
+    tilt: Tilt | None = None
+    """If it is known, and need not be found. The distances are those of the frames' centre."""
 
     mode: ClassVar[str] = "holography"
     noun: ClassVar[str] = "holograms"
@@ -50,6 +52,8 @@ class Holograms:
                 Optics(**dict(self.optics) | {"wavelength_um": each})
         for index, distance_um in enumerate(self.distances_um):
             self.optics_of(index).magnification(distance_um)  # refuses a sample behind the source
+        if self.tilt and not math.hypot(*self.tilt) <= 1:
+            raise ValueError(f"a tilt is a pair of slopes of up to 45°, not {tuple(self.tilt)}")
         if not math.isfinite(self.black_level):
             raise ValueError(f"the black level is {self.black_level}")
         images = {f"frame {number}": frame for number, frame in enumerate(self.frames, 1)}
@@ -136,7 +140,12 @@ class Holograms:
         if binning > 1:
             optics = optics.cut(part.shape, *(slice(n - n % binning) for n in part.shape))
             part = part.in_one_channel()._changed(lambda image: binned(image, binning))
-        return replace(part, optics=optics.binned(binning))
+        part = replace(part, optics=optics.binned(binning))
+        if not self.tilt or self.tilt == LEVEL:
+            return part
+        rise_um = self.tilt.rise_um(self.shape, rows, columns, self.sample_pitch_um)
+        first = self.geometries[0]
+        return part.focused_at(first.true_um(first.distance_um + rise_um))
 
     def in_one_channel(self) -> "Holograms":
         return replace(self._changed(self.intensity), bayer=None)

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from unlensed.reconstruction.colour.holograms import ColourHolograms
 from unlensed.reconstruction.fza.settings import LinearSettings, SamplerSettings, VariationSettings
 from unlensed.reconstruction.fza.shadows import Shadows
+from unlensed.reconstruction.geometry import LEVEL
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.settings import (
     AsmSettings,
@@ -151,6 +152,8 @@ def reconstruct(
         )
 
     frames = frames if chosen.uses_stack else frames.only(0)
+    if isinstance(frames, Holograms) and not getattr(parsed, "tilt", False):
+        frames = replace(frames, tilt=LEVEL)
     if isinstance(frames, ColourHolograms):
         from unlensed.reconstruction.colour.solving import in_colour  # imports torch
 

@@ -1,7 +1,7 @@
 """Point sources and tilted samples in NumPy, with no code of the product's and no rescaling."""
 
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 
 from tests.optics_reference import propagate
 
@@ -74,6 +74,25 @@ def under_source(sample, optics, side, distances_um, fine=2):
         light = abs(wave * (near_um + distance_um)) ** 2
         lights.append(on_pixels(light, side, fine))
     return lights
+
+
+def tilted_wave(sample, slopes, distance_um, wavelength_um, step_um, layer_um=4.0):
+    """The wave behind a sample whose distance grows by these slopes, down and right.
+
+    Each strip of the sample scatters from its own distance, shared between the two nearest layers.
+    """
+    along = (np.arange(len(sample)) - (len(sample) - 1) / 2) * step_um
+    layers = (slopes[0] * along[:, None] + slopes[1] * along) / layer_um
+    f = fft.fftfreq(len(sample), step_um)
+    turns = np.sqrt((wavelength_um**-2 - f[:, None] ** 2 - f**2).clip(0)) - 1 / wavelength_um
+    step = np.exp(2j * np.pi * layer_um * turns).astype("c8")
+    spectrum, lowest = np.zeros(sample.shape, "c8"), int(np.floor(layers.min()))
+    for layer in range(int(np.ceil(layers.max())), lowest - 1, -1):
+        part = (sample - 1) * (1 - abs(layers - layer)).clip(0)
+        spectrum = spectrum * step + fft.fft2(part.astype("c8"))
+    return 1 + propagate(
+        fft.ifft2(spectrum), distance_um + lowest * layer_um, wavelength_um, step_um
+    )
 
 
 def shadow_of(picture, optics, side, distance_um, fine=2):

@@ -65,11 +65,15 @@ def resampled(field: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
     return backward(resized(forward(field), shape))
 
 
+def taper(count: int, device: torch.device) -> torch.Tensor:
+    """Ones that fade out towards both ends."""
+    from_edge = torch.arange(count, device=device) + 0.5
+    return _raised_cosine(torch.minimum(from_edge, count - from_edge) / (_TAPERED_SHARE * count))
+
+
 def tapered_spectrum(image: torch.Tensor) -> torch.Tensor:
     """The transform of a real image less its mean, with its edges faded out."""
     tapered = image - image.mean()
     for axis, count in enumerate(image.shape):
-        from_edge = torch.arange(count, device=image.device) + 0.5
-        rise = torch.minimum(from_edge, count - from_edge) / (_TAPERED_SHARE * count)
-        tapered *= _raised_cosine(rise).unsqueeze(1 - axis)
+        tapered *= taper(count, image.device).unsqueeze(1 - axis)
     return fft_(complex_zeros((len(image), image.shape[1]), image.device).copy_(tapered))

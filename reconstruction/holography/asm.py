@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import torch
 
+from unlensed.reconstruction.geometry import LEVEL
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.correction import SAMPLE_IN_BACKGROUND, Correction
 from unlensed.reconstruction.holography.refocuser import Refocuser
@@ -25,10 +26,13 @@ def run(
     with _one_at_a_time:
         refocuser = _latest_refocuser(holograms.shape, holograms.optics, settings.pad, device)
         refocuser.distance_um = holograms.distances_um[0]
-        planes = refocuser.planes(image)
+        refocuser.tilt = holograms.tilt or LEVEL
+        planes = refocuser.planes(image, find_tilt=not holograms.tilt)
+        tilt = refocuser.tilt
     return Reconstruction(
         planes,
-        advice=(*doubts, _TWIN),
+        {} if tilt == LEVEL else tilt.report,
+        (*doubts, _TWIN, *[tilt.advice] * (tilt != LEVEL)),
         in_intensity=True,
         reliable=False,
         pitch_um=holograms.sample_pitch_um if holograms.optics.source_distance_um else None,

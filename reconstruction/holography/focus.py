@@ -11,18 +11,15 @@ from unlensed.reconstruction.core.compute import choose_device
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.depth import squared_gradient
 from unlensed.reconstruction.holography.detail_focus import sharpest_detail
-from unlensed.reconstruction.holography.focus_evidence import RingCurve, weighed
+from unlensed.reconstruction.holography.focus_evidence import Finding, RingCurve, weighed
 from unlensed.reconstruction.holography.focus_patches import spread_px
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.projection import corner_slope
 from unlensed.reconstruction.holography.refocuser import Refocuser
-from unlensed.reconstruction.holography.ring_focus import (
-    LEAST_SCORE,
-    is_reversed,
-    ring_scores,
-    trial_distances,
-)
+from unlensed.reconstruction.holography.ring_focus import is_reversed, ring_scores, scorer_for
+from unlensed.reconstruction.holography.rings import LEAST_SCORE
 from unlensed.reconstruction.holography.settings import FocusMetric
+from unlensed.reconstruction.holography.tilt_search import found_slant
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM
 from unlensed.reconstruction.result import Focus, Monitor, Step, unwatched, within
 
@@ -151,8 +148,9 @@ def other_focus_um(measurement: Measurement) -> float | None:
     if given_um < (depth_um := part.optics.depth_of_field_um):
         return None
     range_um = given_um / _CHECKED_FACTOR, given_um * _CHECKED_FACTOR
-    trials = trial_distances(part, *range_um)
-    scores, harmless_um = ring_scores(part, trials, unwatched), max(_HARMLESS * given_um, depth_um)
+    scorer, harmless_um = scorer_for(part), max(_HARMLESS * given_um, depth_um)
+    trials = scorer.trial_distances(*range_um)
+    scores = ring_scores(scorer, [part], trials, unwatched)[0]
     if scores.max() < LEAST_SCORE or abs(trials[int(scores.argmax())] - given_um) < harmless_um:
         return None
     rings = RingCurve(np.array(trials), scores.cpu().numpy(), range_um)
@@ -174,19 +172,22 @@ def other_focus_um(measurement: Measurement) -> float | None:
 def _weighed_focus(whole: Measurement, range_um: _Range, monitor: Monitor) -> Focus:
     measurement, (near_um, far_um) = whole.highest_contrast_part(_SIDE_PX), range_um
     true_um, heights_um = measurement.planes[0].geometry.true_um, np.array(measurement.heights_um)
-    trials = trial_distances(measurement, near_um / _NEARER, far_um * _FURTHER)
+    trials = (scorer := scorer_for(measurement)).trial_distances(
+        near_um / _NEARER, far_um * _FURTHER
+    )
     orders, rise_um = [measurement], heights_um[0] - heights_um[-1]
     if np.ptp(heights_um):
         orders += [measurement.at_heights((heights_um[::-1] + rise_um).tolist())]
-    curves = [ring_scores(order, trials, monitor).cpu().numpy() for order in orders]
+    curves = ring_scores(scorer, orders, trials, monitor).cpu().numpy()
     backwards = bool(curves[-1].max() > curves[0].max())
-    rings = RingCurve(np.array(trials), curves[backwards], range_um)
+    rings = RingCurve(np.array(trials), curves[int(backwards)], range_um)
     found = weighed(measurement, rings, range_um, monitor)
     distances_um, scores = (found.distances_um, found.scores) if found else rings.curve
     inside = (near_um <= distances_um) & (distances_um <= far_um)
     curve = list(map(true_um, distances_um[inside].tolist())), scores[inside].tolist()
     if not found:
         return Focus(None, _NOTHING_STANDS_OUT, *curve)
+    found = _at_the_centre(found, whole)
     found_um, (least_um, most_um) = true_um(found.distance_um), map(true_um, found.plausible_um)
     if not near_um <= found.distance_um <= far_um:
         return Focus(None, f"the focus lies outside the range, near {found_um:.0f} µm", *curve)
@@ -194,6 +195,17 @@ def _weighed_focus(whole: Measurement, range_um: _Range, monitor: Monitor) -> Fo
         measurement.at_heights((found_um + heights_um - heights_um[-1]).tolist()), monitor
     )
     return Focus(found_um, "", *curve, backwards, plausible_um=(least_um, most_um))
+
+
+def _at_the_centre(found: Finding, measurement: Measurement) -> Finding:
+    """What is found of a tilted sample is the distance of its liveliest part."""
+    first, optics = measurement.planes[0], measurement.optics
+    slant = found_slant(first.amplitude, optics, found.distance_um, squared=True)
+    if not slant or slant.width > _MOST_PULL:
+        return found
+    centre_um, width = slant.centre_um, slant.width
+    plausible_um = centre_um * (1 - width / 2), centre_um * (1 + width)
+    return replace(found, distance_um=centre_um, plausible_um=plausible_um)
 
 
 def _tog_focus(measurement: Measurement, range_um: _Range, monitor: Monitor) -> Focus:

@@ -20,7 +20,7 @@ from unlensed.reconstruction.holography.fit_search import (
 )
 from unlensed.reconstruction.holography.focus_patches import Pyramid, spread_px
 from unlensed.reconstruction.holography.measurement import Measurement
-from unlensed.reconstruction.holography.ring_focus import LEAST_SCORE
+from unlensed.reconstruction.holography.rings import LEAST_SCORE
 from unlensed.reconstruction.result import Monitor
 
 # A peak of rings: its least score, and its most width. A round sample's own spectrum has rings too,

@@ -16,7 +16,7 @@ from torch.nn import functional
 from unlensed.reconstruction.core.compute import upload, zeros
 from unlensed.reconstruction.core.defects import fill_from_neighbours_, stuck_pixels
 from unlensed.reconstruction.core.saturation import saturated_colours, saturated_pixels
-from unlensed.reconstruction.geometry import FrameGeometry
+from unlensed.reconstruction.geometry import FrameGeometry, Tilt
 from unlensed.reconstruction.holograms import Holograms, check_stack_size
 from unlensed.reconstruction.holography.correction import SAMPLE_IN_BACKGROUND, Correction
 from unlensed.reconstruction.holography.projection import Projection, rescaling_error_turns
@@ -130,6 +130,8 @@ class Measurement:
     """Whether the frames are on the `Projection` of a wide cone."""
     sensed: "Measurement | None" = None
     """Before a point source's frames were resampled, so that other heights can start from it."""
+    tilt: Tilt | None = None
+    """Unless the sample is level. The planes' distances are those of its centre."""
 
     @classmethod
     def of(
@@ -230,7 +232,11 @@ class Measurement:
     def cut(self, rows: slice, columns: slice) -> "Measurement":
         planes = tuple(each.cut(rows, columns) for each in self.planes)
         source = self.source and self.source.cut(self.shape, rows, columns)
-        return replace(self, planes=planes, source=source, sensed=None)
+        part = replace(self, planes=planes, source=source, sensed=None)
+        if not self.tilt:
+            return part
+        rise_um = self.tilt.rise_um(self.shape, rows, columns, self.optics.pitch_um)
+        return part.at([each + rise_um for each in self.distances_um])
 
     def at_heights(self, heights_um: Sequence[float], *, wide: bool = False) -> "Measurement":
         """At these true distances from the sample, and so at the magnifications that they give.

@@ -11,10 +11,13 @@ import torch
 from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.core.compute import choose_device, upload, zeros
 from unlensed.reconstruction.core.cpu_filter import CpuFilter
+from unlensed.reconstruction.geometry import LEVEL, Tilt
 from unlensed.reconstruction.holography.cone import Cone
 from unlensed.reconstruction.holography.padding import pad, pad_strips
 from unlensed.reconstruction.holography.projection import Projection, is_wide
 from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
+from unlensed.reconstruction.holography.tilt import Untilter
+from unlensed.reconstruction.holography.tilt_search import found_tilt
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, MAX_FRAME_PIXELS, Optics
 
 
@@ -25,7 +28,7 @@ class Refocuser:
     the frame is taken as periodic, which is faster but wraps fringes around the edges.
 
     `light` takes the other fields of `Optics`. Under a point source, U has pixels of
-    `sample_pitch_um`, which follows the distance.
+    `sample_pitch_um`, which follows the distance. With a `tilt`, the distance is the centre's.
     """
 
     def __init__(
@@ -38,6 +41,7 @@ class Refocuser:
         medium_index: float = 1.0,
         pad: bool = True,
         device: str | torch.device = "auto",
+        tilt: Tilt = LEVEL,
         **light: Any,
     ) -> None:
         if len(shape) != 2 or min(shape) < 1:
@@ -49,6 +53,8 @@ class Refocuser:
             wavelength_um=wavelength_um, pitch_um=pitch_um, medium_index=medium_index, **light
         )
         self.device = choose_device(device)
+        self.tilt = tilt
+        self._untilter: tuple[Tilt, float, Untilter] | None = None
         self._pad = pad
         self._lock = threading.Lock()
         self._plain: tuple[tuple[int, int], float] | None = None
@@ -81,7 +87,7 @@ class Refocuser:
         frame = self._checked(frame)
         with self._lock:
             self._prepare()
-            if self._cpu_filter and not self._cone:
+            if self._cpu_filter and not self._cone and self.tilt == LEVEL:
                 return _finite(self._filter_on_cpu(frame, magnitude=True))
         return _finite(torch.hypot(*self.planes(upload(frame, self.device))).cpu().numpy())
 
@@ -97,15 +103,27 @@ class Refocuser:
         planes = self.planes(upload(self._checked(frame), self.device))
         return _finite(torch.complex(*planes).cpu().numpy())
 
-    def planes(self, image: torch.Tensor) -> torch.Tensor:
-        """The real and imaginary parts of U, for an image that is already on the device."""
+    def planes(self, image: torch.Tensor, *, find_tilt: bool = False) -> torch.Tensor:
+        """The real and imaginary parts of U, for an image that is already on the device.
+
+        With `find_tilt`, `tilt` is first set to what the image shows.
+        """
         with self._lock:
             self._prepare()
-            if not self._cone:
-                return self._filtered(image)
-            return self._cone.on_sample(
-                self._filtered(self._projection.projected(image.float())[0])
-            )
+            if self._cone:
+                image = self._projection.projected(image.float())[0]
+            if find_tilt:
+                self.tilt = found_tilt(image, self._at_sample, self._plain_um)
+            planes = self._filtered(image)
+            if self.tilt != LEVEL:
+                planes = self._untilted(planes)
+            return self._cone.on_sample(planes) if self._cone else planes
+
+    def _untilted(self, planes: torch.Tensor) -> torch.Tensor:
+        key = Tilt(*self.tilt), self._at_sample.pitch_um
+        if not self._untilter or self._untilter[:2] != key:
+            self._untilter = *key, Untilter(key[0], self.shape, self._at_sample, self.device)
+        return self._untilter[2](planes)
 
     def _filtered(self, image: torch.Tensor) -> torch.Tensor:
         if self._cpu_filter:
@@ -122,7 +140,7 @@ class Refocuser:
             return
         self._prepared_um = self._cone = None  # the work may fail halfway, as when a GPU fills up
         grid = padded_shape(self.shape, self.optics, distance_um) if self._pad else self.shape
-        optics = self.optics.at_sample(distance_um)
+        optics = self._at_sample = self.optics.at_sample(distance_um)
         if (grid, optics.pitch_um) != self._plain:
             # Transposed, as the CPU's filter reads the response column by column.
             frame_shape = self.shape[::-1] if self._pad else None
@@ -133,8 +151,8 @@ class Refocuser:
             self._grid = grid
         if is_wide(self.optics, self.shape, distance_um):
             self._cone = Cone(self.optics, distance_um, self._projection)
-        plain_um = distance_um / self.optics.magnification(distance_um)
-        blocks = self._propagator.quadrant_blocks(-plain_um)
+        self._plain_um = distance_um / self.optics.magnification(distance_um)
+        blocks = self._propagator.quadrant_blocks(-self._plain_um)
         if self._cpu_filter:
             for columns, *parts in blocks:
                 self._cpu_filter.set_responses(columns, parts)

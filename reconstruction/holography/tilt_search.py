@@ -1,0 +1,187 @@
+"""Finding a sample's tilt, from the rings in patches of one frame.
+
+Four patches show that most samples are level. Otherwise more are looked at, and they must lie on a
+plane. The limits were set on simulated level, tilted and deep samples, with real frames in view.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from unlensed.reconstruction.core import fft
+from unlensed.reconstruction.core.peaks import summits
+from unlensed.reconstruction.following import carried
+from unlensed.reconstruction.geometry import LEVEL, Tilt
+from unlensed.reconstruction.holograms import Holograms
+from unlensed.reconstruction.holography.focus_patches import spread_px
+from unlensed.reconstruction.holography.measurement import Measurement
+from unlensed.reconstruction.holography.projection import Projection, is_wide
+from unlensed.reconstruction.holography.rings import LEAST_SCORE, ring_scorer
+from unlensed.reconstruction.optics import Optics
+
+_SIDES_PX, _SPREAD_A_SIDE = (128, 512), 1.3
+_LEAST_RINGS = 8  # in a patch's spectrum
+_RANGE = 0.7, 1.35  # of the distance
+_MOST_ACROSS, _MOST_PATCHES, _SAMPLED_ROWS = 7, 25, 6
+_LIVELY = 0.1  # of the way from the least contrast to the most
+_SEEN_DEPTHS, _SEEN_WIDTHS = 0.8, 0.25  # of field, and of a peak: the least difference that counts
+_LEAST_PATCHES, _LEAST_SHARE = 6, 0.7
+_STRAY, _MOST_SCATTER = 0.25, 0.12  # of the plane's span of depths
+_STEEPEST = 0.6
+_LIVE_FRAMES_A_LOOK = 16  # only a hand on the mount changes a tilt
+
+
+@dataclass(frozen=True)
+class Slant:
+    """A plane that the patches' distances lie on."""
+
+    tilt: Tilt
+    centre_um: float
+    """Its distance at the frame's centre."""
+    width: float
+    """Of the patches' peaks, over their distance."""
+    distances_um: np.ndarray
+    """At the patches."""
+
+    def helps_at(self, distance_um: float) -> bool:
+        """It may not, if the sample is off to one side and was focused there."""
+        blur_um = math.sqrt(np.mean((self.distances_um - distance_um) ** 2))
+        return abs(self.centre_um - distance_um) < blur_um
+
+
+def tilted(measurement: Measurement, holograms: Holograms) -> Measurement:
+    """With the tilt that the holograms state or else show, in its report and advice too."""
+    tilt, first, optics = holograms.tilt, measurement.planes[0], measurement.optics
+    if tilt is None:
+        tilt = found_tilt(first.amplitude, optics, first.distance_um, squared=True)
+    if tilt == LEVEL:
+        return measurement
+    return replace(
+        measurement,
+        tilt=tilt,
+        report=measurement.report | tilt.report,
+        advice=(*measurement.advice, tilt.advice),
+    )
+
+
+def with_tilt(holograms: Holograms, intensity: Tensor) -> Holograms:
+    """Stating what the first frame shows, so that all the parts cut from them agree on it."""
+    if holograms.tilt:
+        return holograms
+    optics, distance_um = holograms.optics, holograms.distances_um[0]
+    if is_wide(optics, holograms.shape, distance_um):
+        intensity = Projection(optics, holograms.shape, intensity.device).projected(intensity)[0]
+    plain_um = holograms.geometries[0].distance_um
+    return replace(holograms, tilt=found_tilt(intensity, optics.at_sample(distance_um), plain_um))
+
+
+def found_tilt(image: Tensor, optics: Optics, distance_um: float, *, squared: bool = False) -> Tilt:
+    """For a sample this far away at the centre. The image is an intensity, or is to be squared."""
+    store = {} if (live := carried()) is None else live
+    tilt, age = store.get("tilt", (LEVEL, 0))
+    if not age % _LIVE_FRAMES_A_LOOK:
+        slant = found_slant(image, optics, distance_um, squared=squared)
+        tilt = slant.tilt if slant and slant.helps_at(distance_um) else LEVEL
+    store["tilt"] = tilt, age + 1
+    return cast(Tilt, tilt)
+
+
+def found_slant(
+    image: Tensor, optics: Optics, distance_um: float, *, squared: bool = False
+) -> Slant | None:
+    """None if the sample is level, or too smooth, sparse or deep to tell."""
+    spread = spread_px(optics, distance_um)
+    side = fft.nearest_fast_size(np.clip(spread / _SPREAD_A_SIDE, *_SIDES_PX))
+    side = min(side, min(image.shape) // 16 * 8)
+    if side < _SIDES_PX[0] or side**2 < 4 * _LEAST_RINGS * spread or spread < _LEAST_RINGS:
+        return None
+    scorer, corners = ring_scorer((side, side), optics, image.device), _lively_corners(image, side)
+    trials_um = scorer.trial_distances(*(distance_um * each for each in _RANGE))
+
+    def peaks_at(some: np.ndarray) -> np.ndarray:
+        """Each clear one's place down and right of the centre, distance and width, in µm."""
+        patches = torch.stack([image[y : y + side, x : x + side] for y, x in some.tolist()])
+        curves = scorer.scores_of(patches.square_() if squared else patches.float(), trials_um)
+        places_um = (some + (side - np.array(image.shape)) / 2) * optics.pitch_um
+        axis_um, found = np.array(trials_um), []
+        for place_um, curve in zip(places_um, curves.cpu().numpy(), strict=True):
+            for peak in summits(axis_um, curve, max(LEAST_SCORE, curve.max()))[:1]:
+                found.append([*place_um, peak.place, peak.width * peak.place])
+        return np.array(found).reshape(-1, 4)
+
+    if len(corners) < _LEAST_PATCHES:
+        return None
+    diagonals = corners @ [[1, 1], [1, -1]]
+    outermost = np.union1d(diagonals.argmin(0), diagonals.argmax(0))
+    peaks = peaks_at(corners[outermost])
+    if len(peaks) < 2 or np.ptp(peaks[:, 2]) < _least_seen_um(peaks, optics):
+        return None
+    others = np.delete(corners, outermost, 0)
+    picks = np.unique(np.linspace(0, len(others) - 1, _MOST_PATCHES - 4).round().astype(int))
+    return _plane_through(np.concatenate([peaks, peaks_at(others[picks])]), optics)
+
+
+def _lively_corners(image: Tensor, side: int) -> np.ndarray:
+    """Of the patches, on an even grid, that hold more than noise."""
+    tops, lefts = (
+        np.linspace(0, n - side, min(round(2 * n / side) - 1, _MOST_ACROSS)).astype(int)
+        for n in image.shape
+    )
+    stride = side // _SAMPLED_ROWS
+    rows = image[stride // 2 :: stride].float()
+    power = (rows[:, 4:] - rows[:, :-4]).square_()
+    cells = functional.avg_pool2d(power[None], (1, stride))
+    cells = functional.avg_pool2d(cells, _SAMPLED_ROWS - 1, 1)[0].cpu().numpy()
+    down, across = (
+        np.minimum(at // stride, n - 1) for at, n in zip((tops, lefts), cells.shape, strict=True)
+    )
+    contrast = np.sqrt(cells[down][:, across])
+    lively = contrast >= min(contrast.min() + _LIVELY * np.ptp(contrast), contrast.max() / 2)
+    return np.stack(np.meshgrid(tops, lefts, indexing="ij"), 2)[lively]
+
+
+def _least_seen_um(peaks: np.ndarray, optics: Optics) -> float:
+    return max(
+        _SEEN_DEPTHS * optics.depth_of_field_um, _SEEN_WIDTHS * float(np.median(peaks[:, 3]))
+    )
+
+
+def _plane_through(peaks: np.ndarray, optics: Optics) -> Slant | None:
+    """Dust at other depths is left out, by starting from the three peaks that most agree with."""
+    if len(peaks) < _LEAST_PATCHES:
+        return None
+    terms, distances_um = np.insert(peaks[:, :2], 0, 1, 1), peaks[:, 2]
+    triples = np.array(list(combinations(range(len(peaks)), 3)))
+    triples = triples[
+        abs(np.linalg.det(terms[triples])) > (_SIDES_PX[0] / 4 * optics.pitch_um) ** 2
+    ]
+    if not len(triples):
+        return None
+    fits_um = np.linalg.solve(terms[triples], distances_um[triples, None])[..., 0] @ terms.T
+    quorum = math.ceil(_LEAST_SHARE * len(peaks))
+    fit_um = fits_um[np.sort(abs(fits_um - distances_um))[:, quorum - 1].argmin()]
+    kept = abs(fit_um - distances_um) < _STRAY * np.ptp(fit_um)
+    if kept.sum() < max(quorum, _LEAST_PATCHES):
+        return None
+    terms, distances_um, weights = terms[kept], distances_um[kept], 1 / peaks[kept, 3]
+    plane = np.linalg.lstsq(terms * weights[:, None], distances_um * weights)[0]
+    fit_um, (centre_um, down, right) = terms @ plane, plane.tolist()
+    scatter_um = math.sqrt(((fit_um - distances_um) ** 2).sum() / (len(terms) - 3))
+    span_um = float(np.ptp(fit_um))
+    # Two objects at two depths have nothing between them.
+    between = abs(distances_um - (fit_um.min() + span_um / 2)) < span_um / 4
+    if (
+        span_um < _least_seen_um(peaks[kept], optics)
+        or scatter_um > _MOST_SCATTER * span_um
+        or not between.any()
+        or math.hypot(down, right) > _STEEPEST
+    ):
+        return None
+    width = float(np.median(peaks[kept, 3] / distances_um))
+    return Slant(Tilt(down, right), centre_um, width, fit_um)
