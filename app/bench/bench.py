@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Self, cast
 
 from unlensed.app.bench.camera_thread import CameraThread
-from unlensed.app.bench.colours import frame_in_each_light, measured_crosstalk
+from unlensed.app.bench.colours import crosstalk_of, frame_in_each_light
 from unlensed.app.bench.profile import Device, Profile
 from unlensed.app.bench.references import REFERENCE_EXPOSURES, ReferenceKind
 from unlensed.app.bench.shared_screen import needing
@@ -112,7 +112,7 @@ class Bench:
         """Put it in the profile, if colours shine at once and the light can give each alone."""
         optics = self.profile.optics
         if optics.at_once and not optics.crosstalk and self._can_show("red"):
-            optics = optics.model_copy(update={"crosstalk": measured_crosstalk(self, cancel)})
+            optics = optics.model_copy(update={"crosstalk": crosstalk_of(self, cancel)})
             self.profile = self.profile.model_copy(update={"optics": optics})
 
     def _can_show(self, pattern: Pattern) -> bool:

@@ -12,7 +12,7 @@ from unlensed.app.bench.references import REFERENCE_EXPOSURES
 from unlensed.drivers.camera.protocol import Frame
 from unlensed.drivers.device import DeviceError
 from unlensed.drivers.light.protocol import COLOURS
-from unlensed.reconstruction.colour.crosstalk import colour_levels, is_separable, own_plane
+from unlensed.reconstruction.colour.crosstalk import measured_crosstalk, own_plane
 from unlensed.reconstruction.core.saturation import saturated_share
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def frame_in_each_light(bench: Bench, cancel: threading.Event | None) -> Frame:
     return replace(frames[0], pixels=np.dstack(planes))
 
 
-def measured_crosstalk(bench: Bench, cancel: threading.Event | None) -> tuple[float, ...]:
+def crosstalk_of(bench: Bench, cancel: threading.Event | None) -> tuple[float, ...]:
     """Of a colour sensor, under each light alone. The sample may stay in, as all pixels see it."""
     with bench.lit(False):
         dark = bench.camera.snap(cancel)
@@ -40,14 +40,7 @@ def measured_crosstalk(bench: Bench, cancel: threading.Event | None) -> tuple[fl
         raise DeviceError(
             "the crosstalk cannot be measured on saturated frames; lower the exposure"
         )
-    black, *lit = (colour_levels(frame.pixels, frame.bayer) for frame in (dark, *frames))
-    matrix = np.transpose(np.subtract(lit, black))
-    if not is_separable(matrix):
-        raise DeviceError(
-            "each light must be brightest in the pixels of its own colour; check the order of the "
-            "light's colour_channels, and the camera's pixel format"
-        )
-    return tuple((matrix / matrix.diagonal()).round(4).ravel().tolist())
+    return measured_crosstalk([frame.pixels for frame in frames], dark.bayer, dark.pixels)
 
 
 def _under_each_light(bench: Bench, cancel: threading.Event | None, count: int) -> list[Frame]:

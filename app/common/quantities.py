@@ -8,6 +8,7 @@ from decimal import Decimal
 
 _NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,3})?)\s*([^\d.,]*)")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_WAVELENGTH = re.compile(r"[2-9]\d\d,\d\s*nm", re.IGNORECASE)  # such as 632,8nm, which is no list
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Quantity:
             return tuple(map(self.parse, re.split(r"[\s,;]+(?=[-+−.\d])", text))) if text else ()
         items = re.split(r"(?<=[^\W\d])[\s,;]+", text)
         for item in items:
-            if re.search(r"[1-9]\d*,\s*\d", item):
+            if re.search(r"[1-9]\d*,\s*\d", item) and not _WAVELENGTH.fullmatch(item):
                 raise ValueError(f"{item} is ambiguous; give each value its unit and use a point")
         return tuple(map(self.parse, items))
 

@@ -33,7 +33,8 @@ def as_told(stack: Stack, reading: Reading, *, chosen: bool = False) -> Stack:
 
     def split(pixels: np.ndarray) -> np.ndarray:
         if optics and optics.crosstalk and optics.at_once and (bayer or pixels.ndim == 3):
-            pixels = unmixed(pixels, colour, bayer, optics.crosstalk, black_level) + black_level
+            pixels = unmixed(pixels, colour, bayer, optics.crosstalk, black_level)
+            pixels += black_level
             if not bayer:
                 return pixels
         return _one_colour(name, bayer, colour, pixels)
@@ -46,6 +47,7 @@ def as_told(stack: Stack, reading: Reading, *, chosen: bool = False) -> Stack:
         images=[replace(image, read=through(image.read)) for image in stack.images],
         references={kind: through(read) for kind, read in stack.references.items()},
         bayer=None,
+        measured_sites=tuple(letter == "RGB"[colour] for letter in bayer) if bayer else None,
         split=split,
     )
 

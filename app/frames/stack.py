@@ -88,6 +88,8 @@ class Stack:
     """Whether each frame is three exposures, under red, green and blue light."""
     colour: Colour | None = None
     """The one that was chosen, of frames that have three."""
+    measured_sites: tuple[bool, ...] | None = None
+    """Which of the top left four pixels have that colour, if the others were interpolated."""
     wavelengths_um: Sequence[float] = ()
     """As the user listed them for grey files, whose references may come in the same order."""
 

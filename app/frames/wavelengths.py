@@ -81,14 +81,17 @@ def with_wavelengths(stack: Stack, intent: Intent) -> Stack:
 
 
 def references_by_wavelength(
-    stack: Stack, kind: ReferenceKind, files: Sequence[Path]
+    stack: Stack, kind: ReferenceKind, files: Sequence[Path], colours_um: Sequence[float] = ()
 ) -> dict[float, np.ndarray] | None:
-    """The mean of each wavelength's grey files, if they can be told apart as the frames were."""
-    if not (files and (listed := list(dict.fromkeys(stack.wavelengths_um)))):
+    """The mean of each wavelength's files, if their names tell them apart.
+
+    If the frames are files of one wavelength each, the order of the references may do so too.
+    """
+    if not (files and (listed := list(dict.fromkeys(stack.wavelengths_um or colours_um)))):
         return None
     images = list_all_images(files, stack.reading)
-    wavelengths_um = _by_name(images, listed) or (listed if len(images) == len(listed) else None)
-    if not wavelengths_um:
+    in_order = (stack.wavelengths_um or stack.in_turn) and len(images) == len(listed)
+    if not (wavelengths_um := _by_name(images, listed) or (listed if in_order else None)):
         return None
     pairs = list(zip(images, wavelengths_um, strict=True))
     return {

@@ -40,7 +40,22 @@ def own_plane(pixels: np.ndarray, colour: int) -> np.ndarray:
     return np.ascontiguousarray(pixels[..., colour]) if pixels.ndim == 3 else pixels
 
 
-def colour_levels(image: np.ndarray, bayer: str | None) -> np.ndarray:
+def measured_crosstalk(
+    lit: Sequence[np.ndarray], bayer: str | None, dark: np.ndarray | float
+) -> tuple[float, ...]:
+    """From RGB frames or mosaics under red, green and blue light alone."""
+    is_frame = isinstance(dark, np.ndarray) and dark.ndim == lit[0].ndim
+    black = _colour_levels(np.asarray(dark), bayer) if is_frame else np.mean(dark)
+    matrix = np.transpose([_colour_levels(image, bayer) - black for image in lit])
+    if not is_separable(matrix):
+        raise ValueError(
+            "each light must be brightest in the pixels of its own colour; check the order of the "
+            "lights, and the Bayer pattern"
+        )
+    return tuple((matrix / matrix.diagonal()).round(4).ravel().tolist())
+
+
+def _colour_levels(image: np.ndarray, bayer: str | None) -> np.ndarray:
     """The mean of the red, the green and the blue pixels."""
     if not bayer:
         return np.asarray(image.mean((0, 1), np.float64))
@@ -69,7 +84,8 @@ def unmixed(
             cv2.scaleAdd(between, shares[other], light, light)
         light *= own
     else:
-        light, own, raw = cv2.transform(above, shares[None]), np.True_, image[..., colour]
+        light = np.asarray(cv2.transform(above, shares[None]), np.float32)
+        own, raw = np.array(True), image[..., colour]
     # Saturation is known by its flat top, which the subtractions have roughened.
     at_peak = own & (raw == raw.max(where=own, initial=raw.min()))
     top = None

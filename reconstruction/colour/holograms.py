@@ -1,4 +1,4 @@
-"""Holograms whose every frame holds red, green and blue light."""
+"""Holograms whose every frame holds red, green and blue light, and one colour of them."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -55,6 +55,11 @@ class ColourHolograms(Holograms):
     def default_method(frame_count: int) -> str:
         """Three wavelengths remove the twin even at one height."""
         return Holograms.default_method(len(COLOURS) * frame_count)
+
+    @property
+    def margin_px(self) -> int:
+        """Red's, whose fringes spread furthest."""
+        return Holograms(self.frames, self.distances_um, self.optics_in(0)).margin_px
 
     def optics_in(self, colour: int) -> Optics:
         return self.optics.model_copy(update={"wavelength_um": self.colours_um[colour]})
@@ -121,6 +126,21 @@ class ColourHolograms(Holograms):
             bayer=None,
             crosstalk=(),
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneColour(Holograms):
+    """Grey frames that were interpolated from one colour of a mosaic."""
+
+    measured_sites: tuple[bool, ...] | None
+    """Which of the top left four pixels are its own, so that methods can solve for the others."""
+
+    @property
+    def lit_sites(self) -> tuple[bool, ...] | None:
+        return self.measured_sites
+
+    def in_one_channel(self) -> Holograms:
+        return replace(self, measured_sites=None)
 
 
 def grey(holograms: Holograms) -> Holograms:

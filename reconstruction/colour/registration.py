@@ -9,7 +9,7 @@ from torch.nn import functional
 from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.core.spectral import tapered_spectrum
 
-_SIDE_PX = 768
+_SIDE_PX, _LOCAL_PX = 768, 2
 _BAND = 0.15  # cycles a frame's pixel: edges, but not the noise nor a mosaic's aliases
 # Noise alone peaks at about 4 times the correlation's spread.
 _LEAST_PEAK, _LEAST_LIKENESS = 6.0, 0.15
@@ -23,6 +23,12 @@ def offsets_px(fields: Tensor, reference: int, upsample: int = 1) -> list[tuple[
     another sees as a stain. A colour that has nothing in common with the reference gets no offset.
     """
     part = fields[..., *_liveliest(fields[:, reference])]
+    # Or the fading of the edges would be a feature that every colour has in the same place.
+    side = 2 * _LOCAL_PX * upsample + 1
+    level = functional.avg_pool2d(part, (side, 1), 1, (side // 2, 0), count_include_pad=False)
+    part = part - functional.avg_pool2d(
+        level, (1, side), 1, (0, side // 2), count_include_pad=False
+    )
     height, width = part.shape[-2:]
     down, across = (torch.fft.fftfreq(n, device=part.device) * upsample for n in (height, width))
     frequency = down[:, None].hypot(across) / _BAND

@@ -3,16 +3,21 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from unlensed.reconstruction.colour.holograms import COLOURS, GREEN, ColourHolograms
+from unlensed.reconstruction.colour.one_height import fitted_together
 from unlensed.reconstruction.colour.registration import moved_back, offsets_px
 from unlensed.reconstruction.colour.white import background_share, clear_amplitudes, white_of
 from unlensed.reconstruction.following import carried, following
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.result import Monitor, Reconstruction, portion
+from unlensed.reconstruction.holography.measurement import Measurement
+from unlensed.reconstruction.holography.projection import is_wide
+from unlensed.reconstruction.result import Monitor, Reconstruction, portion, within
 
 Solve = Callable[[Holograms, Monitor], Reconstruction]
+_APART_SHARE = 0.5  # of the time, if the colours are then fitted together
 _NO_BACKGROUND = (
     "The clearest part of the picture was taken as white. If it has no clear glass, give a "
     "background."
@@ -22,11 +27,12 @@ _NO_BACKGROUND = (
 def in_colour(holograms: ColourHolograms, solve: Solve, monitor: Monitor) -> Reconstruction:
     """Registered on green, and scaled so that clear glass has an amplitude of 1 in each colour."""
     results, shares, store = [], [], carried()
+    apart = _APART_SHARE if len(holograms.frames) == 1 else 1
     for colour, name in enumerate(COLOURS):
         try:
             one = holograms.in_light(colour)
             with following(None if store is None else store.setdefault(name, {})):
-                results.append(solve(one, portion(monitor, colour, len(COLOURS))))
+                results.append(solve(one, portion(within(monitor, 0, apart), colour, len(COLOURS))))
         except ValueError as error:
             raise ValueError(f"in {name}, {error}") from error
         shares.append(background_share(one))
@@ -37,6 +43,11 @@ def in_colour(holograms: ColourHolograms, solve: Solve, monitor: Monitor) -> Rec
     offsets = offsets_px(fields, GREEN, upsample)
     for colour, offset in enumerate(offsets):
         fields[:, colour] = moved_back(fields[:, colour], offset)
+    advice = _advice(results)
+    if measurements := _to_fit_together(holograms, green):
+        weight = green.report["weight"]
+        fields = fitted_together(fields, measurements, offsets, weight, within(monitor, apart, 1))
+        advice = [line for line in advice if not line.startswith("All frames are at one height")]
     # Methods scale their frames to a mean of 1.
     power = 1 if green.in_intensity else 0.5
     by_background = [share**-power for share in shares if share]
@@ -52,9 +63,26 @@ def in_colour(holograms: ColourHolograms, solve: Solve, monitor: Monitor) -> Rec
         results[GREEN],
         planes=fields,
         report=report,
-        advice=(*_advice(results), *[_NO_BACKGROUND] * (not by_background)),
+        advice=(*advice, *[_NO_BACKGROUND] * (not by_background)),
         reliable=all(each.reliable for each in results),
     )
+
+
+def _to_fit_together(holograms: ColourHolograms, green: Reconstruction) -> list[Measurement]:
+    """Each colour's frames, if a regularised fit of a stack had only one height to go by.
+
+    Its field must be the plain model's own: not finer, nor tilted, nor under a wide cone.
+    """
+    optics, distances_um, report = holograms.optics, holograms.distances_um, green.report
+    is_fit_of_stack = report.get("weight") and "height_errors_um" in report
+    if not is_fit_of_stack or len(distances_um) > 1 or green.shape != holograms.shape:
+        return []
+    if np.any(report.get("tilt_down_right_deg", 0)) or is_wide(
+        optics, green.shape, distances_um[0]
+    ):
+        return []
+    device = green.planes.device
+    return [Measurement.of(holograms.in_light(k), device) for k in range(len(COLOURS))]
 
 
 def _advice(results: Sequence[Reconstruction]) -> list[str]:

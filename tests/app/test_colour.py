@@ -106,10 +106,41 @@ def test_wavelengths_that_are_not_red_green_and_blue_make_one_grey_stack(frames)
     )
 
 
+def test_a_background_under_each_light_gives_a_mosaics_crosstalk(frames):
+    def on_sensor(light):
+        return reference.mosaic(reference.mixed(light), "GRBG") + 100
+
+    clear = np.ones((96, 96, 1)) * reference.LEVELS
+    empty = saved({f"empty_{x}.tif": on_sensor(clear * np.eye(3)[c]) for c, x in enumerate(NAMES)})
+    files = saved({"h.tif": on_sensor(frames[0])})
+    holograms = loaded(*files, background=empty, bayer="GRBG", black_level=100, distance_um=(300,))
+    assert holograms.crosstalk == pytest.approx(reference.CROSSTALK, abs=1e-3)
+    np.testing.assert_allclose(holograms.background, on_sensor(clear), atol=2)
+
+
 def test_one_channel_takes_its_own_wavelength(frames):
     holograms = loaded(*_rgb(frames), channel="blue", distance_um=(300, 330))
     assert holograms.optics.wavelength_um == 0.45
     np.testing.assert_array_equal(holograms.frames[0], frames[0][..., 2])
+
+
+def test_one_colour_of_a_mosaic_keeps_its_gaps(frames):
+    files = saved({"h.tif": reference.mosaic(frames[0], "GRBG")})
+    holograms = loaded(*files, channel="red", bayer="GRBG", distance_um=(300,))
+    assert holograms.lit_sites == (False, True, False, False)
+    np.testing.assert_array_equal(holograms.frames[0][::2, 1::2], frames[0][::2, 1::2, 0])
+    assert holograms.cut(slice(None), slice(None), 2).lit_sites is None
+
+
+def test_two_wavelengths_at_one_height_give_one_field_by_default(frames):
+    clear, truth = reference.stained((300,), stain=0.0)
+    files = saved({"638nm.tif": clear[0][..., 0], "450nm.tif": clear[0][..., 2]})
+    options = ["--wavelength", "638nm,450nm", *PITCH, "--distance", "300um"]
+    assert run_command("reconstruct", *files, *options, "-o", "out") == 0
+    phase = tifffile.imread("out/phase.ome.tif")
+    assert reference.error(phase, np.angle(truth[2])) < 0.1 * np.angle(truth[2]).std()
+    assert run_command("reconstruct", "out", "-o", "again") == 0
+    np.testing.assert_allclose(tifffile.imread("again/phase.ome.tif"), phase, atol=1e-4)
 
 
 def test_a_result_holds_a_picture_and_each_colours_field_and_is_made_again(frames, tmp_path):

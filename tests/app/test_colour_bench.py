@@ -1,12 +1,13 @@
 """Recording in colour on the simulated benches, and what the window makes of it."""
 
+import shutil
 from concurrent.futures import Future
 
 import numpy as np
 import pytest
 import tifffile
 
-from tests.helpers import profile
+from tests.helpers import ROOT, profile
 from unlensed.app import api
 from unlensed.app.bench.bench import Bench
 from unlensed.app.bench.exposure import expose_for
@@ -125,6 +126,33 @@ def test_a_light_that_cannot_be_switched_is_asked_for_and_put_back(tmp_path):
         api.record(bench, api.Plan(heights=1, colour=True), tmp_path / "colour")
         api.record(bench, api.Plan(heights=1), tmp_path / "green")
     assert asked == ["red", "green", "blue", "green"]
+
+
+def test_a_visa_source_shines_in_one_colour_at_a_time(tmp_path):
+    description = shutil.copy(ROOT / "tests" / "drivers" / "rgb.yaml", tmp_path)
+    light = {
+        "driver": "scpi",
+        "resource": "ASRL1::INSTR",
+        "visa_library": f"{description}@sim",
+        "colour_channels": "3, 1, 2",
+        "on_command": "OUTP{channel} ON",
+        "off_command": "OUTP{channel} OFF",
+        "state_query": "OUTP{channel}?",
+    }
+    seen = []
+
+    def look(light):
+        seen.append([k for k in (1, 2, 3) if light._instrument.query(f"OUTP{k}?") == "ON"])
+
+    with Bench(profile("simulated-colour", light=light, camera={"sample": "blank"})) as bench:
+        for colour in (False, True, False):
+            api.Acquisition(
+                bench,
+                api.Plan(heights=1, colour=colour),
+                tmp_path / str(len(seen)),
+                lambda progress: progress.state == "exposing" and bench.light.call(look),
+            ).run()
+    assert seen == [[1], [3], [1], [2], [1]]
 
 
 def test_the_exposure_suits_the_brightest_colour():

@@ -80,7 +80,8 @@ def _finer(holograms: Holograms, recipe: Recipe, zoom: float) -> Recipe | None:
     if zoom < _PIXELS_SHOW or len(holograms.frames) < 2 or recipe.settings.get("upsample", 1) > 1:
         return None
     method = holograms.default_method(len(holograms.frames))
-    kept = recipe.settings if recipe.method == method else {}
+    is_usual = recipe.method == method and recipe.settings.get("solver") != "classic"
+    kept = recipe.settings if is_usual else {}
     return recipe.model_copy(update={"method": method, "settings": kept | {"upsample": 2}})
 
 
@@ -106,7 +107,7 @@ def _draw(holograms: Holograms, solved: Reconstruction, view: View, monitor: Mon
     left, top = (at * frame_pitch_um / viewport.binning for at in viewport.box[:2])
     place = {"pitch_um": frame_pitch_um / finer, "origin_um": (left, top)}
     grid = grid_of(holograms, solved).model_copy(update=place)
-    inner = _scaled(viewport.inner, finer)
+    rows, columns = _scaled(viewport.inner, finer)
 
     def values_of(name: str, field: Reconstruction, light: Optics) -> np.ndarray:
         optics = at_the_sample(light, grid)
@@ -116,7 +117,7 @@ def _draw(holograms: Holograms, solved: Reconstruction, view: View, monitor: Mon
             span_um = view.extras.depth_span_um or _DEFAULT_DEPTH_SHARE * holograms.distances_um[0]
             offsets_um = view.extras.model_copy(update={"depth_span_um": span_um}).depth_offsets_um
             field, _ = all_in_focus(field, optics, offsets_um, monitor)
-        visible = Reconstruction(field.planes[..., *inner])
+        visible = Reconstruction(field.planes[..., rows, columns])
         values = visible.amplitude if name in ("amplitude", "all in focus") else visible.phase
         if name == "unwrapped phase":
             return remove_tilt(unwrap(values))
@@ -169,7 +170,7 @@ def _cut_comparison(
                     named[f"amplitude{ending}"] * np.exp(1j * named[f"phase{ending}"])
                 )
         if in_colour and len(part) == len(COLOURS):  # a picture, in linear light
-            return np.sqrt(part[COLOURS.index(colour)].clip(0) / (part.max() or 1))
+            return np.asarray(np.sqrt(part[COLOURS.index(colour)].clip(0) / (part.max() or 1)))
         return np.asarray(part.mean(0))
 
     fields = [

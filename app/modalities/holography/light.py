@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.given import Geometry
 from unlensed.drivers.light.protocol import COLOURS
+from unlensed.reconstruction.colour.holograms import ColourHolograms
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.optics import Optics
 
@@ -16,11 +17,15 @@ class Light:
     """Of red, green and blue, if every frame holds all three."""
     crosstalk: tuple[float, ...] = ()
 
-    def advice(self, holograms: Holograms) -> list[str]:
-        is_mosaic = holograms.bayer and holograms.frames[0].ndim == 2
-        if not (self.colours_um and is_mosaic) or self.crosstalk:
-            return []
-        return ["No crosstalk was removed, so each colour may hold a ghost of the others."]
+
+def crosstalk_advice(holograms: Holograms) -> list[str]:
+    is_mosaic = holograms.bayer and holograms.frames[0].ndim == 2
+    if not (is_mosaic and isinstance(holograms, ColourHolograms)) or holograms.crosstalk:
+        return []
+    return [
+        "No crosstalk was removed, so the colours are paler than the sample's. Give --crosstalk, "
+        "or a --background under each light alone, named red, green and blue."
+    ]
 
 
 def light_of(stack: Stack, geometry: Geometry) -> Light:

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.given import Geometry, Given
-from unlensed.app.modalities.holography.light import Light, light_of
+from unlensed.app.modalities.holography.light import Light, crosstalk_advice, light_of
 from unlensed.app.modalities.holography.references import with_references
 from unlensed.app.modalities.loaded import Loaded, check_is_raw, refuse
 from unlensed.app.runs.shots import HEIGHT
-from unlensed.reconstruction.colour.holograms import ColourHolograms
+from unlensed.reconstruction.colour.holograms import ColourHolograms, OneColour
 from unlensed.reconstruction.holograms import Holograms, check_stack_size, fits_one_stack
 
 
@@ -32,7 +32,7 @@ def load_holograms(stack: Stack, given: Given, whole_stack: bool) -> Loaded[Holo
         distances_um = distances_um[:1]
     stack, optics = stack.part(0, len(distances_um)), light.optics
     holograms = read_holograms(stack, distances_um, light, given, geometry.black_level)
-    advice += light.advice(holograms)
+    advice += crosstalk_advice(holograms)
     if count == 1 and geometry.step_um is not None and holograms.frames[0].ndim == 3:
         raise ValueError(
             f"{stack.images[0].name} is one colour frame, so it has no --step; if its planes are "
@@ -78,10 +78,14 @@ def read_holograms(
     black_level = stack.black_level if black_level is None else black_level
     if stack.bayer and frames[0].ndim == 3 and not stack.in_turn:
         raise ValueError(f"{stack.name} is in colour already, so --bayer does not apply")
-    frames, dark, background = with_references(stack, frames, given, black_level)
-    plain = frames, distances_um, light.optics, dark, background, stack.bayer, black_level
+    read = with_references(stack, frames, given, black_level, light.colours_um)
+    references = read.dark, read.background
+    plain = read.frames, distances_um, light.optics, *references, stack.bayer, black_level
     if light.colours_um:
-        return ColourHolograms(*plain, colours_um=light.colours_um, crosstalk=light.crosstalk)
+        crosstalk = light.crosstalk or read.crosstalk
+        return ColourHolograms(*plain, colours_um=light.colours_um, crosstalk=crosstalk)
+    if stack.measured_sites:
+        return OneColour(*plain, measured_sites=stack.measured_sites)
     own_um = [image.wavelength_um or light.optics.wavelength_um for image in stack.images]
     if len(set(own_um)) > 1:
         return Holograms(*plain, wavelengths_um=own_um)

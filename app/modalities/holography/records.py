@@ -91,9 +91,8 @@ def _reload(stack: Stack, given: Given, record: Record) -> Holograms:
         raise ValueError(f"{stack.origin['inputs'][0]} does not hold the frames of this result")
     colours_um, crosstalk = (tuple(record.get(key, ())) for key in ("colours_um", "crosstalk"))
     if colours_um:  # frames that were kept are plain arrays, which say nothing of their mosaic
-        stack = replace(
-            stack, bayer=record.get("bayer"), in_turn=stack.in_turn or not stack.profile
-        )
+        mosaics = bool(record.get("bayer")) and stack.images[0].read().ndim == 3
+        stack = replace(stack, bayer=record.get("bayer"), in_turn=stack.in_turn or mosaics)
     light = Light(Optics(**record["optics"]), colours_um, crosstalk)
     return read_holograms(stack, distances_um, light, given, record.get("black_level", 0.0))
 

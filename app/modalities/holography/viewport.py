@@ -28,9 +28,7 @@ def viewport_of(holograms: Holograms, visible: Box, screen_pixels: int = 0) -> V
     if pixels > max(_FULL_RESOLUTION_PIXELS, screen_pixels):
         binning = math.ceil(math.sqrt(pixels / max(_OVERVIEW_PIXELS, screen_pixels)))
         binning = min(binning, *(stop - start for start, stop in spans))
-    furthest_um = max(map(abs, holograms.distances_um))
-    optics = holograms.optics_in(0) if isinstance(holograms, ColourHolograms) else holograms.optics
-    margin = binning * optics.binned(binning).margin_px(furthest_um, max(holograms.shape))
+    margin = binning * replace(holograms, optics=holograms.optics.binned(binning)).margin_px
     cuts, inner = [], []
     for (start, stop), size in zip(spans, holograms.shape, strict=True):
         snap = _SNAP_PX * binning

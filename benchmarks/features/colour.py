@@ -1,0 +1,58 @@
+"""Holograms in red, green and blue."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from benchmarks import peers
+from benchmarks.features.fronts import Desk
+from benchmarks.features.table import SMALL, USUAL, Peer, fresh, options, row
+from tests import colour_reference
+from unlensed.reconstruction import ColourHolograms, reconstruct
+
+_FILE, _HEIGHTS_UM, _PATCH_PX = Path("colour.tif"), tuple(range(800, 860, 10)), 256
+_TYPED = {"wavelength": "638nm,520nm,450nm", "pitch": "1.34um", "distance": "800um"}
+
+
+def rows(desk: Desk) -> None:
+    for shape in (SMALL, USUAL):
+        stack = holograms(shape)
+        one = stack.only(0)
+        assert isinstance(one, ColourHolograms)
+        asm = [peers.pyholoscope_asm(one.in_light(k)) for k in range(3)]
+        method(desk, "Colour, `asm`", "asm", one, ("PyHoloscope, thrice", partial(_each, asm)))
+        for title, frames, peer, name in (
+            ("Colour, six heights", stack, peers.classic_in_scipy, "Classic in SciPy"),
+            ("Colour, one height", one, peers.fista_in_scipy, "FISTA in SciPy"),
+        ):
+            calls = [partial(peer, frames.in_light(k)) for k in range(3)]
+            method(desk, title, "multi-height", frames, (f"{name}, thrice", partial(_each, calls)))
+
+
+def holograms(shape: tuple[int, int]) -> ColourHolograms:
+    """A patch of stained cells, mirrored to this size."""
+    patches, _ = colour_reference.stained(_HEIGHTS_UM, _PATCH_PX)
+    more = [*((0, n - _PATCH_PX) for n in shape), (0, 0)]
+    return colour_reference.holograms([np.pad(x, more, "symmetric") for x in patches], _HEIGHTS_UM)
+
+
+def method(desk: Desk, title: str, name: str, frames: ColourHolograms, peer: Peer) -> None:
+    tifffile.imwrite(_FILE, np.squeeze(frames.frames), photometric="rgb")
+    typed = _TYPED | ({"step": "10um"} if frames.frames[1:] else {})
+
+    def python() -> object:
+        result = reconstruct(frames, name)
+        return result.amplitude, result.phase
+
+    def window() -> float:
+        desk.open([_FILE], **typed)
+        return desk.save(name, fresh())
+
+    line = ["reconstruct", _FILE, *options(typed), "--method", name, "-o", fresh()]
+    row(title, frames.shape, peer, python, line, window)
+
+
+def _each(calls: list) -> object:
+    return [call() for call in calls]
