@@ -15,7 +15,18 @@ from unlensed.app.common.errors import naming
 from unlensed.app.common.folders import config_folder
 from unlensed.app.storage.files import replace_text
 
-_KINDS = "cells", "fine", "pinhole", "led", "colour", "bayer", "culture", "swimmers", "fza"
+_KINDS = (
+    "cells",
+    "fine",
+    "pinhole",
+    "led",
+    "colour",
+    "bayer",
+    "culture",
+    "swimmers",
+    "fza",
+    "fza-flawed",
+)
 BUILT_IN = ("simulated", *(f"simulated-{kind}" for kind in _KINDS))
 _MAX_BYTES = 1_000_000
 

@@ -54,6 +54,8 @@ class Grid(Settings):
     """The x and y of the top left corner, from the frame's corner or from the optical axis."""
     z_um: float | None = None
     """From the sensor, if the result is a plane in a volume."""
+    object_px: tuple[int, int] | None = None
+    """The height and width of the centred part that holds the object, if the rest is empty."""
 
     @property
     def step(self) -> float:

@@ -1,5 +1,7 @@
 """The simulated laser or red, green and blue lights, or the screen of the simulated FZA bench."""
 
+import numpy as np
+
 from unlensed.drivers import device
 from unlensed.drivers.device import DeviceError, Surroundings
 from unlensed.drivers.light.protocol import COLOURS, PATTERNS, Pattern
@@ -30,6 +32,10 @@ class SimulatedLight:
 
     def show(self, pattern: Pattern) -> None:
         self._world.pattern = pattern
+
+    def show_picture(self, pixels: np.ndarray | None) -> None:
+        """On the screen, in place of its chart."""
+        self._world.target = pixels
 
     def close(self) -> None:
         """Nothing is held open."""

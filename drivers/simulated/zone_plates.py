@@ -25,39 +25,22 @@ class Mask:
     aperture_um: float
     gap_um: float
     distance_um: float
+    etch_um: float = 0
+    """How far each edge lies in the chrome."""
+    leak: float = 0
+    """The share of light that the chrome passes."""
 
     def light(self, scene: np.ndarray, wavelength_um: float) -> np.ndarray:
         """What reaches the sensor from a centred scene, given as a pinhole would image it upright.
 
         An even scene of 1 gives about 1 behind clear glass.
         """
-        grown, reach = 1 + self.gap_um / self.distance_um, max(scene.shape)
-        size = fft.next_fast_len(self.side_px + reach + 64)
+        size = fft.next_fast_len(self.side_px + max(scene.shape) + 64)
         margin = (size - self.side_px) // 2
-        clear = np.zeros((size, size), np.float32)
-        rim_px = self.aperture_um * grown / 2 / self.pitch_um
-        for x, y, phase_deg in self.plates:
-            rows, columns = (
-                np.arange(
-                    max(int(at + margin - rim_px), 0), min(int(at + margin + rim_px) + 2, size)
-                )
-                for at in (y, x)
-            )
-            down = (rows - margin - y).astype(np.float32)
-            across = (columns - margin - x).astype(np.float32)
-            part = clear[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-            for dy, dx in ((-0.375, -0.125), (-0.125, 0.375), (0.125, -0.375), (0.375, 0.125)):
-                squared = (down[:, None] + dy) ** 2 + (across + dx) ** 2
-                angle = squared * (np.pi * (self.pitch_um / (self.r1_um * grown)) ** 2)
-                part += np.float32(0.25) * (
-                    (np.cos(angle + np.deg2rad(phase_deg).item()) > 0) & (squared < rim_px**2)
-                )
-        frequency = fft.fftfreq(size, self.pitch_um)
-        delay = np.exp(-1j * np.pi * wavelength_um * self.gap_um * grown * frequency**2).astype(
-            np.complex64
-        )
-        shadow = (
-            np.abs(fft.ifft2(fft.fft2(clear, workers=-1) * delay[:, None] * delay, workers=-1)) ** 2
+        plates = [(x + margin, y + margin, phase_deg) for x, y, phase_deg in self.plates]
+        shadow, frequency = (
+            self.shadow(size, plates, wavelength_um),
+            fft.fftfreq(size, self.pitch_um),
         )
         spectrum = fft.rfft2(scene[::-1, ::-1].astype(np.float32), (size, size), workers=-1)
         # From the scene's corner to its middle, which may lie between pixels.
@@ -70,6 +53,34 @@ class Mask:
         return np.asarray(
             whole[margin : margin + self.side_px, margin : margin + self.side_px].clip(0)
         )
+
+    def shadow(
+        self, size: int, plates: Sequence[tuple[float, float, float]], wavelength_um: float
+    ) -> np.ndarray:
+        """Of a point on the axis, on a square of so many pixels, with plates at these places."""
+        grown, clear = 1 + self.gap_um / self.distance_um, np.zeros((size, size), np.float32)
+        rim_px = self.aperture_um * grown / 2 / self.pitch_um
+        zone_px = self.r1_um * grown / self.pitch_um
+        for x, y, phase_deg in plates:
+            rows, columns = (
+                np.arange(max(int(at - rim_px), 0), min(int(at + rim_px) + 2, size))
+                for at in (y, x)
+            )
+            down, across = (rows - y).astype(np.float32), (columns - x).astype(np.float32)
+            part = clear[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+            for dy, dx in ((-0.375, -0.125), (-0.125, 0.375), (0.125, -0.375), (0.375, 0.125)):
+                squared = (down[:, None] + dy) ** 2 + (across + dx) ** 2
+                cosine = np.cos(squared * (np.pi / zone_px**2) + np.deg2rad(phase_deg).item())
+                if self.etch_um:
+                    reach = 2 * np.pi * self.etch_um / self.pitch_um / zone_px**2 * np.sqrt(squared)
+                    cosine += np.sin(reach.clip(-np.pi / 2, np.pi / 2))
+                part += np.float32(0.25) * ((cosine > 0) & (squared < rim_px**2))
+        clear += np.float32(self.leak**0.5) * (1 - clear)
+        frequency = fft.fftfreq(size, self.pitch_um)
+        delay = np.exp(-1j * np.pi * wavelength_um * self.gap_um * grown * frequency**2)
+        delay = delay.astype(np.complex64)
+        wave = fft.ifft2(fft.fft2(clear, workers=-1) * delay[:, None] * delay, workers=-1)
+        return np.asarray(np.abs(wave) ** 2)
 
 
 def colour_chart(side: int) -> np.ndarray:

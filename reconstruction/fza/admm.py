@@ -20,11 +20,19 @@ Watch = Callable[[Tensor, float], None]
 
 
 def solve(
-    fit: Fit, strength: float, most: int, watch: Watch, *, coupled: bool = True, refit: bool = True
+    fit: Fit,
+    strength: float,
+    most: int,
+    watch: Watch,
+    *,
+    coupled: bool = True,
+    refit: bool = True,
+    sparsity: Callable[[Tensor], Tensor] | None = None,
 ) -> tuple[Tensor, dict[str, object]]:
     """Minimise ½‖A x − y‖² + τ TV(x) over x ≥ 0, with τ from the noise.
 
-    The fit is refined every few iterations, until it has settled.
+    The fit is refined every few iterations, until it has settled. `sparsity` gives each pixel's
+    cost for a unit of light, from the picture so far.
     """
     z = fit.first_picture
     consistency = Consistency(fit.operator, fit.frames, z)
@@ -33,7 +41,8 @@ def solve(
     for count in range(1, most + 1):
         weight, mu = strength * _WEIGHT * fit.noise**1.5, _PENALTY * fit.noise**0.5
         target = torch.lerp(z, consistency.pulled(z - dual, mu, 1), _RELAXATION).add_(dual)
-        z, before = variation(target, weight / mu).clamp_(min=0), z
+        z, before = variation(target, weight / mu), z
+        z = (z.sub_(sparsity(before), alpha=1 / mu) if sparsity else z).clamp_(min=0)
         dual = target.sub_(z)
         if count % _ITERATIONS_A_ROUND:
             continue

@@ -9,7 +9,7 @@ import numpy as np
 from unlensed.reconstruction.core.binning import binned
 
 _SEARCH_R1_PX = 12  # the search is made on pixels binned to about this
-_SEARCH_RADII, _SEARCH_SCALES = 2.6, np.geomspace(0.5, 2, 21)
+_SEARCH_RADII, _SEARCH_STEP = 2.6, 1.072
 _FIT_RADII = 2.6, 3.6, 4.6
 _LEAST_MATCH, _PEER_SHARE = 0.45, 0.7
 _SNAP_DEG, _MOST_PLATES = 15, 32
@@ -23,8 +23,10 @@ class FoundPlate:
     phase_deg: float
 
 
-def find_plates(image: np.ndarray, r1_px: float, reach_px: float) -> list[FoundPlate]:
-    """Those whose shadow's r1 is within a factor of two of `r1_px`, and like each other's.
+def find_plates(
+    image: np.ndarray, r1_px: float, reach_px: float, spread: float = 2
+) -> list[FoundPlate]:
+    """Those whose shadow's r1 is within a factor `spread` of `r1_px`, and like each other's.
 
     A plate's shadow correlates with the chirp exp(i π r² / r1²) at its centre, and the angle of
     that correlation is its phase. Only `reach_px` around each centre is looked at.
@@ -37,7 +39,8 @@ def find_plates(image: np.ndarray, r1_px: float, reach_px: float) -> list[FoundP
     spectrum, best = fft.fft2(small), (0.0, 0.0, np.zeros(1))
     y, x = (fft.fftfreq(n, 1 / n).astype(np.float32) for n in small.shape)
     squared = y[:, None] ** 2 + x**2
-    for rho in (_SEARCH_SCALES * r1_px / factor).tolist():
+    steps = round(math.log(spread, _SEARCH_STEP))
+    for rho in (_SEARCH_STEP ** np.arange(-steps, steps + 1) * r1_px / factor).tolist():
         window = (squared < (_SEARCH_RADII * rho) ** 2).astype(np.float32)
         chirp = np.exp(-1j * np.pi / rho**2 * squared) * window
         chirp -= window * (chirp.sum() / window.sum())

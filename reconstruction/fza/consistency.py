@@ -18,7 +18,7 @@ class Consistency:
         self, operator: Operator, frames: Tensor, x: Tensor, phases: slice = slice(None)
     ) -> None:
         self._operator, self._phases, self.x = operator, phases, x
-        misfit = frames[phases] - operator.cast(operator.spectrum(x), operator.transfer[phases])
+        misfit = frames[phases] - operator.forward(x, phases)
         self._downhill = operator.adjoint(misfit, phases)
 
     def pulled(self, z: Tensor, mu: float, steps: int) -> Tensor:

@@ -1,5 +1,6 @@
-"""What the frames themselves say of their noise, gains, offsets, centres and r1."""
+"""What the frames themselves say of their noise, gains, offsets, centres and mask."""
 
+import copy
 import math
 from dataclasses import replace
 from typing import Any
@@ -12,19 +13,20 @@ from torch.nn import functional
 from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.fza import psf
 from unlensed.reconstruction.fza.consistency import Consistency
+from unlensed.reconstruction.fza.flaws import RELAXATION, MaskFit
 from unlensed.reconstruction.fza.frames import binned_frames, white_noise
 from unlensed.reconstruction.fza.linear import LinearInverse
 from unlensed.reconstruction.fza.operator import Operator
 from unlensed.reconstruction.fza.shadows import Shadows
+from unlensed.reconstruction.fza.stray import StrayLight
+from unlensed.reconstruction.fza.verdict import Verdict
 
 _LEAST_NOISE = 5e-4
 _FIRST_PULL, _FIRST_STEPS = 0.3, 2
-# The picture absorbs about half of each error, so each step goes further than it seems.
-_RELAXATION, _FAINT_EDGE = 1.7, 0.1
-_MOST_R1_ERROR, _MOST_SHIFT_PX, _MOST_EDGE_SHIFT_PX = 0.02, 4.0, 1.0
-_R1_STEP, _R1_LINEAR = 2e-4, 1.5e-3
-_STRAY_CELL_PX, _STRAY_SIGMAS, _STRAY_RIM = 4, 3.0, 0.1
-_SETTLED = 0.002, 0.01, 1e-4, 0.05  # gain, pixels, share of r1, and share of the noise
+_FAINT_EDGE = 0.1
+_MOST_SHIFT_PX, _MOST_EDGE_SHIFT_PX, _MOST_APART_PX = 8.0, 1.0, 0.5
+_SETTLED = 0.002, 0.01, 0.05  # gain, pixels, and share of the noise
+_FIRST_LOOK = 3  # the round from which tilt and the chrome's flaws may show
 
 
 class Fit:
@@ -33,74 +35,143 @@ class Fit:
     `refine` improves both from a picture. Each correction is one Gauss-Newton step.
     """
 
-    def __init__(self, shadows: Shadows, device: torch.device) -> None:
-        self._shadows, self.operator = shadows, Operator(shadows, device)
-        self.is_modelled = shadows.psfs is None
-        self.frames, self.advice = binned_frames(shadows, device)
-        self._means = self.frames.mean((2, 3))
-        self.frames -= self._means[..., None, None]
-        self._gains = np.ones(len(self.frames))
-        self.r1_error = 0.0
+    def __init__(
+        self,
+        shadows: Shadows,
+        device: torch.device,
+        operator: Operator | None = None,
+        outside: Tensor | None = None,
+        *,
+        fixed: bool = False,
+    ) -> None:
+        """`outside` is the counts of light from beyond the support. A `fixed` operator is kept."""
+        self.given, self.operator = shadows, operator or Operator(shadows, device)
+        self._fixed, self._rounds, self._looked_at = fixed, 0, math.inf
+        self._mask = MaskFit(shadows, self.operator) if shadows.psfs is None and not fixed else None
+        self._gains, self._stray = np.ones(len(shadows.frames)), StrayLight()
+        self._unwanted: Tensor | float = 0.0 if outside is None else outside
+        """In counts."""
         self._edge_shift_px = np.zeros(2)
-        self._given_centres_px, self._linear_about = self.operator.centres_px.copy(), math.inf
-        rough = LinearInverse(self.operator)(self.frames)
-        rough = Consistency(self.operator, self.frames, rough).pulled(
-            rough, _FIRST_PULL, _FIRST_STEPS
-        )
+        self._given_centres_px = self.operator.centres_px.copy()
+        self._offsets = np.zeros((len(shadows.frames), shadows.colours))
+        self._inverse = LinearInverse(self.operator)
+        self.findings: dict[str, Any] = {}
+        """What was corrected before this fit began, for the report."""
+        self.doubts: list[str] = []
+        """Reasons not to rely on its picture, however well that fits."""
+        self._take(shadows, _FIRST_STEPS)
+        self.noise = self.white_noise
+
+    def following(self, shadows: Shadows) -> "Fit":
+        """The fit of later frames with the same `bench_key`, which keeps all that was refined."""
+        fit = copy.copy(self)
+        fit._take(shadows, 0)
+        fit.noise = self.noise * fit.white_noise / self.white_noise
+        return fit
+
+    def _take(self, shadows: Shadows, steps: int) -> None:
+        frames, self.advice = binned_frames(shadows, self.operator.device)
+        self._means = frames.mean((2, 3))
+        frames -= self._unwanted
+        frames -= frames.mean((2, 3), keepdim=True)
+        self.frames = frames.div_(self._per_phase(self._gains))
+        rough = self._inverse(frames)
+        if steps:
+            rough = Consistency(self.operator, frames, rough).pulled(rough, _FIRST_PULL, steps)
         self.scale = _white(rough)
         """The counts of a white pixel, times the operator's gain."""
         self.frames /= self.scale
         self.first_picture = rough / self.scale
-        self.noise = self.white_noise = max(white_noise(self.frames), _LEAST_NOISE)
-        self._stray: Tensor | float = 0.0
-        self._offsets = np.zeros(self.frames.shape[:2])
+        self.white_noise = max(white_noise(self.frames), _LEAST_NOISE)
+
+    @property
+    def shadows(self) -> Shadows:
+        """The frames that were given, with the geometry that has been fitted."""
+        shadows = self._mask.shadows if self._mask else self.given
+        if shadows.psfs is not None:
+            return shadows
+        centres_px = self._centre_errors_px + (self.given.centres_px or 0)
+        return replace(shadows, centres_px=[(down, right) for down, right in centres_px.tolist()])
+
+    @property
+    def r1_error(self) -> float:
+        return self._mask.r1_error if self._mask else 0.0
 
     def refine(self, x: Tensor) -> tuple[np.ndarray, bool]:
         """How far (down, right) the picture must now move, and whether all has settled."""
-        operator, spectrum = self.operator, self.operator.spectrum(x)
-        model = operator.cast(spectrum)
+        operator, self._rounds = self.operator, self._rounds + 1
+        spectrum = None if self._fixed else operator.spectrum(x)
+        model = operator.forward(x) if spectrum is None else operator.cast(spectrum)
         misfit = self.frames - model
         total = x.sum((1, 2)) / (math.prod(operator.grid) * operator.gain)
-        light = (model.mean((2, 3)) + operator.centred[..., 0, 0].real * total).cpu().numpy()
+        pedestal = operator.centred[..., 0, 0].real * total
+        light = (model.mean((2, 3)) + pedestal).cpu().numpy()
         self._offsets = self._means.cpu().numpy() - light * self.scale * self._gains[:, None]
         self._measure_noise(operator.weighted_(misfit), x)
-        stray_moved = self._take_out_stray_light(misfit)
+        stray_moved = self._take_out_stray_light(misfit, model + pedestal[..., None, None])
         slopes = [model, *(-each for each in torch.gradient(model, dim=(2, 3)))]
         gain, *shifts = (_steps(operator.weighted_(slope), misfit, (1, 2, 3)) for slope in slopes)
-        gain = np.exp(_RELAXATION * (gain - gain.mean()).clip(-0.3, 0.3))
-        apart_px = _RELAXATION * np.transpose([shift - shift.mean() for shift in shifts])
+        gain = np.exp(RELAXATION * (gain - gain.mean()).clip(-0.3, 0.3))
+        self._gains = self._gains * gain
+        self.frames /= self._per_phase(gain)
+        if spectrum is None:
+            return np.zeros(2), bool(np.abs(gain - 1).max() < _SETTLED[0])
+        apart_px = RELAXATION * np.transpose([shift - shift.mean() for shift in shifts])
         together_px = self._edge_step(x, misfit)
-        r1_step = self._r1_step(spectrum, misfit)
-        self._gains *= gain
-        self.frames /= torch.from_numpy(gain).to(self.frames)[:, None, None, None]
+        changes = np.abs(gain - 1).max(), np.abs(apart_px + together_px).max(), stray_moved
+        settled = bool(np.less(changes, _SETTLED).all())
+        if self._mask:
+            further = self._looks_further(settled)
+            settled &= self._mask.step(x, spectrum, misfit, looks_further=further)
         moved_px = operator.centres_px + apart_px + together_px - self._given_centres_px
+        if self.given.corrections.calibrated_at_um:  # more parallax would be another distance
+            mean_px = moved_px.mean(0)
+            moved_px = mean_px + (moved_px - mean_px).clip(-_MOST_APART_PX, _MOST_APART_PX)
         operator.centres_px = self._given_centres_px + moved_px.clip(
             -_MOST_SHIFT_PX, _MOST_SHIFT_PX
         )
         operator.place()
-        changes = (
-            np.abs(gain - 1).max(),
-            np.abs(apart_px + together_px).max(),
-            abs(r1_step),
-            stray_moved,
-        )
-        return -together_px, bool(np.less(changes, _SETTLED).all())
+        return -together_px, settled
 
     def misfit(self, x: Tensor) -> Tensor:
         """W (frames − model), as (phase, colour, y, x)."""
         return self.operator.weighted_(self.frames - self.operator.forward(x))
 
+    def verdict(self, x: Tensor) -> Verdict:
+        return Verdict.of(self.operator.weighted_(self.frames.clone()), self.misfit(x))
+
+    def counts_of(self, x: Tensor) -> Tensor:
+        """What this picture adds to the binned frames, but for a constant."""
+        return self.operator.forward(x).mul_(self._per_phase(self._gains * self.scale))
+
     def report(self) -> dict[str, Any]:
-        shadows = self._shadows
-        errors_px = (self.operator.centres_px - self._given_centres_px) * shadows.bin
         found = {
             "noise_counts": float(f"{self.noise * self.scale:.4g}"),
             "noise": round(self.noise, 5),
             "gains": self._gains.round(4).tolist(),
-            "offsets_counts": (self._offsets + shadows.black_level).round(3).tolist(),
-            "centre_errors_down_right_px": errors_px.round(2).tolist(),
+            "offsets_counts": (self._offsets + self.given.black_level).round(3).tolist(),
+            "centre_errors_down_right_px": self._centre_errors_px.round(2).tolist(),
         }
-        return found | ({"r1_error": round(self.r1_error, 5)} if self.is_modelled else {})
+        if self._mask:
+            found["r1_error"], mask = round(self.r1_error, 5), self._mask.shadows.corrections
+            for name in ("scales", "tilt_deg", "etch_um", "leak"):
+                if value := getattr(mask, name):
+                    found[name] = np.round(value, 4).tolist()
+        return found | self.findings
+
+    @property
+    def _centre_errors_px(self) -> np.ndarray:
+        return np.asarray((self.operator.centres_px - self._given_centres_px) * self.given.bin)
+
+    def _per_phase(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).float().to(self.operator.device)[:, None, None, None]
+
+    def _looks_further(self, settled: bool) -> bool:
+        """Early on, and again whenever the misfit has fallen enough to show smaller faults."""
+        if (self._rounds < _FIRST_LOOK and not settled) or self.noise > 0.95 * self._looked_at:
+            return False
+        self._looked_at = self.noise
+        return True
 
     def _measure_noise(self, misfit: Tensor, x: Tensor) -> None:
         """The misfit also counts what the model lacks. Little data can be overfitted, though."""
@@ -108,31 +179,23 @@ class Fit:
         spread = float(misfit.square().mean().sqrt()) / math.sqrt(1 - 0.2 * unknown_share)
         self.noise = max(spread, self.white_noise if unknown_share > 0.5 else _LEAST_NOISE)
 
-    def _take_out_stray_light(self, misfit: Tensor) -> float:
-        """Returns the change.
-
-        Neighbouring plates' shadows reach into a region's rim. Patches of misfit there that are far
-        above the noise are not the picture's to explain.
-        """
-        cells = functional.avg_pool2d(misfit, _STRAY_CELL_PX, ceil_mode=True) + self._stray
-        stray = functional.softshrink(cells, _STRAY_SIGMAS * self.noise / _STRAY_CELL_PX)
-        down, across = (math.ceil(_STRAY_RIM * n) for n in stray.shape[2:])
-        stray[..., down:-down, across:-across] = 0
-        change, self._stray = stray - self._stray, stray
-        whole = functional.interpolate(change, scale_factor=_STRAY_CELL_PX, mode="bilinear")
-        whole = whole[..., : misfit.shape[2], : misfit.shape[3]]
-        self.frames -= whole
-        misfit -= whole
+    def _take_out_stray_light(self, misfit: Tensor, light: Tensor) -> float:
+        """Returns the change, over the noise."""
+        change = self._stray.more(misfit, light, self.noise)
+        self.frames -= change
+        misfit -= change
+        self._unwanted = self._unwanted + change * self._per_phase(self._gains * self.scale)
         return float(change.square().mean().sqrt()) / self.noise
 
     def _edge_step(self, x: Tensor, misfit: Tensor) -> np.ndarray:
         """A shift of all plates only moves the picture, which shows at the square's edge."""
         operator, (height, width) = self.operator, self.operator.support
         steps = np.zeros(2)
-        if operator.support == operator.shape:
+        if height >= operator.shape[0] or width >= operator.shape[1]:
             return steps
         wider = operator.gathered(operator.weighted_(misfit.clone()))
-        wider *= psf.ramp(np.ones(2), operator.grid, operator.device)
+        margin_px = np.subtract(operator.canvas, operator.support) / 2
+        wider *= psf.ramp(1 - margin_px, operator.grid, operator.device)
         wanted = fft.real_corner(wider, operator.grid, (height + 2, width + 2))
         # The picture can imitate a moved edge, unless noise or fine detail forbids it.
         stiffness = 1.2 * self.noise + operator.fine_power
@@ -146,32 +209,6 @@ class Fit:
         before = self._edge_shift_px
         self._edge_shift_px = (before + steps).clip(-_MOST_EDGE_SHIFT_PX, _MOST_EDGE_SHIFT_PX)
         return np.asarray(self._edge_shift_px - before)
-
-    def _r1_step(self, spectrum: Tensor, misfit: Tensor) -> float:
-        operator, before = self.operator, self.r1_error
-        if not self.is_modelled:
-            return 0.0
-        if math.isinf(self._linear_about):
-            self._linearise(operator.centred)
-        slope = operator.weighted_(operator.cast(spectrum, operator.placed(self._slope)))
-        step = _RELAXATION * float(_steps(slope, misfit, (0, 1, 2, 3)))
-        self.r1_error = min(max(before + step, -_MOST_R1_ERROR), _MOST_R1_ERROR)
-        if abs(self.r1_error - self._linear_about) > _R1_LINEAR:
-            self._linearise(self._transfer_at(self.r1_error))
-        operator.centred = self._base + (self.r1_error - self._linear_about) * self._slope
-        return self.r1_error - before
-
-    def _linearise(self, base: Tensor) -> None:
-        self._base, self._linear_about = base, self.r1_error
-        self._slope = (self._transfer_at(self.r1_error + _R1_STEP) - base) / _R1_STEP
-
-    def _transfer_at(self, r1_error: float) -> Tensor:
-        plate = self._shadows.plate
-        assert plate
-        plate = plate.model_copy(update={"r1_um": plate.r1_um * (1 + r1_error)})
-        return psf.transfer(
-            replace(self._shadows, plate=plate), self.operator.grid, self.operator.device
-        )
 
 
 def _steps(slope: Tensor, misfit: Tensor, axes: tuple[int, ...]) -> np.ndarray:

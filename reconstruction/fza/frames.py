@@ -1,5 +1,7 @@
 """Raw frames made ready: checked, binned and on the device."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,13 +14,16 @@ from unlensed.reconstruction.fza.shadows import Shadows
 _MOST_SATURATED, _NOTABLY_SATURATED = 0.01, 0.0002
 _SAMPLED_VALUES = 60_000
 _MAD_PER_SIGMA = 0.6745
+_STUCK_SIGMAS, _STUCK_RANGES = 5, 2  # of the noise, plus of the range among the neighbours
+_LEAST_GAIN, _MOST_DEAD = 0.1, 0.02
 
 
 def binned_frames(shadows: Shadows, device: torch.device) -> tuple[Tensor, list[str]]:
-    """(phase, colour, y, x) above the black level, and any advice."""
+    """(phase, colour, y, x) less the background, over the flat field, and any advice."""
     frames, advice = [], []
     for index, raw in enumerate(shadows.frames):
-        if (share := saturated_share(raw)) > _MOST_SATURATED:
+        known = shadows.saturated_shares
+        if (share := known[index] if known else saturated_share(raw)) > _MOST_SATURATED:
             raise ValueError(
                 f"{share:.0%} of frame {index + 1} is saturated, and every pixel bears on the "
                 "whole picture; lower the exposure"
@@ -26,14 +31,52 @@ def binned_frames(shadows: Shadows, device: torch.device) -> tuple[Tensor, list[
         if share > _NOTABLY_SATURATED:
             advice.append(f"{share:.2%} of frame {index + 1} is saturated; lower the exposure.")
         frames.append(binned_phase(shadows, raw, index, device))
-    whole = torch.stack(frames).sub_(shadows.black_level)
+    whole = torch.stack(frames)
+    if shadows.backgrounds is None:
+        whole -= shadows.black_level
+    else:
+        whole -= _binned_references(shadows, shadows.backgrounds, device)
+    if shadows.flats is not None:
+        whole /= _gains(shadows, shadows.flats, device)
     extremes = torch.stack([whole.amin((2, 3)), whole.amax((2, 3))], 1).cpu().numpy()
     for number, (least, most) in enumerate(extremes, 1):
         if not np.isfinite([least, most]).all():
             raise ValueError(f"frame {number} holds NaN or infinity")
         if most.max() <= 0 or (least == most).all():
-            raise ValueError(f"frame {number} is blank, or no brighter than the black level")
-    return whole, advice
+            floor = "the black level" if shadows.backgrounds is None else "its background"
+            raise ValueError(f"frame {number} is blank, or no brighter than {floor}")
+    return without_stuck_pixels_(whole), advice
+
+
+def without_stuck_pixels_(frames: Tensor) -> Tensor:
+    """Fill in pixels that lie far outside their four neighbours, as no shadow is that sharp."""
+    middle = frames[..., 1:-1, 1:-1]
+    above, below = frames[..., :-2, 1:-1], frames[..., 2:, 1:-1]
+    left, right = frames[..., 1:-1, :-2], frames[..., 1:-1, 2:]
+    most = torch.maximum(above, below).clamp_(min=left).clamp_(min=right)
+    least = torch.minimum(above, below).clamp_(max=left).clamp_(max=right)
+    between = torch.lerp(least, most, 0.5)
+    allowed = most.sub_(least).mul_(_STUCK_RANGES).add_(_STUCK_SIGMAS * _white_noise(frames))
+    middle.copy_(torch.where((middle - between).abs_() > allowed, between, middle))
+    return frames
+
+
+def _binned_references(
+    shadows: Shadows, images: Sequence[np.ndarray], device: torch.device
+) -> Tensor:
+    whole = torch.stack([binned_phase(shadows, x, k, device) for k, x in enumerate(images)])
+    return whole.mean(1, keepdim=True) if whole.shape[1] > shadows.colours else whole
+
+
+def _gains(shadows: Shadows, flats: Sequence[np.ndarray], device: torch.device) -> Tensor:
+    """Each colour's mean is 1, so that the flat field's own colour changes nothing."""
+    if any(saturated_share(flat) > _MOST_SATURATED for flat in flats):
+        raise ValueError("the flat field is saturated; take it with less light")
+    light = _binned_references(shadows, flats, device).sub_(shadows.black_level)
+    gains = light / light.mean((0, 2, 3), keepdim=True).abs()
+    if not float((gains > _LEAST_GAIN).float().mean()) > 1 - _MOST_DEAD:
+        raise ValueError("much of the flat field is dark; take it in even light, with the mask off")
+    return gains.clamp_(min=_LEAST_GAIN)
 
 
 def binned_phase(shadows: Shadows, image: np.ndarray, index: int, device: torch.device) -> Tensor:
@@ -45,5 +88,9 @@ def binned_phase(shadows: Shadows, image: np.ndarray, index: int, device: torch.
 
 def white_noise(frames: Tensor) -> float:
     """Its spread, from the finest chequered pattern, which holds the least of the shadow."""
+    return float(_white_noise(frames))
+
+
+def _white_noise(frames: Tensor) -> Tensor:
     rows = frames[..., : max(_SAMPLED_VALUES // frames[..., 0, :].numel(), 8), :]
-    return float(rows.diff(2, -1).diff(2, -2).abs().median()) / (6 * _MAD_PER_SIGMA)
+    return rows.diff(2, -1).diff(2, -2).abs().median() / (6 * _MAD_PER_SIGMA)

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from unlensed.reconstruction.core.pixels import checksums
 from unlensed.reconstruction.fza.operator import Operator, cosines
 from unlensed.reconstruction.fza.shadows import Shadows
 
@@ -32,10 +31,10 @@ class LinearInverse:
     def __call__(self, frames: Tensor) -> Tensor:
         operator = self.operator
         gathered = operator.adjoint(frames)
-        wanted = gathered.flatten(1) @ self._modes.T
+        wanted = gathered.flatten(-2) @ self._modes.T
         rest = gathered - (wanted @ self._solution @ self._responses).view_as(gathered)
         x = operator.roughly_solved(rest, _DAMPING * len(frames))
-        broad = (wanted - x.flatten(1) @ self._responses.T) @ self._solution
+        broad = (wanted - x.flatten(-2) @ self._responses.T) @ self._solution
         return x + (broad @ self._modes).view_as(x)
 
 
@@ -44,9 +43,7 @@ _latest: dict[object, LinearInverse] = {}
 
 def kept_inverse(shadows: Shadows, device: torch.device) -> LinearInverse:
     """The next frame of a live view nearly always needs the same one."""
-    psfs = checksums(shadows.psfs or ())
-    sizes = shadows.shape, shadows.colours, shadows.bin, shadows.pitch_um, shadows.black_level
-    key = shadows.plate, sizes, shadows.binned_centres_px().tobytes(), *psfs, device
+    key = shadows.bench_key, device
     if not (inverse := _latest.get(key)):
         _latest.clear()
         inverse = _latest[key] = LinearInverse(Operator(shadows, device))

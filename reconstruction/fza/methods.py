@@ -5,12 +5,10 @@ from functools import partial
 import torch
 
 from unlensed.reconstruction.fza import sampler
-from unlensed.reconstruction.fza.frames import binned_frames
-from unlensed.reconstruction.fza.linear import kept_inverse
 from unlensed.reconstruction.fza.priors import load_prior
 from unlensed.reconstruction.fza.settings import LinearSettings, SamplerSettings, VariationSettings
 from unlensed.reconstruction.fza.shadows import Shadows
-from unlensed.reconstruction.fza.solving import fitted, image_of, upright, watching
+from unlensed.reconstruction.fza.solving import fitted, image_of, linear_image, watching
 from unlensed.reconstruction.result import Image, Monitor, within
 
 _LEVELS, _PUBLISHED_LEVELS = 30, 1000
@@ -18,10 +16,7 @@ _START_SHARE = 0.25  # of a sampler's progress
 
 
 def bp(shadows: Shadows, settings: LinearSettings, device: torch.device, monitor: Monitor) -> Image:
-    frames, advice = binned_frames(shadows, device)
-    inverse = kept_inverse(shadows, device)
-    x, operator = inverse(frames - frames.mean((2, 3), keepdim=True)), inverse.operator
-    return Image(upright(x, operator, 1), advice=tuple(advice))
+    return linear_image(shadows, device)
 
 
 def _variation(

@@ -1,5 +1,6 @@
 """From the picture to the sensor: A x = W Crop(hₖ ∗ x), for each phase k and colour.
 
+On a bench that bends or shades the picture, each plate convolves its own view of it (`views.py`).
 The convolution is linear, not circular. W takes out each frame's mean, so its offset never
 matters, and scales down the few broad patterns that the plate's pedestal makes a hundred times
 stronger than the rest. That costs nothing, as they are known far better than is needed. It makes
@@ -16,6 +17,7 @@ from torch.nn import functional
 from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.fza import psf
 from unlensed.reconstruction.fza.shadows import Shadows
+from unlensed.reconstruction.fza.views import Views
 
 _PASSBAND_QUANTILE = 0.75
 _MOST_POWER, _FLAT_POWER = 8.0, 1.0  # over the passband's
@@ -25,11 +27,13 @@ _QUANTILE_VALUES = 20_000
 class Operator:
     """Pictures are (colour, y, x) on the support; data is (phase, colour, y, x)."""
 
-    def __init__(self, shadows: Shadows, device: torch.device) -> None:
-        self.grid = psf.grid_for(shadows)
-        self.shape = shadows.shape
-        self.support = shadows.support
+    def __init__(
+        self, shadows: Shadows, device: torch.device, support: tuple[int, int] | None = None
+    ) -> None:
+        self.shape, self.support = shadows.shape, support or shadows.support
         self.device, self.centres_px = device, shadows.binned_centres_px()
+        self.bend(shadows)
+        self.grid = psf.grid_for(shadows, self.canvas)
         self.centred = psf.transfer(shadows, self.grid, device)
         """Of a point on the axis, about the grid's origin."""
         power = self.centred.abs().square().mean((0, 1))
@@ -45,20 +49,26 @@ class Operator:
         power = functional.adaptive_avg_pool2d(power.clamp(max=_FLAT_POWER)[None], half)[0]
         self._power = power * len(self.transfer)
 
+    def bend(self, shadows: Shadows) -> None:
+        """Take each plate's view of the picture from these corrections."""
+        bends = shadows.corrections.bends and shadows.plate
+        self._views = Views(shadows, self.support, self.device) if bends else None
+        self.canvas = self._views.canvas if self._views else self.support
+
     def place(self) -> None:
-        """After any change to `centred` or `centres_px`."""
+        """After any change to `centred` or `centres_px`, and after `bend`."""
         self.transfer = self.placed(self.centred)
         self._conjugate = self.transfer.conj().resolve_conj()
 
     def placed(self, centred: Tensor) -> Tensor:
-        """A transfer function moved to where the support and each plate lie on the sensor."""
-        corner = (np.array(self.shape) - self.support) // 2
+        """A transfer function moved to where the canvas and each plate lie on the sensor."""
+        corner = (np.array(self.shape) - self.canvas) // 2
         ramps = [psf.ramp(corner + centre, self.grid, self.device) for centre in self.centres_px]
         placed = centred * (torch.stack(ramps)[:, None] / self.gain)
         placed[..., 0, 0] = 0  # W takes the mean out anyway, but its rounding error would be left
         return placed
 
-    def roughly_solved(self, x: Tensor, mu: float, share: float = 1.0) -> Tensor:
+    def roughly_solved(self, x: Tensor, mu: float | Tensor, share: float = 1.0) -> Tensor:
         """(AᵀA + μ)⁻¹ x, as if nothing were cropped, for this share of the phases."""
         spectrum = fft.real_spectrum(x, self._small_grid).div_(self._power * share + mu)
         return fft.real_corner(spectrum, self._small_grid, self.support)
@@ -73,36 +83,46 @@ class Operator:
 
     def forward(self, x: Tensor, phases: slice = slice(None)) -> Tensor:
         """The unweighted frames of a picture."""
-        return self.cast(self.spectrum(x), self.transfer[phases])
+        return self.cast(self.spectrum(x, phases), self.transfer[phases])
 
-    def spectrum(self, x: Tensor) -> Tensor:
-        return fft.real_spectrum(x, self.grid)
+    def backward(self, data: Tensor, phases: slice = slice(None)) -> Tensor:
+        """The adjoint of `forward`."""
+        if not self._views:
+            return fft.real_corner(self.gathered(data, phases), self.grid, self.support)
+        spectra = fft.real_spectrum(data[:, None] * self._views.blends, self.grid)
+        spectra *= self._conjugate[phases, None]
+        return self._views.gathered(fft.real_corner(spectra, self.grid, self.canvas), phases)
+
+    def adjoint(self, frames: Tensor, phases: slice = slice(None)) -> Tensor:
+        """Aᵀ W of unweighted frames."""
+        return self.backward(self.weighted_(frames.clone(), 2), phases)
+
+    def normal(self, x: Tensor, phases: slice = slice(None)) -> Tensor:
+        """AᵀA x."""
+        return self.backward(self.weighted_(self.forward(x, phases), 2), phases)
+
+    def seen(self, x: Tensor, phases: slice = slice(None)) -> Tensor:
+        """The picture as the plates see it, on the canvas."""
+        return self._views.seen(x, phases) if self._views else x
+
+    def spectrum(self, x: Tensor, phases: slice = slice(None)) -> Tensor:
+        return fft.real_spectrum(self.seen(x, phases), self.grid)
 
     def cast(self, spectrum: Tensor, transfer: Tensor | None = None) -> Tensor:
-        """The unweighted frames of a picture with this spectrum."""
-        return fft.real_corner(
-            spectrum * (self.transfer if transfer is None else transfer), self.grid, self.shape
-        )
+        """The unweighted frames of a picture with this `spectrum`."""
+        transfer = self.transfer if transfer is None else transfer
+        if not self._views:
+            return fft.real_corner(spectrum * transfer, self.grid, self.shape)
+        nodes = fft.real_corner(spectrum * transfer[:, None], self.grid, self.shape)
+        return nodes.mul_(self._views.blends).sum(1)
 
     def gathered(self, data: Tensor, phases: slice = slice(None)) -> Tensor:
-        """The adjoint of `cast`."""
+        """The spectrum of the frames, cast back through their plates onto one canvas."""
         spectra, conjugates = fft.real_spectrum(data, self.grid), self._conjugate[phases]
         total = spectra[0].mul_(conjugates[0])
         for spectrum, conjugate in zip(spectra[1:], conjugates[1:], strict=True):
             total.addcmul_(spectrum, conjugate)
         return total
-
-    def picture(self, spectrum: Tensor) -> Tensor:
-        return fft.real_corner(spectrum, self.grid, self.support)
-
-    def adjoint(self, frames: Tensor, phases: slice = slice(None)) -> Tensor:
-        """Aᵀ W of unweighted frames."""
-        return self.picture(self.gathered(self.weighted_(frames.clone(), 2), phases))
-
-    def normal(self, x: Tensor, phases: slice = slice(None)) -> Tensor:
-        """AᵀA x."""
-        frames = self.cast(self.spectrum(x), self.transfer[phases])
-        return self.picture(self.gathered(self.weighted_(frames, 2), phases))
 
 
 def cosines(count: int, length: int, device: torch.device) -> Tensor:

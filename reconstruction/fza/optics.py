@@ -1,6 +1,7 @@
 """The geometry of a camera that is a zone plate in front of a sensor."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -8,7 +9,8 @@ from pydantic import Field, model_validator
 from unlensed.resources.settings import Settings
 
 RGB_WAVELENGTHS_UM = 0.615, 0.540, 0.455
-MAX_PHASES, MAX_GAP_UM = 4, 1e6
+MAX_PHASES, MAX_DISTANCES, MAX_GAP_UM = 4, 4, 1e6
+_R1_TOLERANCE, _SURE_SHARE = 0.004, 0.1  # of a plate as it is made, and of the distance
 _LEAST_R1_PX = 4  # the second zone is 0.41 r1 wide, and needs more than a pixel
 
 
@@ -38,12 +40,23 @@ class Plate(Settings):
         max_length=3,
         description="For diffraction: of red, green and blue, or one for all",
     )
+    other_r1_um: tuple[Annotated[float, Field(gt=0, le=1e5)], ...] = Field(
+        (), title="Other plates' r1", description="Of the second and later plates, if they differ"
+    )
+    other_distances_um: tuple[Annotated[float, Field(gt=0, le=1e10)], ...] = Field(
+        (),
+        max_length=MAX_DISTANCES - 1,
+        title="Other distances",
+        description="Of further parts of the scene, for a picture that is all in focus",
+    )
 
     @model_validator(mode="after")
     def _check_units(self) -> Self:
-        if self.distance_um < self.gap_um:
+        if len(self.other_r1_um) not in (0, later := len(self.phases_deg) - 1):
+            raise ValueError(f"other_r1 needs {later} values: one for each plate but the first")
+        if (nearest_um := min((self.distance_um, *self.other_distances_um))) < self.gap_um:
             raise ValueError(
-                f"the object's distance of {self.distance_um:g} µm is less than the gap of "
+                f"the object's distance of {nearest_um:g} µm is less than the gap of "
                 f"{self.gap_um:g} µm; check both units"
             )
         if 0 < max(self.phases_deg) - min(self.phases_deg) <= 2 * math.pi:
@@ -59,6 +72,37 @@ class Plate(Settings):
     def shadow_r1_um(self) -> float:
         return self.r1_um * self.magnification
 
+    @property
+    def distance_doubt(self) -> str:
+        """Why its distance is unsure, if that was read from a shadow and r1 was never measured."""
+        if self.gap_um / self.distance_um * _SURE_SHARE > _R1_TOLERANCE:
+            return ""
+        nearest_mm = self.gap_um / (self.gap_um / self.distance_um + _R1_TOLERANCE) / 1000
+        return (
+            f"The distance, and with it the scale, is unsure: were r1 only {_R1_TOLERANCE:.1%} "
+            f"smaller, it would be {nearest_mm:.0f} mm, not {self.distance_um / 1000:.0f} mm. "
+            "Calibrate the bench, or measure the distance and give it."
+        )
+
+    @property
+    def each_r1_um(self) -> tuple[float, ...]:
+        return self.r1_um, *(self.other_r1_um or [self.r1_um] * (len(self.phases_deg) - 1))
+
+    def grown(self, factor: float) -> Self:
+        """With every r1 so many times as large."""
+        others = tuple(factor * each for each in self.other_r1_um)
+        return self.model_copy(update={"r1_um": factor * self.r1_um, "other_r1_um": others})
+
+    def picked(self, indices: Sequence[int]) -> Self:
+        """These plates alone, in this order."""
+        first_um, *others = (self.each_r1_um[index] for index in indices)
+        changes = {
+            "phases_deg": tuple(self.phases_deg[index] for index in indices),
+            "r1_um": first_um,
+            "other_r1_um": tuple(others) if self.other_r1_um else (),
+        }
+        return self.model_copy(update=changes)
+
     def object_pitch_um(self, pitch_um: float) -> float:
         """What one pixel spans at the object."""
         return pitch_um * self.distance_um / self.gap_um
@@ -70,10 +114,11 @@ class Plate(Settings):
         return given if len(given) == colours else (given[len(given) // 2],) * colours
 
     def check_resolved(self, pitch_um: float) -> None:
-        if self.plate == "binary" and self.shadow_r1_um < _LEAST_R1_PX * pitch_um:
+        r1_um = min(self.each_r1_um)
+        if self.plate == "binary" and r1_um * self.magnification < _LEAST_R1_PX * pitch_um:
             raise ValueError(
                 f"pixels of {pitch_um:g} µm cannot resolve the innermost zones of a plate with "
-                f"r1 = {self.r1_um:g} µm; r1 must span {_LEAST_R1_PX} pixels, so bin less or check "
+                f"r1 = {r1_um:g} µm; r1 must span {_LEAST_R1_PX} pixels, so bin less or check "
                 "its unit"
             )
 

@@ -17,6 +17,8 @@ from unlensed.reconstruction.fza.shadows import Shadows
 _BINS_A_RING, _TRIALS_A_PEAK, _TRIALS = 16, 64, (50, 4000)
 _BAND = 1.1  # of the outermost zone's frequency
 _NOISE_SCORE = 5.0  # over the root of the count of frequencies
+LEAST_DETAIL = 1.7
+"""In rings. A featureless object has only the first, which its shape decides."""
 
 
 class ZoneRings:
@@ -41,9 +43,8 @@ class ZoneRings:
         self._length = fft.fast_size(_TRIALS_A_PEAK * bins)
         self._scores = np.fft.ifft(self._rings, self._length, norm="forward")
         grown = self._scores[self._length // _BINS_A_RING : self._length // 2]
-        self.least_score = float(
-            max(_NOISE_SCORE / math.sqrt(frequencies.sum() + 1), np.abs(grown).max() / 2)
-        )
+        self.noise_score = _NOISE_SCORE / math.sqrt(frequencies.sum() + 1)
+        self.least_score = float(max(self.noise_score, np.abs(grown).max() / 2))
         """Anything less is noise, or the ripple of a peak elsewhere."""
 
     def scan(self, first: float, last: float) -> tuple[np.ndarray, np.ndarray]:

@@ -1,20 +1,32 @@
 """What an FZA method is given."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from unlensed.reconstruction.core.pixels import check_image
+from unlensed.reconstruction.core.pixels import check_image, checksums
+from unlensed.reconstruction.fza.corrections import Corrections
 from unlensed.reconstruction.fza.optics import MAX_PHASES, Plate
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.result import Focus, Monitor
 
 MIN_SIDE_PX, MAX_BINNED_PIXELS = 16, 4_200_000
 MAX_BIN = 32
+_PER_PHASE = (
+    "frames",
+    "centres_px",
+    "psfs",
+    "bayers",
+    "backgrounds",
+    "flats",
+    "corners_px",
+    "saturated_shares",
+)
 _SHARED_FRAME = (
-    "; if the plates share that frame, give its run, or cut each plate's region into a file"
+    "; if the plates share that frame, give its run or --bench, or cut each plate's region into "
+    "a file"
 )
 
 
@@ -31,9 +43,24 @@ class Shadows:
     centres_px: Sequence[tuple[float, float]] | None = None
     """How far each plate's axis lies (down, right) of its frame's middle, before binning."""
     psfs: Sequence[np.ndarray] | None = None
-    """Of a point on the axis, for each phase, centred like the frames. They replace the model."""
+    """Of a point on the axis, for each phase, centred like the frames. They replace the model.
+    Several such sets, one after the other, are a depth stack."""
     bayers: Sequence[str] | None = None
     """The colours of each frame's top left four pixels, if these are raw mosaics."""
+    backgrounds: Sequence[np.ndarray] | None = None
+    """For each phase, its frame with the screen black. They are subtracted."""
+    flats: Sequence[np.ndarray] | None = None
+    """For each phase, its pixels in even light with the mask off. They divide. Like the
+    backgrounds, they hold the black level."""
+    corners_px: Sequence[tuple[int, int]] | None = None
+    """The top and left of each frame on the sensor, if they share one. That gives the parallax."""
+    corrections: Corrections = Corrections()  # noqa: RUF009  it is frozen
+    saturated_shares: Sequence[float] | None = None
+    """Of each frame, if a dark frame has been subtracted and so hides them."""
+    distance_is_guessed: bool = False
+    """Whether autofocus found it from an r1 that was never measured."""
+    cut_by: Mapping[str, Any] | None = None
+    """The profile's table, if it cut them out of files. A result's record keeps it."""
 
     mode: ClassVar[str] = "fza"
     noun: ClassVar[str] = "FZA frames"
@@ -47,7 +74,15 @@ class Shadows:
         if self.psfs is None and not (self.plate and self.pitch_um):
             raise ValueError("these frames need a plate and a pitch, or a measured PSF")
         phases = self.plate.phases_deg if self.plate else None
-        for name, items in (("phases", phases), ("PSFs", self.psfs), ("centres", self.centres_px)):
+        per_phase = {
+            "phases": phases,
+            "PSFs": self.psfs[:count] if self.psfs and not len(self.psfs) % count else self.psfs,
+            "centres": self.centres_px,
+            "backgrounds": self.backgrounds,
+            "flat fields": self.flats,
+            "scales": self.corrections.scales or None,
+        }
+        for name, items in per_phase.items():
             if items is not None and len(items) != count:
                 raise ValueError(
                     f"the count of {name} is {len(items)}, but that of frames is {count}"
@@ -59,6 +94,13 @@ class Shadows:
                 raise ValueError(f"frame {number} has the shape {frame.shape}, and frame 1 {first}")
         for number, psf in enumerate(self.psfs or (), 1):
             check_image(f"PSF {number}", psf)
+        for name, images in (("background", self.backgrounds), ("flat field", self.flats)):
+            for number, image in enumerate(images or (), 1):
+                check_image(f"{name} {number}", image)
+                if image.shape[:2] != first[:2]:
+                    raise ValueError(
+                        f"{name} {number} has the shape {image.shape}, and the frames {first}"
+                    )
         if not 1 <= self.bin <= MAX_BIN:
             raise ValueError(f"bin by 1 to {MAX_BIN}, not {self.bin}")
         if min(self.shape) < MIN_SIDE_PX or self.shape[0] * self.shape[1] > MAX_BINNED_PIXELS:
@@ -112,21 +154,46 @@ class Shadows:
         )
         return rows, columns
 
-    def only(self, index: int) -> "Shadows":
-        def one(items: Sequence[object] | None) -> list[object] | None:
-            return None if items is None else [items[index]]
+    @property
+    def bench_key(self) -> Hashable:
+        """Equal for frames that one operator explains."""
+        sizes = self.shape, self.colours, self.bin, self.pitch_um, self.black_level
+        places = self.binned_centres_px().tobytes(), self.places_um().tobytes()
+        return self.plate, self.corrections, sizes, places, *checksums(self.psfs or ())
 
-        plate = self.plate and self.plate.model_copy(
-            update={"phases_deg": (self.plate.phases_deg[index],)}
-        )
-        names = "frames", "centres_px", "psfs", "bayers"
-        return replace(self, plate=plate, **{name: one(getattr(self, name)) for name in names})  # type: ignore[arg-type]
+    def only(self, index: int) -> "Shadows":
+        count, scales = len(self.frames), self.corrections.scales
+        own = {
+            name: items and items[index::count]
+            for name in _PER_PHASE
+            for items in [getattr(self, name)]
+        }
+        corrections = self.corrections.changed(scales=scales[index : index + 1])
+        plate = self.plate and self.plate.picked([index])
+        return replace(self, plate=plate, corrections=corrections, **own)
 
     def focused_at(self, distance_um: float) -> "Shadows":
-        """A measured PSF holds for the distance that it was measured at."""
-        return replace(
-            self, plate=self.plate and self.plate.model_copy(update={"distance_um": distance_um})
-        )
+        """Each plate's centre moves with its parallax. A measured PSF holds for one distance."""
+        if not (plate := self.plate):
+            return self
+        moved = replace(self, plate=plate.model_copy(update={"distance_um": distance_um}))
+        if self.corners_px is None or self.psfs is not None or distance_um == plate.distance_um:
+            return moved
+        growth = plate.gap_um * (1 / distance_um - 1 / plate.distance_um)
+        centres_px = self._centres_px() + self.places_um() * growth / (self.pitch_um or 1)
+        return replace(moved, centres_px=[(down, right) for down, right in centres_px.tolist()])
+
+    def places_um(self) -> np.ndarray:
+        """(phase, down and right) of each plate on the mask, from their mean."""
+        if self.corners_px is None or not self.plate:
+            return np.zeros((len(self.frames), 2))
+        on_sensor = (self._centres_px() + self.corners_px) * (self.pitch_um or 1)
+        return np.asarray((on_sensor - on_sensor.mean(0)) / self.plate.magnification)
+
+    def parallaxes(self) -> list[complex]:
+        """The tangents x + i y of the ray from the object's middle through each plate."""
+        distance_um = self.plate.distance_um if self.plate else 1
+        return [complex(right, down) / distance_um for down, right in self.places_um().tolist()]
 
     def search_focus(
         self,
@@ -141,6 +208,8 @@ class Shadows:
 
     def binned_centres_px(self) -> np.ndarray:
         """(phase, down and right) from the binned frame's middle."""
-        given = np.array(self.centres_px or [(0, 0)] * len(self.frames), float)
         odd_rest = [n % self.bin % 2 / 2 for n in self.frames[0].shape[:2]]
-        return np.asarray((given + odd_rest) / self.bin)
+        return np.asarray((self._centres_px() + odd_rest) / self.bin)
+
+    def _centres_px(self) -> np.ndarray:
+        return np.array(self.centres_px or [(0, 0)] * len(self.frames), float)

@@ -1,20 +1,39 @@
 """From frames to a fitted model and its picture, which every iterative method starts with."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unlensed.reconstruction.fza import admm
+from unlensed.reconstruction.fza import admm, mistakes
+from unlensed.reconstruction.fza.depths import in_layers
 from unlensed.reconstruction.fza.fit import Fit
-from unlensed.reconstruction.fza.operator import Operator
+from unlensed.reconstruction.fza.frames import binned_frames
+from unlensed.reconstruction.fza.linear import kept_inverse
+from unlensed.reconstruction.fza.outside import without_outside_light
 from unlensed.reconstruction.fza.shadows import Shadows
+from unlensed.reconstruction.fza.verdict import Verdict
 from unlensed.reconstruction.result import Image, Monitor, Step
 
 _ITERATIONS = 200
-_POOR_FIT = 3.0  # the misfit over the noise
+_FITS_ANYTHING = 0.6  # unknowns for each measured value
+_CLEARLY_LESS = 0.75
+_FLIPS = {"none": (1, 2), "horizontal": (1,), "vertical": (2,), "both": ()}
+_OUTSIDE_LIGHT = (
+    "Light from outside the object's square was solved for and left out. A frame with the screen "
+    "black, or a larger object size, does better."
+)
+
+
+class _Attempt(NamedTuple):
+    fit: Fit
+    x: Tensor
+    report: dict[str, Any]
+    verdict: Verdict
 
 
 def fitted(
@@ -27,38 +46,117 @@ def fitted(
     coupled: bool = True,
     refit: bool = True,
 ) -> tuple[Fit, Tensor, dict[str, Any]]:
-    """The model that explains the frames, its picture by total variation, and ADMM's report."""
-    fit = Fit(shadows, device)
-    watch = watching(fit, monitor, 0, 1)
-    x, report = admm.solve(
-        fit, strength, iterations or _ITERATIONS, watch, coupled=coupled, refit=refit
-    )
-    return fit, x, report
+    """The model that explains the frames, its picture by total variation, and ADMM's report.
+
+    If the model that was given leaves too much unexplained, others are tried.
+    """
+
+    def attempt(fit: Fit, start: float, end: float) -> _Attempt:
+        watch, most = watching(fit, monitor, start, end), iterations or _ITERATIONS
+        x, report = admm.solve(fit, strength, most, watch, coupled=coupled, refit=refit)
+        return _Attempt(fit, x, report, fit.verdict(x))
+
+    def waiting(start: float, end: float) -> admm.Watch:
+        return lambda x, share: monitor(Step(start + (end - start) * share))
+
+    shadows, advice, findings = _with_one_psf_each(shadows, device)
+    if shadows.psfs is None and shadows.plate and shadows.plate.other_distances_um:
+        best = attempt(in_layers(shadows, device, waiting(0, 0.7)), 0.7, 1)
+        best.fit.doubts += _doubts(shadows, best.fit.frames)
+        return best[:3]
+    best = attempt(Fit(shadows, device), 0, 0.8)
+    suspect = best.verdict.is_imperfect or _fits_anything(shadows)
+    frames = binned_frames(shadows, device)[0] if suspect else best.fit.frames
+    if remedy := mistakes.remedy_for(shadows, frames) if suspect else None:
+        other = attempt(Fit(remedy.shadows, device), 0.8, 0.85) if refit else None
+        if other and (other.verdict.excess < best.verdict.excess or not best.verdict.is_imperfect):
+            best, shadows, findings = other, remedy.shadows, findings | remedy.findings
+            advice.append(f"{remedy.sentence}, which was used in place of what was given.")
+        elif not other:
+            best.fit.doubts.append(f"{remedy.sentence}.")
+    wanted = refit and best.verdict.is_imperfect and not _fits_anything(shadows)
+    if wanted and (fit := without_outside_light(shadows, device, waiting(0.85, 0.95))):
+        other = attempt(fit, 0.95, 1)
+        if other.verdict.excess < _CLEARLY_LESS * best.verdict.excess:
+            best = other
+            advice.append(_OUTSIDE_LIGHT)
+    best.fit.advice += advice
+    best.fit.findings |= findings
+    best.fit.doubts += _doubts(shadows, frames)
+    return best[:3]
+
+
+def linear_image(shadows: Shadows, device: torch.device) -> Image:
+    """By back-propagation, which corrects nothing but is put to the same test."""
+    shadows, notes, findings = _with_one_psf_each(shadows, device)
+    frames, advice = binned_frames(shadows, device)
+    frames -= frames.mean((2, 3), keepdim=True)
+    inverse = kept_inverse(shadows, device)
+    x, operator, doubts = inverse(frames), inverse.operator, _doubts(shadows, frames)
+    model, data = operator.weighted_(operator.forward(x)), operator.weighted_(frames.clone())
+    gains = (model * data).sum((1, 2, 3), True) / (model.square().sum((1, 2, 3), True) + 1e-30)
+    verdict = Verdict.of(data, data - gains * model, linear=True)
+    suspect = not verdict.is_poor and (verdict.is_imperfect or _fits_anything(shadows))
+    if suspect and (remedy := mistakes.remedy_for(shadows, frames, reorder=len(frames) == 2)):
+        doubts.append(f"{remedy.sentence}.")
+    doubts += verdict.doubts
+    report = findings | {"unexplained": round(verdict.excess, 3)}
+    planes = upright(x, shadows, 1 / operator.gain)
+    return Image(planes, report, (*doubts, *advice, *notes), reliable=not doubts)
 
 
 def watching(
     fit: Fit, monitor: Monitor, start: float, end: float
 ) -> Callable[[Tensor, float], None]:
     def watch(x: Tensor, share: float) -> None:
-        fraction = start + (end - start) * share
-        monitor(Step(fraction, fit.noise, lambda: Image(upright(x, fit.operator, fit.scale))))
+        monitor(Step(start + (end - start) * share, fit.noise, lambda: Image(_planes(x, fit))))
 
     return watch
 
 
 def image_of(x: Tensor, fit: Fit, report: dict[str, Any]) -> Image:
-    advice = list(fit.advice)
-    # A measured PSF has noise and errors of its own, so a misfit says little there.
-    if poor := fit.is_modelled and fit.noise > max(_POOR_FIT * fit.white_noise, 0.02):
-        advice.append(
-            "The frames fit this geometry poorly. Check r1, the gap, the phases and their order, "
-            "and that the object's size holds all the light."
-        )
-    planes = upright(x, fit.operator, fit.scale)
-    return Image(planes, report | fit.report(), tuple(advice), reliable=not poor)
+    verdict = fit.verdict(x)
+    doubts = [*fit.doubts, *verdict.doubts]
+    report = report | fit.report() | {"unexplained": round(verdict.excess, 3)}
+    return Image(_planes(x, fit), report, (*doubts, *fit.advice), reliable=not doubts)
 
 
-def upright(x: Tensor, operator: Operator, scale: float) -> Tensor:
-    """On the whole sensor, and turned, as a plate's shadow moves against its source."""
-    top, left = ((n - lit) // 2 for n, lit in zip(operator.shape, operator.support, strict=True))
-    return functional.pad(x.flip(1, 2) * (scale / operator.gain), (left, left, top, top))
+def upright(x: Tensor, shadows: Shadows, scale: float) -> Tensor:
+    """On the whole frame, in the display's primaries, and turned: a shadow moves against its
+    source."""
+    corrections = shadows.corrections
+    x = x.flip(_FLIPS[corrections.flip]) * scale
+    if corrections.colour_matrix and len(x) == 3:
+        unmixing = np.linalg.inv(np.reshape(corrections.colour_matrix, (3, 3)))
+        x = torch.tensordot(x.new_tensor(unmixing), x, 1)
+    top, left = ((n - lit) // 2 for n, lit in zip(shadows.shape, x.shape[1:], strict=True))
+    return functional.pad(x, (left, left, top, top))
+
+
+def _planes(x: Tensor, fit: Fit) -> Tensor:
+    return upright(x, fit.given, fit.scale / fit.operator.gain)
+
+
+def _with_one_psf_each(
+    shadows: Shadows, device: torch.device
+) -> tuple[Shadows, list[str], dict[str, Any]]:
+    """With the advice and the findings of a choice from a depth stack."""
+    if len(shadows.psfs or ()) <= len(shadows.frames):
+        return shadows, [], {}
+    chosen = mistakes.at_best_depth(shadows, binned_frames(shadows, device)[0])
+    return chosen.shadows, [chosen.sentence], chosen.findings
+
+
+def _fits_anything(shadows: Shadows) -> bool:
+    """Whether the frames are so few that a wrong model leaves no misfit."""
+    measured = len(shadows.frames) * math.prod(shadows.shape)
+    return math.prod(shadows.support) > _FITS_ANYTHING * measured
+
+
+def _doubts(shadows: Shadows, frames: Tensor) -> list[str]:
+    """Those that no misfit would show."""
+    if shadows.psfs is None:
+        doubt = shadows.distance_is_guessed and shadows.plate and shadows.plate.distance_doubt
+        return [doubt] if doubt else []
+    doubts = [mistakes.CUT_PSF] * mistakes.is_cut_off(shadows)
+    return doubts + (mistakes.psf_doubts(shadows, frames) if _fits_anything(shadows) else [])

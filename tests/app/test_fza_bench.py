@@ -20,10 +20,10 @@ from unlensed.app.bench.profile_files import load_profile, own_profile_path, sav
 from unlensed.app.common.folders import config_folder
 from unlensed.app.ui.target_window import TargetWindow
 from unlensed.drivers.device import Cancelled, DeviceError
-from unlensed.drivers.simulated.fza_camera import PLATES, R1_UM
+from unlensed.drivers.simulated.fza_camera import GAMMA, PLATES, R1_UM
 from unlensed.drivers.simulated.zone_plates import colour_chart
 
-CHART = colour_chart(150).transpose(2, 0, 1)
+CHART = colour_chart(150).transpose(2, 0, 1) ** GAMMA
 
 
 def operator(requests):
@@ -214,7 +214,7 @@ def test_the_camera_sees_the_channel_on_the_display():
     assert (
         psnr(
             api.reconstruct(run).pixels,
-            np.kron(target[::2, ::2].transpose(2, 0, 1) / 255, np.ones((5, 5))),
+            np.kron((target[::2, ::2].transpose(2, 0, 1) / 255) ** GAMMA, np.ones((5, 5))),
         )
         > 24
     )

@@ -118,7 +118,7 @@ def test_a_wrong_geometry_is_called_out():
     shadows = shoot()
     assert not reconstruct(shadows, "admm").advice
     swapped = replace(shadows, frames=shadows.frames[::-1])
-    assert "fit this geometry poorly" in reconstruct(swapped, "admm").advice[0]
+    assert not reconstruct(swapped, "bp").reliable
 
 
 def test_the_sampler_is_seeded_and_counts_its_calls(monkeypatch):

@@ -14,22 +14,27 @@ from unlensed.app.common.viewport import Viewport
 from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.display import Comparison, Display, Typed, View
 from unlensed.app.modalities.fza.results import grid_of, image_channel
-from unlensed.app.modalities.fza.setup import Binning, FzaBench
+from unlensed.app.modalities.fza.setup import FzaBench, FzaOptions
 from unlensed.app.modalities.records import Record
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.fza.shadows import Shadows
+from unlensed.reconstruction.fza.tones import light_of
 from unlensed.reconstruction.result import Image, Monitor
 
+_LIT_SHARE, _FULL_SCALES = 0.99, (1, 255, 65535)
 
-class AboutShadows(Binning, Plate):
+
+class AboutShadows(FzaOptions):
     pitch_um: float | None = Field(None, description="Between pixel centres, before binning")
     psf: Path | None = Field(None, description="Measured PSFs, a page for each phase")
+    background: Path | None = Field(None, description="The screen black, a page for each phase")
+    flat: Path | None = Field(None, description="Even light with no mask, a page for each phase")
 
 
 def _prefill(stack: Stack) -> Typed:
-    """An FZA run's calibration. Its PSF is the run's own copy, so the path is left out."""
+    """An FZA run's calibration. It has its own PSF and flat field, so their paths are left out."""
     if stack.profile and isinstance(stack.profile.setup, FzaBench):
-        return to_user(stack.profile.setup) | {"psf": ""}
+        return to_user(stack.profile.setup) | {"psf": "", "flat": ""}
     return {"pitch": LENGTH.format(stack.pitch_um)} if stack.pitch_um and not stack.profile else {}
 
 
@@ -53,11 +58,13 @@ def _picture(shadows: Shadows, lit: np.ndarray) -> Result:
 
 
 def _cut_comparison(other: Comparison, shadows: Shadows, viewport: Viewport | None) -> np.ndarray:
-    """The object's square. An image of another size than the frame's is taken to fill it."""
+    """The object's square. An image fills it, unless it is a whole frame with a black rim."""
     if "phase" in other.channels:
         raise ValueError(f"{other.name} is a holographic result, not a picture")
     if other.planes.shape[1:] == shadows.shape:
-        return other.planes[:, *shadows.lit]
+        lit = other.planes[:, *shadows.lit]
+        if other.channels or np.square(lit).sum() >= _LIT_SHARE * np.square(other.planes).sum():
+            return lit
     size = shadows.support[::-1]
     return np.stack([cv2.resize(x, size, interpolation=cv2.INTER_AREA) for x in other.planes])
 
@@ -65,14 +72,19 @@ def _cut_comparison(other: Comparison, shadows: Shadows, viewport: Viewport | No
 def _draw_comparison(
     shadows: Shadows, planes: np.ndarray, like: Result | None, view: View, monitor: Monitor
 ) -> Result:
-    """A file has units of its own, so it gets one gain."""
+    """A file has units of its own, so it gets one gain.
+
+    It may hold light, or what a display was given. It is taken as the one nearer to the picture.
+    """
     if like is None:
         return _picture(shadows, planes)
     ((channel, picture),) = like.channels.items()
     if len(planes) != len(picture):
         planes = np.repeat(planes.mean(0, keepdims=True), len(picture), 0)
-    gain = (planes * picture).sum() / ((planes**2).sum() or 1)
-    return Result({channel: gain * planes}, like.grid)
+    full_scale = next((each for each in _FULL_SCALES if planes.max() <= each), planes.max())
+    readings = planes, light_of(planes / full_scale, shadows.corrections.tone_curve)
+    scaled = (x * ((x * picture).sum() / ((x**2).sum() or 1)) for x in readings)
+    return Result({channel: min(scaled, key=lambda x: np.square(x - picture).sum())}, like.grid)
 
 
 PICTURE_DISPLAY = Display[Shadows](

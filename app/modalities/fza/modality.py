@@ -18,8 +18,9 @@ def _check_plan(plan: Plan, bench: Bench) -> None:
         raise ValueError("an FZA run has one height, and a burst leaves no time to change masks")
     size = camera.capture.region or camera.info
     fza.regions(camera.capture, (size.height, size.width))
-    if fza.psf and not fza.psf.is_file():
-        raise ValueError(f"the profile's PSF {fza.psf} is missing; calibrate again")
+    for name, path in (("PSF", fza.psf), ("flat field", fza.flat)):
+        if path and not path.is_file():
+            raise ValueError(f"the profile's {name} {path} is missing; calibrate again")
 
 
 FZA = Modality[Shadows](

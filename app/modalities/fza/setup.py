@@ -1,23 +1,23 @@
-"""The FZA side of a bench: its mask, where each plate lies on the sensor, and cutting them out."""
+"""The FZA side of a bench: its mask, where each plate lies on the sensor, and what was measured."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
+from unlensed.app.bench.bench import Bench
 from unlensed.app.bench.references import ReferenceKind
+from unlensed.app.bench.screen import has_screen
 from unlensed.app.bench.setup import Setup
-from unlensed.app.frames.stack import Exposure
 from unlensed.drivers.camera.protocol import Capture
-from unlensed.drivers.light.protocol import COLOURS
-from unlensed.reconstruction.core.pixels import one_channel
+from unlensed.reconstruction.fza.corrections import Corrections, Flip
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.fza.shadows import MAX_BIN, MIN_SIDE_PX, Shadows
 from unlensed.resources.settings import Settings
 
-PSF = "psf.tif"
+PSF, FLAT = "psf.tif", "flat.tif"
 
 
 class Binning(Settings):
@@ -28,8 +28,13 @@ class Binning(Settings):
 class FzaOptions(Binning, Plate):
     """What can be said of FZA frames in files."""
 
+    flip: Flip = Field("none", description=Corrections.model_fields["flip"].description)
+    bench: Path | None = Field(
+        None, description="A profile, whose calibration is used on frames of its whole sensor"
+    )
 
-class FzaBench(Setup, Binning, Plate):
+
+class FzaBench(Setup, Corrections, Binning, Plate):
     """Places and sizes are in the whole sensor's own pixels, whatever the camera reads or bins."""
 
     modality: ClassVar[str] = Shadows.mode
@@ -63,6 +68,7 @@ class FzaBench(Setup, Binning, Plate):
     centres_y_px: tuple[float, ...] = Field((), description="The row of each plate's axis")
     region_size_px: int = Field(768, ge=MIN_SIDE_PX, description="The side of each plate's region")
     psf: Path | None = Field(None, description="Measured PSFs, a page for each phase")
+    flat: Path | None = Field(None, description="The whole sensor in even light, with the mask off")
 
     @model_validator(mode="after")
     def _check_centres(self) -> Self:
@@ -85,7 +91,16 @@ class FzaBench(Setup, Binning, Plate):
 
     @property
     def files(self) -> Mapping[str, Path]:
-        return {PSF: self.psf} if self.psf else {}
+        return {name: path for name, path in ((PSF, self.psf), (FLAT, self.flat)) if path}
+
+    def reference_for(self, kind: ReferenceKind) -> ReferenceKind:
+        """The background is the screen black, which is what the dark frame holds."""
+        return "dark"
+
+    def prepare_run(self, bench: Bench, cancel: threading.Event) -> None:
+        """Take the screen black. That holds the room's light as one mask shades it."""
+        if has_screen(bench) and not self.changes_mask:
+            bench.take_reference("dark", cancel)
 
     def implied_optics(self) -> dict[str, float]:
         """An FZA bench needs only the pitch; its mask stands in for the sample."""
@@ -100,6 +115,10 @@ class FzaBench(Setup, Binning, Plate):
     @property
     def plain(self) -> Plate:
         return Plate(**self.model_dump(include=set(Plate.model_fields)))
+
+    @property
+    def corrections(self) -> Corrections:
+        return Corrections(**self.model_dump(include=set(Corrections.model_fields)))
 
     def regions(
         self, capture: Capture, shape: Sequence[int]
@@ -136,63 +155,3 @@ class FzaBench(Setup, Binning, Plate):
 
     def side_in(self, capture: Capture) -> int:
         return self.region_size_px // capture.binning
-
-    def shadows(
-        self,
-        exposures: Sequence[Exposure],
-        capture: Capture,
-        pitch_um: float,
-        bayer: str | None = None,
-        dark: np.ndarray | None = None,
-        psfs: Sequence[np.ndarray] | None = None,
-    ) -> Shadows:
-        """Cut out the phases that there are exposures of. Colour needs all three lights."""
-        regions = self.regions(capture, exposures[0].shape)
-        side = self.side_in(capture)
-        if self.bin % capture.binning or (psfs and capture.binning > 1):
-            raise ValueError(
-                f"the camera bins by {capture.binning}; that must divide the FZA bin of "
-                f"{self.bin}, and be 1 with measured PSFs"
-            )
-        frames = [(each, each.read()) for each in exposures]
-        by_phase = [
-            {each.light: pixels for each, pixels in frames if each.mask in (None, index)}
-            for index in range(len(regions))
-        ]
-        coloured = any(set(COLOURS) <= own.keys() for own in by_phase)
-        kept = [
-            k for k, own in enumerate(by_phase) if (len(own) == len(COLOURS) if coloured else own)
-        ]
-
-        def region(index: int) -> np.ndarray:
-            top, left, _ = regions[index]
-            part, own = np.s_[top : top + side, left : left + side], by_phase[index]
-            planes = (
-                [own[colour][part] for colour in COLOURS]
-                if coloured
-                else [[*own.values()][-1][part]]
-            )
-            if dark is not None:
-                planes = [plane - dark[part].astype(np.float32) for plane in planes]
-            return (
-                np.dstack([one_channel(plane, mosaic(index)) for plane in planes])
-                if coloured
-                else planes[0]
-            )
-
-        def mosaic(index: int) -> str | None:
-            top, left, _ = regions[index]
-            return bayer and "".join(
-                bayer[(k // 2 + top) % 2 * 2 + (k + left) % 2] for k in range(4)
-            )
-
-        return Shadows(
-            [region(index) for index in kept],
-            pitch_um * capture.binning,
-            self.plain.model_copy(update={"phases_deg": tuple(self.phases_deg[k] for k in kept)}),
-            self.bin // capture.binning,
-            self.black_level * (dark is None),
-            [regions[index][2] for index in kept],
-            psfs and [psfs[index % len(psfs)] for index in kept],
-            [str(mosaic(index)) for index in kept] if bayer and not coloured else None,
-        )

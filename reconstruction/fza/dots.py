@@ -1,0 +1,183 @@
+"""Measuring scale, tilt, distortion and fall-off on a grid of dots. Nothing here needs torch.
+
+Each dot casts a whole shadow of each plate. Its correlation with the chirp exp(−iπ r² / ρ²) peaks
+at that shadow's centre. The peak's place gives the geometry and its height the fall-off. Its
+angle gives the tilt, as a tilted mask stretches the shadow of a slanted ray.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from unlensed.reconstruction.core.binning import binned
+from unlensed.reconstruction.fza.corrections import Corrections
+from unlensed.reconstruction.fza.optics import Plate
+from unlensed.reconstruction.fza.rays import fall_off_terms, rays_of, shifts
+
+_SPACING = 0.22
+DOTS = np.array(
+    [_SPACING * complex(x, y) for x, y in product(range(-2, 3), repeat=2) if (x, y) != (-1, -2)]
+)
+"""x + i y from the square's middle, in its sides. The gap in the top row shows which way is up."""
+_R1_PX, _WINDOW_RADII = 20, 5.0
+_REACH = 0.9  # how far from a plate's centre dots are looked for, in the square's sides
+_MOST_MISS, _MOST_RESIDUAL = 0.3, 0.03  # of the dots' spacing
+_NOT_FOUND = (
+    "the dots were not all found; check the object's size, the distance and the gap, and that the "
+    "plates' shadows of every dot fall on the sensor"
+)
+
+
+@dataclass(frozen=True)
+class Survey:
+    corrections: Corrections
+    """With scales of the gap that was given."""
+    centres_px: np.ndarray
+    """x + i y of each plate's shadow of the square's middle."""
+    residual_px: float
+
+
+@dataclass(frozen=True)
+class _Peaks:
+    places_px: np.ndarray
+    values: np.ndarray
+    mean_square: float
+    """Of the window's radius, over ρ²."""
+
+
+def survey(
+    image: np.ndarray, plate: Plate, pitch_um: float, centres_px: Sequence[complex]
+) -> Survey:
+    """From a grey frame of the dots, which fill the object's square, less one of black."""
+    from scipy.optimize import least_squares  # slow to import
+
+    assert plate.object_size_um
+    centres, gap_px = np.array(centres_px), plate.gap_um / pitch_um
+    side = plate.object_size_um / plate.distance_um
+    rim_px = (plate.aperture_um or math.inf) * plate.magnification / 2 / pitch_um
+    peaks = [
+        _peaks(image, centre, r1_um * plate.magnification / pitch_um, rim_px, side * gap_px)
+        for centre, r1_um in zip(centres, plate.each_r1_um, strict=True)
+    ]
+    mirrored, turn, orders = _matched(
+        [x.places_px - c for x, c in zip(peaks, centres, strict=True)]
+    )
+    found = np.array([each.places_px[order] for each, order in zip(peaks, orders, strict=True)])
+    values = np.array([each.values[order] for each, order in zip(peaks, orders, strict=True)])
+    places = _on_sensor(mirrored) * side
+    parallaxes = (centres - centres.mean()) * pitch_um / plate.magnification / plate.distance_um
+    tilt_deg = _tilt_deg(places * turn / abs(turn) + parallaxes[:, None], values, peaks)
+
+    def unpacked(pose: np.ndarray) -> tuple[Corrections, np.ndarray, np.ndarray]:
+        (distortion, rotation_deg, *keystone), (scales, x, y) = (
+            pose[:4].tolist(),
+            pose[4:].reshape(3, -1),
+        )
+        bends = Corrections.model_construct(
+            tilt_deg=tilt_deg, distortion=distortion, rotation_deg=rotation_deg, keystone=keystone
+        )
+        return bends, scales, x + 1j * y
+
+    def misses(pose: np.ndarray) -> np.ndarray:
+        bends, scales, middles = unpacked(pose)
+        moved = np.array([shifts(bends, places, each) for each in parallaxes])
+        return (
+            np.asarray(moved * scales[:, None] * gap_px + middles[:, None] - found)
+            .view(float)
+            .ravel()
+        )
+
+    scales = np.full(len(centres), abs(turn) / side / gap_px)
+    start = np.r_[0, np.angle(turn, deg=True), 0, 0, scales, centres.real, centres.imag]
+    solution = least_squares(misses, start, x_scale="jac")
+    residual_px = math.sqrt(2 * np.mean(solution.fun**2))
+    if residual_px > _MOST_RESIDUAL * _SPACING * abs(turn):
+        raise ValueError(_NOT_FOUND)
+    bends, scales, middles = unpacked(solution.x)
+    rays = np.array([rays_of(bends, places, each) for each in parallaxes])
+    corrections = Corrections(
+        scales=tuple(scales.tolist()),
+        tilt_deg=tilt_deg,
+        distortion=round(bends.distortion, 4),
+        rotation_deg=round(math.remainder(bends.rotation_deg, 360), 3),
+        keystone=tuple(round(each, 4) for each in bends.keystone),
+        fall_off=tuple(
+            _shared_terms(fall_off_terms(rays), np.log(np.abs(values))).round(4).tolist()
+        ),
+        flip="horizontal" if mirrored else "none",
+    )
+    return Survey(corrections, middles, residual_px)
+
+
+def _on_sensor(mirrored: bool) -> np.ndarray:
+    return np.asarray(DOTS.conj() if mirrored else -DOTS)
+
+
+def _peaks(image: np.ndarray, centre: complex, rho: float, rim: float, side: float) -> _Peaks:
+    """The highest of one plate's correlation. Lengths are in the image's pixels."""
+    from scipy import ndimage, signal
+
+    factor = max(int(rho / _R1_PX), 1)
+    radius = min(_WINDOW_RADII * rho, 0.4 * rho**2 / factor, 0.9 * rim)
+    reach = int(_REACH * side + radius)
+    top, left = (max(int(at) - reach, 0) for at in (centre.imag, centre.real))
+    part = image[top : int(centre.imag) + reach, left : int(centre.real) + reach]
+    part = binned(part.astype(np.float32), factor)
+    steps = np.arange(-int(radius / factor), int(radius / factor) + 1) * factor
+    squared = steps[:, None] ** 2 + steps**2
+    window = (1 - (squared / radius**2) ** 2).clip(0) ** 2
+    chirp = np.exp(-1j * np.pi * squared / rho**2) * window
+    chirp -= window * (chirp.sum() / window.sum())
+    # Without the pedestal, the sensor's edge leaves no ripple.
+    fine = part - ndimage.gaussian_filter(part, 2 * rho / factor)
+    covered = signal.fftconvolve(np.ones_like(fine), window / window.sum(), "same")
+    match = signal.fftconvolve(fine, chirp, "same") / covered.clip(0.5)
+    sizes = np.log(np.abs(match) + 1e-30)
+    y, x = (np.indices(part.shape) + 0.5) * factor - 0.5
+    places = x + left + 1j * (y + top)
+    is_peak = sizes == ndimage.maximum_filter(sizes, max(round(_SPACING * side / factor), 3))
+    is_peak &= np.abs(places - centre) < _REACH * side
+    rows, columns = (each + 1 for each in np.nonzero(is_peak[1:-1, 1:-1]))
+    if len(rows) < len(DOTS):
+        raise ValueError(_NOT_FOUND)
+    highest = np.argsort(-sizes[rows, columns])[: len(DOTS)]
+    rows, columns = rows[highest], columns[highest]
+    found, values = places[rows, columns], match[rows, columns]
+    for down, right in ((0, 1), (1, 0)):  # the top of a parabola along each axis
+        before, at, after = (sizes[rows + k * down, columns + k * right] for k in (-1, 0, 1))
+        offset = (before - after) / (2 * np.minimum(before - 2 * at + after, -1e-9))
+        found = found + offset * factor * complex(right, down)
+        values = values * np.exp(offset * (after - before) / 4)
+    return _Peaks(found, values, float((window * squared).sum() / window.sum() / rho**2))
+
+
+def _matched(found: list[np.ndarray]) -> tuple[bool, complex, list[np.ndarray]]:
+    """Whether the dots are mirrored, the factor that turns and enlarges them, and their peaks."""
+    every, trials = np.array(found), []
+    size = math.sqrt(np.mean(np.abs(every) ** 2) / np.mean(np.abs(DOTS) ** 2))
+    for mirrored, quarters in product((False, True), range(4)):
+        dots = _on_sensor(mirrored)
+        angle = np.angle((every**4).sum() / (dots**4).sum()) / 4 + quarters * math.pi / 2
+        turn = complex(size * np.exp(1j * angle))
+        misses = np.abs(every[:, None] - turn * dots[:, None])
+        trials.append((misses.min(2).max(), mirrored, turn, list(misses.argmin(2))))
+    worst, mirrored, turn, orders = min(trials, key=lambda trial: trial[0])
+    if worst > _MOST_MISS * _SPACING * size:
+        raise ValueError(_NOT_FOUND)
+    return mirrored, turn, orders
+
+
+def _tilt_deg(rays: np.ndarray, values: np.ndarray, peaks: list[_Peaks]) -> tuple[float, ...]:
+    angles = np.angle(values / values.sum(1, keepdims=True))
+    stretches = -angles / (math.pi * np.array([each.mean_square for each in peaks])[:, None])
+    slope = _shared_terms([rays.real, rays.imag, np.abs(rays) ** 2], stretches)[:2]
+    return tuple(np.degrees(np.arctan(slope)).round(3).tolist())
+
+
+def _shared_terms(terms: list[np.ndarray], values: np.ndarray) -> np.ndarray:
+    """Least squares over (plate, dot), where each plate also has a constant of its own."""
+    columns = [(each - each.mean(1, keepdims=True)).ravel() for each in terms]
+    return np.asarray(np.linalg.lstsq(np.transpose(columns), values.ravel())[0])

@@ -1,0 +1,64 @@
+"""The one test of whether a picture and its geometry explain the frames."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from unlensed.reconstruction.fza.frames import white_noise
+
+_CELL_PX, _LEAST_CELLS = 4, 16
+# Tuned on simulated benches with each fault in turn, so that a picture 5 dB short is poor.
+_POOR, _IMPERFECT = (0.08, 1.5), (0.02, 1.25)  # the excess, and the misfit over the noise
+_LINEAR_POOR, _LINEAR_IMPERFECT = (0.3, 1.5), (0.12, 1.25)
+_MOST_NOISE = 0.8
+POOR_FIT = (
+    "The frames fit this geometry poorly. Check r1, the gap, the distance, the phases and their "
+    "order, and that the object's size holds all the light."
+)
+_TOO_NOISY = "The frames are mostly noise. Give the object more light, or expose for longer."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Root-mean-square values in cells of a few pixels, as shares of the frames' own.
+
+    A wrong model errs mostly in broad patterns, as the picture's light lies there. Noise is even
+    over the cells' frequencies, also where a mosaic has been interpolated.
+    """
+
+    misfit: float
+    noise: float
+    linear: bool = False
+
+    @classmethod
+    def of(cls, frames: Tensor, misfit: Tensor, *, linear: bool = False) -> "Verdict":
+        """Both are weighted. A `linear` picture is damped, and so leaves more unexplained."""
+        cell = max(min(_CELL_PX, min(frames.shape[2:]) // _LEAST_CELLS), 1)
+        cells = functional.avg_pool2d(torch.cat([frames, misfit]), cell).chunk(2)
+        whole, left = torch.stack(cells).square().mean((1, 2, 3, 4)).sqrt().tolist()
+        whole += 1e-30
+        return cls(left / whole, white_noise(cells[1]) / whole, linear)
+
+    @property
+    def excess(self) -> float:
+        """What is left unexplained, beyond the noise."""
+        return math.sqrt(max(self.misfit**2 - self.noise**2, 0))
+
+    @property
+    def is_poor(self) -> bool:
+        return self._exceeds(*(_LINEAR_POOR if self.linear else _POOR))
+
+    @property
+    def is_imperfect(self) -> bool:
+        """Whether a better model is worth looking for."""
+        return self._exceeds(*(_LINEAR_IMPERFECT if self.linear else _IMPERFECT))
+
+    @property
+    def doubts(self) -> list[str]:
+        return [POOR_FIT] * self.is_poor + [_TOO_NOISY] * (self.noise > _MOST_NOISE)
+
+    def _exceeds(self, excess: float, ratio: float) -> bool:
+        return self.excess > excess and self.misfit > ratio * self.noise
