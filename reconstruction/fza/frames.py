@@ -19,7 +19,7 @@ _LEAST_GAIN, _MOST_DEAD = 0.1, 0.02
 
 
 def binned_frames(shadows: Shadows, device: torch.device) -> tuple[Tensor, list[str]]:
-    """(phase, colour, y, x) less the background, over the flat field, and any advice."""
+    """(phase, colour, y, x) in the display's primaries, after the references, and any advice."""
     frames, advice = [], []
     for index, raw in enumerate(shadows.frames):
         known = shadows.saturated_shares
@@ -45,7 +45,11 @@ def binned_frames(shadows: Shadows, device: torch.device) -> tuple[Tensor, list[
         if most.max() <= 0 or (least == most).all():
             floor = "the black level" if shadows.backgrounds is None else "its background"
             raise ValueError(f"frame {number} is blank, or no brighter than {floor}")
-    return without_stuck_pixels_(whole), advice
+    whole = without_stuck_pixels_(whole)
+    if shadows.corrections.colour_matrix and shadows.colours == 3:
+        unmixing = np.linalg.inv(np.reshape(shadows.corrections.colour_matrix, (3, 3)))
+        whole = (whole.new_tensor(unmixing) @ whole.flatten(2)).view_as(whole)
+    return whole, advice
 
 
 def without_stuck_pixels_(frames: Tensor) -> Tensor:

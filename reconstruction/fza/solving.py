@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -122,13 +121,8 @@ def image_of(x: Tensor, fit: Fit, report: dict[str, Any]) -> Image:
 
 
 def upright(x: Tensor, shadows: Shadows, scale: float) -> Tensor:
-    """On the whole frame, in the display's primaries, and turned: a shadow moves against its
-    source."""
-    corrections = shadows.corrections
-    x = x.flip(_FLIPS[corrections.flip]) * scale
-    if corrections.colour_matrix and len(x) == 3:
-        unmixing = np.linalg.inv(np.reshape(corrections.colour_matrix, (3, 3)))
-        x = torch.tensordot(x.new_tensor(unmixing), x, 1)
+    """On the whole frame, and turned, as a plate's shadow moves against its source."""
+    x = x.flip(_FLIPS[shadows.corrections.flip]) * scale
     top, left = ((n - lit) // 2 for n, lit in zip(shadows.shape, x.shape[1:], strict=True))
     return functional.pad(x, (left, left, top, top))
 
