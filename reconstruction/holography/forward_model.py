@@ -15,6 +15,7 @@ from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.padding import pad
 from unlensed.reconstruction.holography.propagation import Propagator, padded_shape
 from unlensed.reconstruction.holography.readout import Readout, is_blurred, window_of
+from unlensed.reconstruction.holography.tilt import Tilting
 
 Layout = tuple[tuple[int, int], tuple[int, int]]
 MOST_BINNING = 8
@@ -65,6 +66,10 @@ class ForwardModel:
         self._ratios = [optics.wavelength_um / each.geometry.wavelength_um for each in self.planes]
         self.transfers = [fft.complex_zeros(grid, device) for _ in self.planes]
         self.place([plane.geometry for plane in self.planes])
+        self._tilting: Tilting | None = None
+        if measurement.tilt:
+            top, left = (at + (n - 1) / 2 for at, n in zip(corner, self.shape, strict=True))
+            self._tilting = Tilting(measurement.tilt, grid, (top, left), self.optics, device)
         self._tiny = torch.full((), _TINY, device=device)
         self._spectrum, self._wave, self._sum = (fft.complex_zeros(grid, device) for _ in range(3))
 
@@ -124,11 +129,12 @@ class ForwardModel:
 
     def to_spectrum_(self, field: Tensor) -> Tensor:
         """From the complex field on the sample to the spectrum that the transfers act on."""
-        return fft.fft_(field)
+        return fft.fft_(self._tilting.levelled_(field) if self._tilting else field)
 
     def to_field_(self, spectrum: Tensor) -> Tensor:
         """The inverse of `to_spectrum_`, and its adjoint."""
-        return fft.ifft_(spectrum)
+        field = fft.ifft_(spectrum)
+        return self._tilting.tilted_(field) if self._tilting else field
 
     def lit_as(self, index: int, spectrum: Tensor) -> Tensor:
         """The same sample's spectrum at one frame's wavelength."""

@@ -14,6 +14,7 @@ from unlensed.reconstruction.holography.forward_model import ForwardModel, layou
 from unlensed.reconstruction.holography.measurement import MIN_SIDE_PX, Measurement
 from unlensed.reconstruction.holography.network_field import network_field
 from unlensed.reconstruction.holography.settings import IstaHoloSettings
+from unlensed.reconstruction.holography.tilt_search import tilted
 from unlensed.reconstruction.holography.verdict import judged
 from unlensed.reconstruction.networks.coverage import check_coverage, geometry_of
 from unlensed.reconstruction.networks.metadata import named_weights
@@ -46,6 +47,8 @@ def run(
     measurement = Measurement.of(holograms, device, before := within(monitor, 0, 0))
     if len(measurement.planes) > 1:
         measurement = corrected(measurement, before)
+    if network.uses_optics:
+        measurement = tilted(measurement, holograms)
     whole = replace(measurement, sensed=None) if measurement.source else None
     for _ in range(halvings):
         measurement = measurement.halved()

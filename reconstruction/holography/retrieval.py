@@ -19,6 +19,7 @@ from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.resolution import resolution_advice
 from unlensed.reconstruction.holography.settings import CompressiveSettings, MultiHeightSettings
 from unlensed.reconstruction.holography.stack_fit import fitted_stack
+from unlensed.reconstruction.holography.tilt_search import tilted
 from unlensed.reconstruction.holography.verdict import judged
 from unlensed.reconstruction.result import Monitor, Reconstruction, Step, pauses, within
 
@@ -34,6 +35,7 @@ def multi_height(
     check_result_size(holograms.shape, factor := settings.upsample)
     before = within(monitor, 0, 0)
     measurement = corrected(Measurement.of(holograms, device, before), before, align=settings.align)
+    measurement = tilted(measurement, holograms)
     measurement = replace(
         measurement, advice=measurement.advice + _spacing_advice(measurement, settings)
     )
@@ -92,7 +94,7 @@ def _with_planes_of(
 def compressive(
     holograms: Holograms, settings: CompressiveSettings, device: torch.device, monitor: Monitor
 ) -> Reconstruction:
-    measurement = Measurement.of(holograms, device, monitor)
+    measurement = tilted(Measurement.of(holograms, device, monitor), holograms)
     weight = solver.default_weight(measurement) if settings.weight is None else settings.weight
     solve = solver.linear_ista if settings.model == "linear" else solver.accelerated
     solution = solve(

@@ -16,6 +16,9 @@ from unlensed.reconstruction.result import Monitor, Step
 # lose much. Set on simulated stacks.
 _CLEAR_RINGS, _NARROW = 1.25, 0.1
 _LEAST_GAIN, _MOST_LOSS = 0.04, 0.5
+_GLANCE_SIDE_PX = 512
+
+_Ripples = dict[torch.Tensor, tuple[torch.Tensor, torch.Tensor]]
 
 
 def scorer_for(measurement: Measurement) -> RingScorer:
@@ -23,15 +26,22 @@ def scorer_for(measurement: Measurement) -> RingScorer:
 
 
 def ring_scores(
-    scorer: RingScorer, orders: list[Measurement], distances_um: list[float], monitor: Monitor
+    scorer: RingScorer,
+    orders: list[Measurement],
+    distances_um: list[float],
+    monitor: Monitor,
+    known: _Ripples | None = None,
 ) -> torch.Tensor:
-    """For each order of one stack, at each distance of its first plane."""
-    totals, variances, known = [], [], {}
+    """For each order of one stack, at each distance of its first plane.
+
+    `known` gathers the frames' ripples, for another call on the same frames.
+    """
+    totals, variances, known = [], [], {} if known is None else known
     for order in orders:
         total, variance = torch.zeros_like(scorer.turns) + 0j, torch.zeros_like(scorer.turns)
         for plane in order.planes:
             monitor(Step(0))
-            if (key := id(plane.amplitude)) not in known:
+            if (key := plane.amplitude) not in known:
                 known[key] = scorer.ripples(plane.amplitude.square()[None])
             offset_um, (ripple, own) = plane.distance_um - order.distances_um[0], known[key]
             total += ripple[0] * phasor(4 * math.pi * offset_um * scorer.turns)
@@ -49,16 +59,27 @@ def is_reversed(measurement: Measurement, monitor: Monitor) -> bool:
     heights_um = measurement.heights_um
     if np.allclose(heights_um, heights_um[::-1], rtol=1e-9):
         return False
-    nearest_um = min(measurement.distances_um)
-    trials = np.array(scorer_for(measurement).trial_distances(0.8 * nearest_um, 1.2 * nearest_um))
-
-    def curve_of(order: Measurement) -> np.ndarray:
-        firsts_um = trials + (order.distances_um[0] - nearest_um)
-        return ring_scores(scorer_for(order), [order], firsts_um.tolist(), monitor)[0].cpu().numpy()
-
-    given, opposite = curve_of(measurement), curve_of(measurement.reversed())
+    if max(measurement.shape) > _GLANCE_SIDE_PX:
+        _, given, opposite = _both_orders(
+            measurement.highest_contrast_part(_GLANCE_SIDE_PX), monitor
+        )
+        if given.max() > max(LEAST_SCORE, _CLEAR_RINGS * opposite.max()):
+            return False
+    trials, given, opposite = _both_orders(measurement, monitor)
     if (top := opposite.max()) <= max(LEAST_SCORE, rival := given.max()):
         return False
     clear_peaks = summits(trials, opposite, max(top * 0.9, _CLEAR_RINGS * rival))
     asked = any(peak.width < _NARROW for peak in clear_peaks)
     return gain_by_reversing(measurement, monitor) > (-_MOST_LOSS if asked else _LEAST_GAIN)
+
+
+def _both_orders(measurement: Measurement, monitor: Monitor) -> list[np.ndarray]:
+    """Distances of the nearest plane, and the scores there as given and reversed."""
+    nearest_um = min(measurement.distances_um)
+    trials = np.array(scorer_for(measurement).trial_distances(0.8 * nearest_um, 1.2 * nearest_um))
+    known: _Ripples = {}
+    curves = []
+    for order in (measurement, measurement.reversed()):
+        firsts_um = (trials + (order.distances_um[0] - nearest_um)).tolist()
+        curves.append(ring_scores(scorer_for(order), [order], firsts_um, monitor, known)[0])
+    return [trials, *(curve.cpu().numpy() for curve in curves)]

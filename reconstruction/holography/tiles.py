@@ -14,6 +14,7 @@ from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.correction import first_intensity
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.tile_reports import COUNTS, TileReport, joined
+from unlensed.reconstruction.holography.tilt_search import with_tilt
 from unlensed.reconstruction.result import Monitor, Reconstruction, portion
 
 BLEND_PX, _BLOCK_PX = 64, 8
@@ -35,16 +36,18 @@ def in_tiles(
     side = math.sqrt(height * width / count)
     tiles = list(product(*(_spans(n, max(round(n / side), 1), margin) for n in (height, width))))
     light = first_intensity(holograms, cpu)
-    reports = []
+    holograms, reports = with_tilt(holograms, light), []
     for done, (down, across) in enumerate(tiles):
         tile = holograms.cut(down.seen, across.seen)
         result = method(tile, portion(monitor, done, len(tiles)))
         if not done:
-            factor, pitch_um, origin_um = (
+            # Under a point source, a tilted sample's tiles differ a little in scale.
+            scale = holograms.sample_pitch_um / tile.sample_pitch_um
+            factor, pitch_um = (
                 result.shape[0] // tile.shape[0],
-                result.pitch_um,
-                result.origin_um,
+                result.pitch_um and result.pitch_um * scale,
             )
+            origin_um = result.origin_um[0] * scale, result.origin_um[1] * scale
             field = torch.zeros(height * factor, width * factor, dtype=torch.complex64, device=cpu)
         kept = (finer(each.within_seen(each.kept), factor) for each in (down, across))
         whole = field[finer(down.kept, factor), finer(across.kept, factor)]
