@@ -57,6 +57,13 @@ def layout_of(frame: Frame) -> Layout:
     )
 
 
+def _as_json(manifest: Manifest) -> str:
+    """A frame at a time, as one call for a long run would hold up every other thread."""
+    frames = ",".join(f"\n  {frame.model_dump_json()}" for frame in manifest.frames)
+    rest = manifest.model_copy(update={"frames": []}).model_dump_json(indent=1)
+    return rest.replace('\n "frames": []', f'\n "frames": [{frames}\n ]')
+
+
 class RunWriter:
     """Holds the run's lock, from `create` or `reopen` until `close`."""
 
@@ -200,7 +207,7 @@ class RunWriter:
 
     def _list_frames(self, waits_s: Sequence[float] = BRIEFLY_S) -> None:
         self._listed = len(self.manifest.frames)
-        replace_text(self.folder / MANIFEST, self.manifest.model_dump_json(indent=1), waits_s)
+        replace_text(self.folder / MANIFEST, _as_json(self.manifest), waits_s)
 
     def _write_companion(self, path: Path, waits_s: Sequence[float] = BRIEFLY_S) -> None:
         if self.manifest.frames:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
@@ -47,6 +46,7 @@ from unlensed.app.ui.view.saving_panel import SavingPanel
 from unlensed.app.ui.view.status_bar import StatusBar
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.view.work_bar import WorkBar
+from unlensed.app.ui.widgets.collector import Collector
 from unlensed.app.ui.widgets.controls import resize_within_screen
 from unlensed.app.ui.widgets.message_bar import MessageBar
 from unlensed.app.ui.widgets.steps import Step, Steps
@@ -62,8 +62,7 @@ _CANCELLED = "Cancelled. To reconstruct again, move the view or change a setting
 class Window(QMainWindow):
     def __init__(self, bench: str | Path | None = None) -> None:
         super().__init__()
-        # Cycles are collected on this thread only: destroying a Qt object on another can deadlock.
-        self.collector = GarbageCollector(interval=0.25)
+        self.collector = Collector(self, lambda: self.session.is_in_burst)
         self.setWindowTitle("Unlensed")
         self.setAcceptDrops(True)
         settings_file = str(config_folder() / "window.ini")

@@ -53,8 +53,8 @@ def test_connect_view_record_reopen_reconstruct(user, tmp_path):
     viewer.picture_shown.connect(lambda: heights.add(round(viewer.model.distance_um)))
     user.click(window.record_panel.start)
     user.wait_for_message("Recorded 6 frames")
-    user.wait(lambda: heights >= {800, 850})
-    assert len(heights) >= 4
+    user.settled_picture()
+    assert (len(heights) >= 4, viewer.model.distance_um) == (True, 800)
     (run,) = user.folder.iterdir()
 
     window.tools.open_run.trigger()

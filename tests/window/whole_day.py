@@ -9,12 +9,17 @@ import tifffile
 from PIL import Image
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
+from scipy.ndimage import label
 
 import unlensed.app
 from tests import readers
 from tests.helpers import run_command
+from unlensed.app.analysis.files import read_table
 from unlensed.app.common.log import log_path, start_log
+from unlensed.app.common.pictures import plain_number
+from unlensed.app.ui.analysis.objects_panel import ObjectsPanel
 from unlensed.app.ui.dialogs.export_dialog import ExportDialog
+from unlensed.app.ui.dialogs.figure_dialog import FigureDialog
 from unlensed.app.ui.dialogs.setup_dialog import SetupDialog
 from unlensed.app.ui.widgets.steps import Step
 
@@ -27,27 +32,27 @@ def test_a_whole_day(user, tmp_path):
     viewer = window.viewer
     camera = window.camera_panel
     panel = window.reconstruction_panel
-    measure = window.measure_bar
+    ruler, display = window.ruler_panel, window.display_bar
 
     # Set up.
     dialog = user.dialog(window.tools.set_up, SetupDialog)
     dialog.pages["camera"].form.fill("sample", "cells")
     dialog.forms["capture"].fill("region", "480x400")
     dialog.forms["capture"].fill("exposure", "1ms")
+    while dialog.next.isEnabled():
+        user.click(dialog.next)
+    assert dialog.step == "distance"
     user.click(dialog.save)
-    user.wait(lambda: viewer.scene.pixels.shape == (400, 480) and camera.isEnabled())
+    user.wait(lambda: user.title and viewer.scene.pixels.shape == (400, 480) and camera.isEnabled())
 
     # Expose, and take references.
     user.click(camera.auto)
     user.wait(lambda: viewer.scene.pixels.max() > 3000 and camera.isEnabled())
     user.click(camera.dark)
     user.wait(lambda: viewer.scene.data.dark is not None and camera.isEnabled())
-    device = window.session.bench.camera._owner.call(lambda device: device)
     user.click(camera.background)
-    with pytest.MonkeyPatch.context() as sample_out:
-        sample_out.setattr(device, "_patch_at", lambda z_um: np.ones((400, 480), np.float32))
-        assert "sample out" in user.answer()
-        user.wait(lambda: "background" in window.session.bench.references)
+    assert "sample out" in user.answer()
+    user.wait(lambda: "background" in window.session.bench.references)
     assert "sample back" in user.answer()
     user.wait(lambda: viewer.scene.data.background is not None and camera.isEnabled())
 
@@ -67,6 +72,8 @@ def test_a_whole_day(user, tmp_path):
     user.click(window.record_panel.start)
     user.wait_for_message("Recorded 6 frames")
     run = window.session.last_run
+    assert user.settled_picture().reliable  # the best picture comes by itself
+    assert window.panes.result.title.text() == "Phase: multi-height"
 
     # Find it in the browser, and reconstruct it three ways.
     window.steps.go(Step.RUNS)
@@ -88,27 +95,35 @@ def test_a_whole_day(user, tmp_path):
         panel.method.setCurrentText(method)
         scores[method] = user.settled_picture().scores[0]
     assert min(scores["compressive"], scores["istaholo"]) > scores["asm"] + 3
-    assert window.panes.result.canvas.colour_bar == ("cyclic", "-3.142", "3.142 rad")
+    for entry, level in ((display.black, "-0.2"), (display.white, "1.3")):
+        user.type(entry, level)
+    for pane in (window.panes.camera, window.panes.result):
+        assert pane.canvas.colour_bar == ("grey", "-0.2", "1.3 rad")
 
-    # Measure the cell in the middle, which delays the light by 1 rad.
+    # Measure the cell in the middle, which delays the light by 1 rad, and count them all.
+    window.steps.go(Step.MEASURE)
     middle = np.array([240, 200]) * 1.34
-    for box in (measure.profile, measure.region):
-        box.setChecked(True)
-    measure.line.setPos(*(middle - np.mean(measure.line_ends_um(), 0)))
-    measure.box.setSize((5.36, 5.36))
-    measure.box.setPos(*(middle - 2.68))
-    picture = user.settled_picture()
-    assert np.nanmax(window.ruler_panel.plot.curve.yData) == pytest.approx(1, abs=0.15)
-    assert (
-        f"5.36 µm × 5.36 µm: {picture.values[198:202, 238:242].mean():.4g} ±"
-        in measure.reading.text()
-    )
-    assert f"Ruler {np.ptp(measure.line_ends_um(), 0)[0]:.4g} µm" in measure.reading.text()
+    ruler.profile.set_open(True)
+    ruler.line.setPos(*(middle - np.mean(ruler.line_ends_um(), 0)))
+    objects = window.findChild(ObjectsPanel)
+    user.click(objects.finding)
+    user.wait(lambda: objects.seen)
+    picture, table = user.settled_picture(), objects.seen.objects.table
+    assert np.nanmax(ruler.plot.curve.yData) == pytest.approx(1, abs=0.15)
+    assert ruler.reading.text() == f"{np.ptp(ruler.line_ends_um(), 0)[0]:.4g} µm"
+    assert np.hypot(table["x_um"] - middle[0], table["y_um"] - middle[1]).min() < 2
+    assert len(table["x_um"]) == pytest.approx(label(picture.values > 0.3)[1], rel=0.15)
+    objects.save_into(tmp_path / "counted")
+    user.wait_for_message("objects counted")
+    (counted,) = tmp_path.glob("counted/*/measured/objects.csv")
+    assert len(read_table(counted)["x_um"]) == len(table["x_um"])
+    user.click(objects.finding)
+    user.settled_picture()
     canvas = window.panes.result.canvas
     canvas.scene().sigMouseMoved.emit(canvas.box.mapViewToScene(QPointF(*(middle + 0.5))))
     assert (
         window.status.pointer.text()
-        == f"x = 322.1 µm, y = 268.5 µm: {picture.values[200, 240]:.5g} rad"
+        == f"x = 322.1 µm, y = 268.5 µm: {plain_number(picture.values[200, 240], 5)} rad"
     )
 
     # Save, export, and read each export back.
@@ -120,8 +135,7 @@ def test_a_whole_day(user, tmp_path):
     assert phase == pytest.approx(picture.values, abs=1e-3)
 
     def exported(suffix, what=0, **typed):
-        window.tools.export.trigger()
-        dialog = next(each for each in window.findChildren(ExportDialog) if each.isVisible())
+        dialog = user.dialog(window.tools.export, ExportDialog)
         dialog.what.setCurrentIndex(what)
         dialog.format.setCurrentIndex(dialog.format.findData(suffix))
         for key, text in typed.items():
@@ -150,26 +164,38 @@ def test_a_whole_day(user, tmp_path):
             1.34,
         )
     table = np.genfromtxt(exported(".csv"), delimiter=",", names=True)
-    assert table["position_um"][-1] == pytest.approx(np.ptp(measure.line_ends_um(), 0)[0], abs=0.1)
-    assert table["phase_rad"].max() == pytest.approx(
-        np.nanmax(window.ruler_panel.plot.curve.yData), abs=0.02
-    )
+    assert table["position_um"][-1] == pytest.approx(np.ptp(ruler.line_ends_um(), 0)[0], abs=0.1)
+    assert table["phase_rad"].max() == pytest.approx(np.nanmax(ruler.plot.curve.yData), abs=0.02)
     frames, _ = readers.movie(exported(".mp4", sweep="200um", planes="5"))
     assert (len(frames), readers.bar_share(frames[0])) == (5, pytest.approx(100 / 643.2, abs=0.01))
-    with Image.open(exported(".png")) as figure:
+
+    # A figure of the middle, one column wide, in the levels of the window.
+    viewer.zoom(2)
+    composer = user.dialog(window.tools.figure, FigureDialog)
+    user.wait(lambda: composer.shown)
+    composer.rows["amplitude"].tick.setChecked(False)
+    user.type(composer.form.editors["width"], "89")
+    user.wait(lambda: composer.shown)
+    assert (composer.shown.levels, composer.settings().crop.width < 300) == ([(-0.2, 1.3)], True)
+    composer.export_to(tmp_path / "figure")
+    user.wait_for_message("figure.png")
+    with Image.open(tmp_path / "figure.png") as figure:
+        assert figure.size == composer.shown.size_px == (1051, figure.height)
         assert json.loads(figure.text["Description"])["optics"]["pitch_um"] == 1.34
+    composer.close()
     assert not list(tmp_path.glob(".*"))
 
     # The next morning: the layout is as it was, and the run gives the saved result again.
-    window.sides.setSizes([450, 900])
-    measure.colours.setCurrentText("viridis")
+    window.sides.setSizes([480, 900])
+    display.colours.setCurrentText("viridis")
     sizes = window.sides.sizes()
     window.close()
     window = user.open(again=True)
-    assert (window.sides.sizes()[0], window.measure_bar.colours.currentText()) == (
+    assert (window.sides.sizes()[0], window.display_bar.colours.currentText()) == (
         sizes[0],
         "viridis",
     )
+    assert window.recent.entries == [[run]]
     (dropped := QMimeData()).setUrls([QUrl.fromLocalFile(run)])
     window.dropEvent(
         QDropEvent(

@@ -29,8 +29,8 @@ from unlensed.drivers.device import Cancelled, DeviceError
 from unlensed.drivers.stage.guard import GuardedStage
 
 _FRAME_POLL_MS, _STAGE_POLL_MS = 8, 250
-_BURST_SHOWN_S = 1 / 30  # a burst may bring a thousand frames a second
-_HELD_FRAMES = 32  # of the stack being recorded, for its live reconstruction
+_BURST_SHOWN_S = 1 / 15  # a burst may bring a thousand frames a second
+_HELD_FRAMES, _HELD_BYTES = 32, 1e9  # whichever is more, of the stack being recorded
 
 
 class Session(QObject):
@@ -79,6 +79,10 @@ class Session(QObject):
     @property
     def live(self) -> bool:
         return bool(self.bench and self.bench.camera.live)
+
+    @property
+    def is_in_burst(self) -> bool:
+        return bool((acquisition := self.acquisition) and acquisition.plan.burst)
 
     @property
     def can_be_stopped(self) -> bool:
@@ -290,7 +294,8 @@ class Session(QObject):
             self.progressed.emit(progress)
             if progress.frame and progress.shot:
                 earlier = [] if progress.shot.begins(TIME) else self._stack
-                self._stack = [*earlier, (progress.frame, progress.shot)][-_HELD_FRAMES:]
+                most = max(_HELD_FRAMES, int(_HELD_BYTES / progress.frame.pixels.nbytes))
+                self._stack = [*earlier, (progress.frame, progress.shot)][-most:]
                 stack_size = progress.total // plan.time_points
                 newest, is_whole = progress, not plan.burst and progress.done % stack_size == 0
                 if is_whole:
@@ -299,7 +304,9 @@ class Session(QObject):
             title = f"Recording, frame {newest.done:,} of {newest.total:,}"
             if newest.done == newest.total:
                 title = f"Recorded: {folder.name}"
-            self._show(self._stack, title, passing=not is_whole)
+            self._show(
+                self._stack, title, passing=not (is_whole and len(self._stack) == stack_size)
+            )
 
     def _show_newest(self, bench: Bench, frame: Frame) -> None:
         z_um = bench.stage.state.z_um if bench.stage else None
@@ -309,7 +316,10 @@ class Session(QObject):
     def _show(self, taken: list[tuple[Frame, Shot]], title: str, *, passing: bool) -> None:
         setup = self._live.bench.profile.setup
         stack = self._live.hold(taken, modality_named(setup.modality).together)
-        self._emit(live_scene(stack, taken[-1][0], title, passing=passing))
+        scene = live_scene(stack, taken[-1][0], title, passing=passing)
+        if scene.stacked and not passing:  # the stage goes back to the first, and so does the view
+            scene = replace(scene, index=0, pixels=taken[0][0].pixels, distance_um=scene.first_um)
+        self._emit(scene)
 
     def _emit(self, scene: Scene) -> None:
         self._shown = scene
