@@ -79,7 +79,7 @@ def export(
         series = _placed(series, geometry)
     if settings.sweep_um:
         series = swept(series, settings.sweep_um, settings.planes)
-    if settings.crop:
+    if applies("crop", kind):
         series = cropped(series, settings.crop)
     with (new_folder if kind == ".ome.zarr" else new_file)(path) as part:
         if kind in _ARRAYS:

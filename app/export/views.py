@@ -90,8 +90,12 @@ def views_of(series: Series, settings: ExportSettings) -> list[Panel]:
     ]
 
 
-def cropped(series: Series, crop: Region) -> Series:
+def cropped(series: Series, crop: Region | None) -> Series:
+    """By default to the part that holds the object."""
     height, width = series.size
+    if not crop:
+        rows, columns = series.grid.object_px or series.size
+        crop = Region(width=min(columns, width), height=min(rows, height), centred=True)
     if crop.centred:
         left, top = max(width - crop.width, 0) // 2, max(height - crop.height, 0) // 2
         crop = crop.model_copy(update={"x": left, "y": top})

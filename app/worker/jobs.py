@@ -98,7 +98,7 @@ class FigureJob:
         if not (settings := self.settings):
             return offered, ""
         try:
-            series = cropped(series, settings.crop) if settings.crop else series
+            series = cropped(series, settings.crop)
             return offered, preview_figure(series, settings, self.room_px, monitor)
         except ValueError as error:
             return offered, str(error)

@@ -19,6 +19,7 @@ from PySide6.QtWidgets import QDialog, QScrollArea, QToolButton
 from tests.helpers import fza_profile, profile
 from tests.window.clipping import clipped
 from unlensed.app.bench.profile_files import own_profile_path, save_profile
+from unlensed.app.ui.analysis.objects_panel import ObjectsPanel
 from unlensed.app.ui.launch import make_application
 from unlensed.app.ui.widgets.controls import Folded
 from unlensed.app.ui.widgets.steps import Step
@@ -116,7 +117,12 @@ class Photographer:
         window.focus_bar.auto.click()
         self.wait(lambda: window.focus_bar.plot.curve.xData is not None)
         self.settle()
+        (objects := window.findChild(ObjectsPanel)).finding.click()
+        objects.region.wanted.click()
+        self.wait(lambda: objects.seen)
         self.pages("stack")
+        for tick in (objects.finding, objects.region.wanted):
+            tick.click()
         window.reconstruction_panel.beside.setCurrentText("asm")
         self.settle()
         self.pages("compared", [Step.RECONSTRUCT])
@@ -145,9 +151,9 @@ class Photographer:
         set_up.pages["camera"].choose("genicam")
         set_up.pages["stage"].choose("grbl")
         set_up.pages["light"].choose("scpi")
-        for box in set_up.is_of.values():
-            box.setChecked(False)
         for step in set_up._steps:
+            for name, box in set_up.is_of.items():
+                box.setChecked(name == step)
             set_up.go(step)
             self.take_unfolded(f"set-up-{step}", set_up)
         set_up.close()

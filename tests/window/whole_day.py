@@ -129,7 +129,7 @@ def test_a_whole_day(user, tmp_path):
     # Save, export, and read each export back.
     user.click(window.saving.save)
     user.pick(tmp_path)
-    user.wait_for_message("Saved the result")
+    user.wait_for_message("Saved the result in")
     (saved,) = tmp_path.glob("*istaholo")
     phase = tifffile.imread(saved / "phase.ome.tif")
     assert phase == pytest.approx(picture.values, abs=1e-3)

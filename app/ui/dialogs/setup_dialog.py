@@ -30,7 +30,7 @@ from unlensed.app.ui.bench.session import Session
 from unlensed.app.ui.dialogs.device_page import DevicePage, Drivers
 from unlensed.app.ui.model.scene import PLACEHOLDER_DISTANCE_UM
 from unlensed.app.ui.model.setting_up import ZeroSearch, try_out, zero_search
-from unlensed.app.ui.model.wording import OPTICS_FOLDS
+from unlensed.app.ui.model.wording import OPTICS_FOLDS, SETUP_FOLDS
 from unlensed.app.ui.widgets.bench_drawing import BenchDrawing
 from unlensed.app.ui.widgets.controls import (
     Folded,
@@ -150,7 +150,7 @@ class SetupDialog(QDialog):
         models = {key: model for key, model in (TABLES | self._setups).items() if key != "optics"}
         for key, model in models.items():
             yield
-            self.forms[key] = Form(model, tables.get(key))
+            self.forms[key] = Form(model, tables.get(key), folds=SETUP_FOLDS)
         yield
         self.forms["optics"] = Form(
             TABLES["optics"], optics, without=[_DISTANCE], folds=OPTICS_FOLDS

@@ -139,6 +139,8 @@ _FIELDS = {
     "centres_x_px": W("Plate centres, x", "", "px"),
     "centres_y_px": W("Plate centres, y", "", "px"),
     "region_size_px": W("Region size", "", "px"),
+    "flat": W("Flat field"),
+    "AboutShadows.bench": W("Bench profile"),
     "psf": W("Measured PSFs", "A file with a page for each phase"),
     # Recording
     "heights": W("Heights", "More heights give truer phase; six are usual"),
@@ -226,6 +228,14 @@ _DRIVERS = {
     "stage manual": "Turned by hand",
     "light scpi": "LED driver, laser or power supply, by SCPI",
     "light display": "A second display",
+}
+SETUP_FOLDS = {
+    "Plates or objects that differ": ("other_r1", "other_distances"),
+    "What calibration measures": (
+        *("centres_x", "centres_y", "calibrated_at", "scales", "tilt", "etch", "leak"),
+        *("distortion", "rotation", "keystone", "fall_off", "colour_matrix", "tone_curve"),
+        *("flip", "psf", "flat"),
+    ),
 }
 OPTICS_FOLDS = {
     "Pinhole or LED": ("source_distance", "source_size", "bandwidth", "axis_x", "axis_y", "moves"),
