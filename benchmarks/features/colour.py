@@ -1,10 +1,13 @@
 """Holograms in red, green and blue."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import tifffile
+from scipy import ndimage
+from skimage.registration import phase_cross_correlation
 
 from benchmarks import peers
 from benchmarks.features.fronts import Desk
@@ -13,6 +16,7 @@ from tests import colour_reference
 from unlensed.reconstruction import ColourHolograms, reconstruct
 
 _FILE, _HEIGHTS_UM, _PATCH_PX = Path("colour.tif"), tuple(range(800, 860, 10)), 256
+_APART_PX = (1.3, 2.2), (0, 0), (-1.5, 0.7)
 _TYPED = {"wavelength": "638nm,520nm,450nm", "pitch": "1.34um", "distance": "800um"}
 
 
@@ -21,8 +25,8 @@ def rows(desk: Desk) -> None:
         stack = holograms(shape)
         one = stack.only(0)
         assert isinstance(one, ColourHolograms)
-        asm = [peers.pyholoscope_asm(one.in_light(k)) for k in range(3)]
-        method(desk, "Colour, `asm`", "asm", one, ("PyHoloscope, thrice", partial(_each, asm)))
+        peer = "PyHoloscope and scikit-image", refocused_and_registered(one)
+        method(desk, "Colour, `asm`", "asm", one, peer)
         for title, frames, peer, name in (
             ("Colour, six heights", stack, peers.classic_in_scipy, "Classic in SciPy"),
             ("Colour, one height", one, peers.fista_in_scipy, "FISTA in SciPy"),
@@ -32,10 +36,26 @@ def rows(desk: Desk) -> None:
 
 
 def holograms(shape: tuple[int, int]) -> ColourHolograms:
-    """A patch of stained cells, mirrored to this size."""
-    patches, _ = colour_reference.stained(_HEIGHTS_UM, _PATCH_PX)
+    """A patch of stained cells, repeated to this size."""
+    patches, _ = colour_reference.stained(_HEIGHTS_UM, _PATCH_PX, _APART_PX)
     more = [*((0, n - _PATCH_PX) for n in shape), (0, 0)]
-    return colour_reference.holograms([np.pad(x, more, "symmetric") for x in patches], _HEIGHTS_UM)
+    return colour_reference.holograms([np.pad(x, more, "wrap") for x in patches], _HEIGHTS_UM)
+
+
+def refocused_and_registered(frame: ColourHolograms) -> Callable[[], object]:
+    """Each colour by PyHoloscope, and then moved onto green by a shift found on 384² pixels."""
+    refocusers = [peers.pyholoscope_asm(frame.in_light(k)) for k in range(3)]
+
+    def run() -> object:
+        fields, part = _each(refocusers), np.s_[:384, :384]
+        for k in (0, 2):
+            shift, *_ = phase_cross_correlation(
+                fields[1][part], fields[k][part], upsample_factor=20
+            )
+            fields[k] = ndimage.shift(fields[k], shift, order=1, mode="nearest")
+        return np.abs(fields), np.angle(fields)
+
+    return run
 
 
 def method(desk: Desk, title: str, name: str, frames: ColourHolograms, peer: Peer) -> None:
@@ -54,5 +74,5 @@ def method(desk: Desk, title: str, name: str, frames: ColourHolograms, peer: Pee
     row(title, frames.shape, peer, python, line, window)
 
 
-def _each(calls: list) -> object:
+def _each(calls: list[Callable[[], object]]) -> list:
     return [call() for call in calls]

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -9,11 +10,12 @@ from torch.nn import functional
 from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.core.spectral import tapered_spectrum
 
-_SIDE_PX, _LOCAL_PX = 768, 2
+_SIDE_PX = 384
 _BAND = 0.15  # cycles a frame's pixel: edges, but not the noise nor a mosaic's aliases
 # Noise alone peaks at about 4 times the correlation's spread.
 _LEAST_PEAK, _LEAST_LIKENESS = 6.0, 0.15
-_HARMLESS_PX, _LOBES = 0.03, 4
+_HARMLESS_PX, _LOBES = 0.03, 3
+_CACHED_PIXELS = 80_000
 
 
 def offsets_px(fields: Tensor, reference: int, upsample: int = 1) -> list[tuple[float, float]]:
@@ -22,52 +24,56 @@ def offsets_px(fields: Tensor, reference: int, upsample: int = 1) -> list[tuple[
     The complex fields are correlated, so it does not matter that one colour sees as a delay what
     another sees as a stain. A colour that has nothing in common with the reference gets no offset.
     """
-    part = fields[..., *_liveliest(fields[:, reference])]
+    rows, columns = _liveliest(fields[:, reference], _SIDE_PX * upsample)
+    part = functional.avg_pool2d(fields[..., rows, columns], upsample)
     # Or the fading of the edges would be a feature that every colour has in the same place.
-    side = 2 * _LOCAL_PX * upsample + 1
-    level = functional.avg_pool2d(part, (side, 1), 1, (side // 2, 0), count_include_pad=False)
-    part = part - functional.avg_pool2d(
-        level, (1, side), 1, (0, side // 2), count_include_pad=False
-    )
-    height, width = part.shape[-2:]
-    down, across = (torch.fft.fftfreq(n, device=part.device) * upsample for n in (height, width))
+    part = part - functional.avg_pool2d(part, 3, 1, 1, count_include_pad=False)
+    down, across = (torch.fft.fftfreq(n, device=part.device) for n in part.shape[-2:])
     frequency = down[:, None].hypot(across) / _BAND
-    weight = frequency * frequency.square().div_(-2).exp_()
+    weight = frequency.square_().div_(-2).exp_()
     spectra = [tapered_spectrum(torch.complex(*each)) * weight for each in part.unbind(1)]
     others = [k for k in range(len(spectra)) if k != reference]
     found = torch.stack([_peak(spectra[k], spectra[reference]) for k in others]).tolist()
     offsets = [(0.0, 0.0)] * len(spectra)
     for k, (top, left, peak, likeness) in zip(others, found, strict=True):
         if peak > _LEAST_PEAK and likeness > _LEAST_LIKENESS:
-            offsets[k] = top, left
+            offsets[k] = top * upsample, left * upsample
     return offsets
 
 
-def moved_back(planes: Tensor, offset_px: tuple[float, float]) -> Tensor:
+def move_back_(planes: Tensor, offset_px: tuple[float, float]) -> None:
     """What lay so far down and right, by Lanczos's kernel. The edge fills what was out of sight."""
-    for axis, offset in zip((-2, -1), offset_px, strict=True):
-        if abs(offset) < _HARMLESS_PX:
-            continue
-        count, first = planes.shape[axis], math.floor(offset) - _LOBES + 1
-        apart = torch.arange(first, first + 2 * _LOBES) - offset
-        weights = torch.sinc(apart) * torch.sinc(apart / _LOBES)
-        places = torch.arange(first, first + count + 2 * _LOBES - 1, device=planes.device)
-        longer = planes.index_select(axis, places.clamp_(0, count - 1))
-        planes = torch.zeros_like(planes)
-        for tap, share in enumerate((weights / weights.sum()).tolist()):
-            planes.add_(longer.narrow(axis, tap, count), alpha=share)
-    return planes
+    if max(map(abs, offset_px)) < _HARMLESS_PX:
+        return
+    (height, width), reach = planes.shape[-2:], math.ceil(max(map(abs, offset_px))) + _LOBES
+    step = max(_CACHED_PIXELS // width, 16) if planes.device.type == "cpu" else height
+    for plane in planes:
+        wider = functional.pad(plane[None], (reach,) * 4, mode="replicate")[0]
+        for top in range(0, height, step):
+            count = min(step, height - top)
+            rows = _interpolated(wider, 0, reach + top + offset_px[0], count)
+            plane[top : top + count] = _interpolated(rows, 1, reach + offset_px[1], width)
 
 
-def _liveliest(planes: Tensor) -> tuple[slice, slice]:
+def _interpolated(image: Tensor, axis: int, start: float, count: int) -> Tensor:
+    places = math.floor(start) + np.arange(1 - _LOBES, _LOBES + 1)
+    weights = np.sinc(places - start) * np.sinc((places - start) / _LOBES)
+    (first, share), *others = zip(places.tolist(), (weights / weights.sum()).tolist(), strict=True)
+    total: Tensor = image.narrow(axis, first, count) * share
+    for place, share in others:
+        total.add_(image.narrow(axis, place, count), alpha=share)
+    return total
+
+
+def _liveliest(planes: Tensor, side: int) -> tuple[slice, slice]:
     """The square that has the most edges."""
-    if max(planes.shape[1:]) <= _SIDE_PX:
+    sides = [min(side, n) for n in planes.shape[1:]]
+    stride = side // 64
+    edges = planes[:, ::stride, ::stride].diff().square_().sum(0, keepdim=True)
+    if max(planes.shape[1:]) <= side or not edges.numel():
         return slice(None), slice(None)
-    sides = [min(_SIDE_PX, n) for n in planes.shape[1:]]
-    edges = planes[:, ::4, ::4].diff().square_().sum(0, keepdim=True)
-    cells = [max(side // 4 - 1, 1) for side in sides]
-    scores = functional.avg_pool2d(edges, cells, _SIDE_PX // 8)[0]
-    top, left = (at * _SIDE_PX // 2 for at in divmod(int(scores.argmax()), scores.shape[1]))
+    scores = functional.avg_pool2d(edges, [max(n // stride - 1, 1) for n in sides], 32)[0]
+    top, left = (at * 32 * stride for at in divmod(int(scores.argmax()), scores.shape[1]))
     return slice(top, top + sides[0]), slice(left, left + sides[1])
 
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from unlensed.reconstruction.colour.holograms import COLOURS, GREEN, ColourHolograms
 from unlensed.reconstruction.colour.one_height import fitted_together
-from unlensed.reconstruction.colour.registration import moved_back, offsets_px
+from unlensed.reconstruction.colour.registration import move_back_, offsets_px
 from unlensed.reconstruction.colour.white import background_share, clear_amplitudes, white_of
 from unlensed.reconstruction.following import carried, following
+from unlensed.reconstruction.geometry import LEVEL, Tilt
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.projection import is_wide
@@ -26,23 +27,13 @@ _NO_BACKGROUND = (
 
 def in_colour(holograms: ColourHolograms, solve: Solve, monitor: Monitor) -> Reconstruction:
     """Registered on green, and scaled so that clear glass has an amplitude of 1 in each colour."""
-    results, shares, store = [], [], carried()
     apart = _APART_SHARE if len(holograms.frames) == 1 else 1
-    for colour, name in enumerate(COLOURS):
-        try:
-            one = holograms.in_light(colour)
-            with following(None if store is None else store.setdefault(name, {})):
-                results.append(solve(one, portion(within(monitor, 0, apart), colour, len(COLOURS))))
-        except ValueError as error:
-            raise ValueError(f"in {name}, {error}") from error
-        shares.append(background_share(one))
+    fields, results, shares = _each_alone(holograms, solve, within(monitor, 0, apart))
     green = results[GREEN]
-    fields = torch.stack([each.planes.to(green.planes.device) for each in results], 1)
-    results = [replace(each, planes=fields[:, k]) for k, each in enumerate(results)]
     upsample = max(green.shape[1] // holograms.shape[1], 1)
     offsets = offsets_px(fields, GREEN, upsample)
     for colour, offset in enumerate(offsets):
-        fields[:, colour] = moved_back(fields[:, colour], offset)
+        move_back_(fields[:, colour], offset)
     advice = _advice(results)
     if measurements := _to_fit_together(holograms, green):
         weight = green.report["weight"]
@@ -60,12 +51,41 @@ def in_colour(holograms: ColourHolograms, solve: Solve, monitor: Monitor) -> Rec
         "white_from": "background" if of_background else "picture",
     }
     return replace(
-        results[GREEN],
+        green,
         planes=fields,
         report=report,
         advice=(*advice, *[_NO_BACKGROUND] * (not by_background)),
         reliable=all(each.reliable for each in results),
     )
+
+
+def _each_alone(
+    holograms: ColourHolograms, solve: Solve, monitor: Monitor
+) -> tuple[Tensor, list[Reconstruction], list[float | None]]:
+    """The fields, the results whose planes they are, and each colour's `background_share`.
+
+    Green goes first, and the others take the tilt that it finds.
+    """
+    results, shares, store = {}, {}, carried()
+    for done, colour in enumerate((GREEN, 0, 2)):
+        try:
+            one = holograms.in_light(colour)
+            with following(None if store is None else store.setdefault(COLOURS[colour], {})):
+                result = solve(one, portion(monitor, done, len(COLOURS)))
+        except ValueError as error:
+            raise ValueError(f"in {COLOURS[colour]}, {error}") from error
+        if colour == GREEN:
+            fields = result.planes.new_empty(2, len(COLOURS), *result.shape)
+            holograms = replace(holograms, tilt=holograms.tilt or _tilt_of(result))
+        results[colour] = replace(result, planes=fields[:, colour].copy_(result.planes))
+        shares[colour] = background_share(one)
+        del result, one  # or they would take up the next colour's room
+    return fields, [results[k] for k in sorted(results)], [shares[k] for k in sorted(shares)]
+
+
+def _tilt_of(result: Reconstruction) -> Tilt:
+    degrees = result.report.get("tilt_down_right_deg", LEVEL)
+    return Tilt(*np.tan(np.radians(degrees)).tolist())
 
 
 def _to_fit_together(holograms: ColourHolograms, green: Reconstruction) -> list[Measurement]:
@@ -77,9 +97,7 @@ def _to_fit_together(holograms: ColourHolograms, green: Reconstruction) -> list[
     is_fit_of_stack = report.get("weight") and "height_errors_um" in report
     if not is_fit_of_stack or len(distances_um) > 1 or green.shape != holograms.shape:
         return []
-    if np.any(report.get("tilt_down_right_deg", 0)) or is_wide(
-        optics, green.shape, distances_um[0]
-    ):
+    if _tilt_of(green) != LEVEL or is_wide(optics, green.shape, distances_um[0]):
         return []
     device = green.planes.device
     return [Measurement.of(holograms.in_light(k), device) for k in range(len(COLOURS))]

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from torch import Tensor
-from torch.nn import functional
 
 from unlensed.reconstruction.holograms import Holograms
 
-_BLOCK_PX, _MOST_BLOCKS = 4, 256  # each way
+_BLOCK_PX, _MOST_BLOCKS = 4, 128  # each way
 _BRIGHT_QUANTILE, _ALIKE, _STEPS = 0.93, 0.03, 8
 # Of the background's amplitude. A slide and its cover glass reflect 8 to 16 % of the light.
 _CLEAR_GLASS = 0.9
@@ -18,7 +17,8 @@ def clear_amplitudes(fields: Tensor, upsample: int = 1) -> np.ndarray:
     """Those of the brightest level that much of (2, colour, y, x) has in common."""
     block = min(_BLOCK_PX * upsample, *fields.shape[-2:])
     stride = max(block, max(fields.shape[-2:]) // _MOST_BLOCKS)
-    blocks = functional.avg_pool2d(fields.square().sum(0), block, stride)
+    squares = fields.unfold(2, block, stride).unfold(3, block, stride)
+    blocks = squares.square().sum((0, 4, 5)) / block**2
     amplitudes = np.sqrt(blocks.flatten(1).cpu().numpy().clip(1e-12))
     brightness = np.log(amplitudes).mean(0)
     level = np.quantile(brightness, _BRIGHT_QUANTILE, method="nearest")
