@@ -125,8 +125,16 @@ def test_the_fza_result_is_exported_and_computed_again(old):
     then = tifffile.imread(old / "image.ome.tif")
     assert run_command("export", old, "-o", "a.npz") == 0
     assert np.array_equal(np.load("a.npz")["intensity"], then)
-    recomputed(old)
-    now = tifffile.imread("again/image.ome.tif")
+    record = recomputed(old)
+    assert tifffile.imread("again/image.ome.tif").shape == then.shape
+    # Its regions are narrower than the object, which ruined it then too. Today that is said.
+    assert (record["reliable"], "fit this geometry poorly" in record["advice"][0]) == (False, True)
+
+
+@each("sound-fza-result")
+def test_a_sound_fza_result_comes_out_as_it_did(old):
+    assert recomputed(old)["reliable"]
+    then, now = (tifffile.imread(folder / "image.ome.tif") for folder in (old, Path("again")))
     assert np.linalg.norm(now - then) < 0.02 * np.linalg.norm(then)
 
 

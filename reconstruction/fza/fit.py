@@ -97,6 +97,10 @@ class Fit:
     def r1_error(self) -> float:
         return self._mask.r1_error if self._mask else 0.0
 
+    @property
+    def r1_is_out_of_reach(self) -> bool:
+        return bool(self._mask and self._mask.r1_is_out_of_reach)
+
     def refine(self, x: Tensor) -> tuple[np.ndarray, bool]:
         """How far (down, right) the picture must now move, and whether all has settled."""
         operator, self._rounds = self.operator, self._rounds + 1

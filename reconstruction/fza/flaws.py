@@ -47,6 +47,11 @@ class MaskFit:
     def r1_error(self) -> float:
         return float(self._values[0])
 
+    @property
+    def r1_is_out_of_reach(self) -> bool:
+        """Whether an r1 that was never measured has been corrected as far as it may be."""
+        return abs(self.r1_error) >= _MOST_R1_ERROR
+
     def step(self, x: Tensor, spectrum: Tensor, misfit: Tensor, *, looks_further: bool) -> bool:
         """Whether all has settled. `looks_further` tries what has not been freed yet."""
         chrome = self._fits_chrome or (looks_further and self._plate.plate == "binary")

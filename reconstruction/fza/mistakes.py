@@ -44,6 +44,14 @@ def remedy_for(shadows: Shadows, frames: Tensor, *, reorder: bool = True) -> Rem
     return _other_psfs(shadows, grey, list(orders))
 
 
+def regrown(shadows: Shadows, factor: float) -> Remedy:
+    """With the r1 at which a fit has stopped, from which another can go on."""
+    assert shadows.plate
+    plate = shadows.plate.grown(factor)
+    sentence = f"The frames show an r1 near {plate.r1_um:.0f} µm"
+    return Remedy(replace(shadows, plate=plate), {"r1_um": round(plate.r1_um, 1)}, sentence)
+
+
 def at_best_depth(shadows: Shadows, frames: Tensor) -> Remedy:
     """With the set of PSFs, out of a depth stack, that the frames match best."""
     assert shadows.psfs is not None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -20,8 +21,9 @@ from unlensed.reconstruction.result import Image, Monitor, Step
 
 _ITERATIONS = 200
 _FITS_ANYTHING = 0.6  # unknowns for each measured value
-_CLEARLY_LESS = 0.75
+_CLEARLY_LESS = 0.55
 _FLIPS = {"none": (1, 2), "horizontal": (1,), "vertical": (2,), "both": ()}
+_FAR_R1 = "r1 seems further off than could be corrected. Check it, the pitch and the distance."
 _OUTSIDE_LIGHT = (
     "Light from outside the object's square was solved for and left out. A frame with the screen "
     "black, or a larger object size, does better."
@@ -64,11 +66,18 @@ def fitted(
         best.fit.doubts += _doubts(shadows, best.fit.frames)
         return best[:3]
     best = attempt(Fit(shadows, device), 0, 0.8)
-    suspect = best.verdict.is_imperfect or _fits_anything(shadows)
+    suspect = best.verdict.is_imperfect or best.fit.r1_is_out_of_reach or _fits_anything(shadows)
     frames = binned_frames(shadows, device)[0] if suspect else best.fit.frames
-    if remedy := mistakes.remedy_for(shadows, frames) if suspect else None:
+    remedy = mistakes.remedy_for(shadows, frames) if suspect else None
+    if not remedy and best.fit.r1_is_out_of_reach:
+        remedy = mistakes.regrown(shadows, 1 + best.fit.r1_error)
+    if remedy:
         other = attempt(Fit(remedy.shadows, device), 0.8, 0.85) if refit else None
-        if other and (other.verdict.excess < best.verdict.excess or not best.verdict.is_imperfect):
+        if (
+            other
+            and not other.fit.r1_is_out_of_reach
+            and (other.verdict.excess < best.verdict.excess or not other.verdict.is_imperfect)
+        ):
             best, shadows, findings = other, remedy.shadows, findings | remedy.findings
             advice.append(f"{remedy.sentence}, which was used in place of what was given.")
         elif not other:
@@ -95,6 +104,8 @@ def linear_image(shadows: Shadows, device: torch.device) -> Image:
     model, data = operator.weighted_(operator.forward(x)), operator.weighted_(frames.clone())
     gains = (model * data).sum((1, 2, 3), True) / (model.square().sum((1, 2, 3), True) + 1e-30)
     verdict = Verdict.of(data, data - gains * model, linear=True)
+    if _fits_anything(shadows):  # the twin image is left in, so the misfit says nothing
+        verdict = replace(verdict, misfit=0)
     suspect = not verdict.is_poor and (verdict.is_imperfect or _fits_anything(shadows))
     if suspect and (remedy := mistakes.remedy_for(shadows, frames, reorder=len(frames) == 2)):
         doubts.append(f"{remedy.sentence}.")
@@ -115,7 +126,7 @@ def watching(
 
 def image_of(x: Tensor, fit: Fit, report: dict[str, Any]) -> Image:
     verdict = fit.verdict(x)
-    doubts = [*fit.doubts, *verdict.doubts]
+    doubts = [*fit.doubts, *verdict.doubts, *[_FAR_R1] * fit.r1_is_out_of_reach]
     report = report | fit.report() | {"unexplained": round(verdict.excess, 3)}
     return Image(_planes(x, fit), report, (*doubts, *fit.advice), reliable=not doubts)
 

@@ -9,24 +9,24 @@ from torch.nn import functional
 
 from unlensed.reconstruction.fza.frames import white_noise
 
-_CELL_PX, _LEAST_CELLS = 4, 16
+_MOST_GROWTH, _BROADER = 3.0, 1.25  # these cover bilinear interpolation
 # Tuned on simulated benches with each fault in turn, so that a picture 5 dB short is poor.
-_POOR, _IMPERFECT = (0.08, 1.5), (0.02, 1.25)  # the excess, and the misfit over the noise
+_POOR, _IMPERFECT = (0.08, 1.5), (0.03, 1.25)  # the excess, and the misfit over the noise
 _LINEAR_POOR, _LINEAR_IMPERFECT = (0.3, 1.5), (0.12, 1.25)
 _MOST_NOISE = 0.8
 POOR_FIT = (
-    "The frames fit this geometry poorly. Check r1, the gap, the distance, the phases and their "
-    "order, and that the object's size holds all the light."
+    "The frames fit this geometry poorly. Check r1, the gap, the phases and their order, that the "
+    "object's size holds all the light, and that each of the scene's distances is given."
 )
 _TOO_NOISY = "The frames are mostly noise. Give the object more light, or expose for longer."
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """Root-mean-square values in cells of a few pixels, as shares of the frames' own.
+    """Root-mean-square values in cells of 4 × 4 pixels, as shares of the frames' own.
 
-    A wrong model errs mostly in broad patterns, as the picture's light lies there. Noise is even
-    over the cells' frequencies, also where a mosaic has been interpolated.
+    A wrong model errs mostly in broad patterns, as the picture's light lies there. The noise
+    is read from finer ones.
     """
 
     misfit: float
@@ -36,11 +36,15 @@ class Verdict:
     @classmethod
     def of(cls, frames: Tensor, misfit: Tensor, *, linear: bool = False) -> "Verdict":
         """Both are weighted. A `linear` picture is damped, and so leaves more unexplained."""
-        cell = max(min(_CELL_PX, min(frames.shape[2:]) // _LEAST_CELLS), 1)
-        cells = functional.avg_pool2d(torch.cat([frames, misfit]), cell).chunk(2)
-        whole, left = torch.stack(cells).square().mean((1, 2, 3, 4)).sqrt().tolist()
-        whole += 1e-30
-        return cls(left / whole, white_noise(cells[1]) / whole, linear)
+        pairs = functional.avg_pool2d(misfit, 2)
+        cells = torch.stack([functional.avg_pool2d(frames, 4), functional.avg_pool2d(pairs, 2)])
+        whole, left = cells.square().mean((1, 2, 3, 4)).sqrt().add_(1e-30).tolist()
+        fine, middle = white_noise(misfit) / 4 + 1e-30, white_noise(pairs) / 2
+        # An interpolated mosaic lacks the finest noise, and then has more in the cells too.
+        noise = min(
+            middle * min(max(middle / fine, 1), _MOST_GROWTH), _BROADER * white_noise(cells[1])
+        )
+        return cls(left / whole, noise / whole, linear)
 
     @property
     def excess(self) -> float:
