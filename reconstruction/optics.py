@@ -95,6 +95,18 @@ class Optics(Settings):
             bandwidth_um=self.bandwidth_um,
         ).model_copy(update={"pitch_um": self.pitch_um / self.magnification(distance_um)})
 
+    def on_result(self, distance_um: float, pitch_um: float) -> Self:
+        """As if a result of this pitch lay on a sensor: what other depths are refocused with."""
+        light = {"pitch_um": pitch_um}
+        if (source_um := self.source_distance_um) is not None:
+            shrink = 1 / self.magnification(distance_um)
+            light |= {
+                "source_distance_um": source_um - distance_um,
+                "axis_x_um": self.axis_x_um * shrink,
+                "axis_y_um": self.axis_y_um * shrink,
+            }
+        return self.model_copy(update=light)
+
     def raised(self, by_um: float) -> Self:
         """For a frame that is so much further from the sample than the first."""
         if self.source_distance_um is None or self.moves == "sample":

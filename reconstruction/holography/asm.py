@@ -39,9 +39,9 @@ def run(
     )
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=3)
 def _latest_refocuser(
     shape: tuple[int, int], optics: Optics, pad: bool, device: torch.device
 ) -> Refocuser:
-    """Kept, as the next call of a live view nearly always asks for the same."""
+    """One is kept for each colour, as the next call of a live view mostly asks for the same."""
     return Refocuser(shape, **dict(optics), distance_um=0, pad=pad, device=device)

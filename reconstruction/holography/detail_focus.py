@@ -4,6 +4,9 @@ The other measures bin such a frame until its fringes fit a small patch, and the
 few pixels wide. Here the whole frame is sent back to near the sample, where a patch holds it.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,32 +21,59 @@ from unlensed.reconstruction.holography.propagation import Propagator
 from unlensed.reconstruction.result import Monitor, Step
 
 _SIDE_PX, _CELL_PX, _OBJECT_CELLS = 384, 32, 4
-_REACH, _TRIALS, _FINE_TRIALS = 0.25, 51, 9
-_LOWEST = 0.4  # of the highest frequency; a cell's own focus is made of lower ones
+_MOST_FRAME_PX = 2048
+_REACH, _TRIALS, _FINE_TRIALS = 0.25, 51, 25
+_CLEAR = 2.0  # as for edges
+_LOWEST = 0.25  # of the highest frequency; a cell's own focus is made of lower ones
 
 
-def sharpest_detail(measurement: Measurement, monitor: Monitor) -> Summit | None:
-    """The peak, if any, within a quarter of the first frame's distance."""
+def sharpest_detail(
+    measurement: Measurement, monitor: Monitor
+) -> tuple[float, float, float] | None:
+    """The first frame's true distance, between its least and its most, if a clear peak is near."""
+    first = replace(measurement, planes=measurement.planes[:1], sensed=None)
+    first = first.highest_contrast_part(_MOST_FRAME_PX)
+    for _ in range(2):  # a wrong magnification bends steep rays wrongly, which moves the peak
+        peak = _peak(first, monitor)
+        if not peak or peak.prominence < _CLEAR:
+            return None
+        true_um = first.planes[0].geometry.true_um
+        least_um, found_um, most_um = (
+            true_um(peak.place * (1 + by * peak.width)) for by in (-0.5, 0, 0.5)
+        )
+        first = first.at_heights([found_um])
+    return least_um, found_um, most_um
+
+
+def _peak(measurement: Measurement, monitor: Monitor) -> Summit | None:
+    """Within a quarter of the distance."""
     plane, optics, device = measurement.planes[0], measurement.optics, measurement.device
     spectrum = whitened_(tapered_spectrum(plane.amplitude.square()), optics, _LOWEST)
     spectrum *= Propagator(measurement.shape, optics, device).transfer(-plane.distance_um)
     spectrum = fft.fft_(_brightest_patch(fft.ifft_(spectrum)))
     propagator = Propagator((len(spectrum), spectrum.shape[1]), optics, device)
 
-    def scores(distances_um: np.ndarray) -> np.ndarray:
+    def scores(measure: Callable[[Tensor], Tensor], distances_um: np.ndarray) -> np.ndarray:
         found = []
         for offset_um in (plane.distance_um - distances_um).tolist():
             monitor(Step(0))
-            found.append(kurtosis(fft.ifft_(propagator.transfer(offset_um).mul_(spectrum))))
+            found.append(measure(fft.ifft_(propagator.transfer(offset_um).mul_(spectrum))))
         return torch.stack(found).cpu().numpy()
 
     distances_um = plane.distance_um * np.linspace(1 - _REACH, 1 + _REACH, _TRIALS)
-    if not (peaks := summits(distances_um, scores(distances_um), 0)):
+    if not (peaks := summits(distances_um, scores(kurtosis, distances_um), 0)):
         return None
-    around_um = peaks[0].place + (distances_um[1] - distances_um[0]) * np.linspace(
-        -1, 1, _FINE_TRIALS
-    )
-    return peaks[0]._replace(place=float(around_um[scores(around_um).argmax()]))
+    # Kurtosis shows best that there is a peak, but the bright foci of granules draw it nearer.
+    around_um = peaks[0].place * (1 + peaks[0].width * np.linspace(-1, 1, _FINE_TRIALS))
+    place = float(around_um[scores(_order, around_um).argmax()])
+    return peaks[0]._replace(place=place)
+
+
+def _order(field: Tensor) -> Tensor:
+    """The entropy of the light's spread, negated."""
+    power = field.abs().square_().add_(1e-20)
+    power /= power.sum()
+    return (power * power.log()).sum()
 
 
 def _brightest_patch(field: Tensor) -> Tensor:

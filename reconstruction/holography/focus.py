@@ -1,7 +1,6 @@
 """Autofocus."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,18 +9,16 @@ import torch
 from unlensed.reconstruction.core.compute import choose_device
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.depth import squared_gradient
-from unlensed.reconstruction.holography.detail_focus import sharpest_detail
 from unlensed.reconstruction.holography.focus_evidence import Finding, RingCurve, weighed
-from unlensed.reconstruction.holography.focus_patches import spread_px
 from unlensed.reconstruction.holography.measurement import Measurement
-from unlensed.reconstruction.holography.projection import corner_slope
 from unlensed.reconstruction.holography.refocuser import Refocuser
 from unlensed.reconstruction.holography.ring_focus import is_reversed, ring_scores, scorer_for
 from unlensed.reconstruction.holography.rings import LEAST_SCORE
 from unlensed.reconstruction.holography.settings import FocusMetric
+from unlensed.reconstruction.holography.source_focus import Range, source_focus
 from unlensed.reconstruction.holography.tilt_search import found_slant
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM
-from unlensed.reconstruction.result import Focus, Monitor, Step, unwatched, within
+from unlensed.reconstruction.result import Focus, Monitor, Step, unwatched
 
 _SIDE_PX = 2048
 _NEARER, _FURTHER = 3.3, 2.0  # how far beyond the range to look for a better peak
@@ -35,13 +32,6 @@ _MOST_PULL = 0.1  # of the distance: lenses draw a broad peak so far towards the
 _HARMLESS = 0.04  # of the distance; simulated cells then keep their optical path within 5 %
 _TOG_TRIALS = 41
 _ROUNDING = 1e-5
-_SLANTED = 0.08  # a slope of rays whose fringes seem 1 % further off than they are
-_SAME_SCALE, _SECOND_SEARCH, _UP_TO_SOURCE = 1.1, 1.4, 0.9999
-_BINNED_SPREAD_PX, _VAGUE, _CLEAR_DETAIL = 700, 1.06, 2.0
-
-_Range = tuple[float, float]
-_Search = Callable[[Measurement, _Range, Monitor], Focus]
-"""Takes a range at the measurement's own scale, and gives true distances."""
 
 
 def autofocus(
@@ -64,76 +54,16 @@ def autofocus(
     search = _tog_focus if metric == "tog" else _weighed_focus
     sensed = Measurement.on_sensor(holograms, choose_device(device), monitor)
     if sensed.source:
-        return _point_source_focus(sensed, range_um, search, monitor)
+        return source_focus(sensed, _whole_range_um(sensed), range_um, search, monitor)
     return search(sensed, range_um or _whole_range_um(sensed), monitor)
 
 
-def _whole_range_um(measurement: Measurement) -> _Range:
+def _whole_range_um(measurement: Measurement) -> Range:
     optics = measurement.optics
     width_um = min(measurement.shape) * optics.pitch_um
     nearest_um = 2 * optics.depth_of_field_um
     furthest_um = min((width_um / 4) ** 2 / optics.medium_wavelength_um, MAX_DISTANCE_UM)
     return nearest_um, max(furthest_um, 10 * nearest_um)
-
-
-def _point_source_focus(
-    sensed: Measurement, range_um: _Range | None, search: _Search, monitor: Monitor
-) -> Focus:
-    """First at the sensor's scale. The distance found gives each frame its own, to search again."""
-    source, offsets_um = sensed.source, np.subtract(sensed.heights_um, sensed.heights_um[0])
-    assert source and source.source_distance_um
-    wide = corner_slope(source, sensed.shape) > _SLANTED
-
-    def within_um(level: Measurement, near_um: float, far_um: float) -> _Range:
-        plain_um, limit_um = level.planes[0].geometry.plain_um, _UP_TO_SOURCE * source_um
-        if range_um:
-            near_um = max(near_um, plain_um(min(range_um[0], limit_um)))
-            far_um = min(far_um, plain_um(min(range_um[1], limit_um)))
-        return near_um, max(far_um, 1.01 * near_um)
-
-    source_um, rough = source.source_distance_um, within(monitor, 0, 0.5)
-    if range_um:
-        source.magnification(range_um[0])  # refuses a range behind the source
-    first = replace(sensed, planes=sensed.planes[:1]).at_heights([0], wide=wide)
-    near_um, far_um = _whole_range_um(first)
-    whole_um = within_um(first, 0 if range_um else near_um, far_um)
-    focus = search(first, whole_um, rough)
-    if focus.distance_um is None:
-        if len(offsets_um) == 1 or offsets_um.max() >= source_um:
-            return focus
-        # A noisy stack's rings still add up, if the source is too far to change its scale much.
-        focus = search(sensed.at_heights(offsets_um.tolist(), wide=wide), whole_um, rough)
-    if (found_um := focus.distance_um) is None or found_um + np.ptp(offsets_um) >= source_um:
-        return focus
-    if len(offsets_um) == 1 and source.magnification(found_um) < _SAME_SCALE:
-        return focus
-    level = sensed.at_heights((found_um + offsets_um).tolist(), wide=wide)
-    plain_um, fine = level.distances_um[0], within(monitor, 0.5, 1)
-    around_um = within_um(level, plain_um / _SECOND_SEARCH, plain_um * _SECOND_SEARCH)
-    if detailed := _by_detail(level, focus, around_um, fine):
-        if len(offsets_um) == 1:
-            return detailed
-        return replace(detailed, reversed=search(level, around_um, fine).reversed)
-    better = search(level, around_um, fine)
-    return focus if better.distance_um is None else better
-
-
-def _by_detail(
-    level: Measurement, rough: Focus, range_um: _Range, monitor: Monitor
-) -> Focus | None:
-    """If a vague focus came from binned pixels, and whole ones show a clear one near it."""
-    geometry = level.planes[0].geometry
-    if not rough.plausible_um or spread_px(level.optics, geometry.distance_um) < _BINNED_SPREAD_PX:
-        return None
-    least_um, most_um = map(geometry.plain_um, rough.plausible_um)
-    if most_um < _VAGUE * least_um:
-        return None
-    peak = sharpest_detail(level.highest_contrast_part(_SIDE_PX), monitor)
-    if not peak or peak.prominence < _CLEAR_DETAIL or not range_um[0] < peak.place < range_um[1]:
-        return None
-    least_um, most_um = (geometry.true_um(peak.place * (1 + by * peak.width)) for by in (-0.5, 0.5))
-    found_um = geometry.true_um(peak.place)
-    return replace(rough, distance_um=found_um, plausible_um=(least_um, most_um))
 
 
 def other_focus_um(measurement: Measurement) -> float | None:
@@ -169,7 +99,7 @@ def other_focus_um(measurement: Measurement) -> float | None:
     return part.planes[0].geometry.true_um(found.distance_um)
 
 
-def _weighed_focus(whole: Measurement, range_um: _Range, monitor: Monitor) -> Focus:
+def _weighed_focus(whole: Measurement, range_um: Range, monitor: Monitor) -> Focus:
     measurement, (near_um, far_um) = whole.highest_contrast_part(_SIDE_PX), range_um
     true_um, heights_um = measurement.planes[0].geometry.true_um, np.array(measurement.heights_um)
     trials = (scorer := scorer_for(measurement)).trial_distances(
@@ -208,7 +138,7 @@ def _at_the_centre(found: Finding, measurement: Measurement) -> Finding:
     return replace(found, distance_um=centre_um, plausible_um=plausible_um)
 
 
-def _tog_focus(measurement: Measurement, range_um: _Range, monitor: Monitor) -> Focus:
+def _tog_focus(measurement: Measurement, range_um: Range, monitor: Monitor) -> Focus:
     """The maximum of the Tamura coefficient √(std / mean) of |∇U|, as published."""
     (near_um, far_um), true_um = range_um, measurement.planes[0].geometry.true_um
     image = measurement.planes[0].amplitude.square()

@@ -20,7 +20,7 @@ from unlensed.reconstruction.geometry import FrameGeometry, Tilt
 from unlensed.reconstruction.holograms import Holograms, check_stack_size
 from unlensed.reconstruction.holography.correction import SAMPLE_IN_BACKGROUND, Correction
 from unlensed.reconstruction.holography.projection import Projection, rescaling_error_turns
-from unlensed.reconstruction.holography.rescaling import nearest, rescaled
+from unlensed.reconstruction.holography.rescaling import first_px_of, nearest, rescaled
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 
@@ -277,7 +277,7 @@ class Measurement:
             # The beam keeps its size on a sensor that stands still, and else on the sample.
             on_sensor = source and source.moves == "sample"
             if source and on_sensor and step != 1:
-                own = rescaled(light, _first_px(self.shape, step, source), step)[0]
+                own = rescaled(light, first_px_of(self.shape, step, source), step)[0]
             plane.amplitude.div_(own)
             if native := plane.native:
                 top, left = (-each / native.step_px for each in native.first_px)
@@ -317,16 +317,7 @@ def _stretched(plane: Plane, step: float, source: Optics, optics: Optics) -> Pla
     if abs(step - 1) * max(shape) / 2 < _HARMLESS_STRETCH_PX:
         down, right = ((step - 1) * each * optics.pitch_um / source.pitch_um for each in axis_um)
         return plane.moved(shift_um=(down, right))
-    return plane.resampled(_first_px(shape, step, source), step)
-
-
-def _first_px(shape: Sequence[int], step: float, source: Optics) -> tuple[float, float]:
-    """Where the first pixel goes, when a frame is made so many times as large about the axis."""
-    top, left = (
-        (1 - step) * ((n - 1) / 2 + each / source.pitch_um)
-        for n, each in zip(shape, (source.axis_y_um, source.axis_x_um), strict=True)
-    )
-    return top, left
+    return plane.resampled(first_px_of(shape, step, source), step)
 
 
 def _lit_sites(holograms: Holograms, device: torch.device) -> torch.Tensor | None:

@@ -1,9 +1,12 @@
 """Bringing a frame to another magnification."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+
+from unlensed.reconstruction.optics import Optics
 
 _LOBES, _BLOCK_PX = 6, 128
 _FADE_PX = 8
@@ -37,6 +40,15 @@ def nearest(image: Tensor, first_px: tuple[float, float], step_px: float) -> Ten
         places = _places(count := image.shape[axis], first, step_px, image.device)
         image = image.index_select(axis, places.round().clamp(0, count - 1).long())
     return image
+
+
+def first_px_of(shape: Sequence[int], step: float, source: Optics) -> tuple[float, float]:
+    """Where the first pixel goes, when a frame is made so many times as large about the axis."""
+    top, left = (
+        (1 - step) * ((n - 1) / 2 + each / source.pitch_um)
+        for n, each in zip(shape, (source.axis_y_um, source.axis_x_um), strict=True)
+    )
+    return top, left
 
 
 def _places(count: int, first: float, step: float, device: torch.device) -> Tensor:

@@ -26,7 +26,7 @@ from unlensed.reconstruction.holography.rings import LEAST_SCORE, ring_scorer
 from unlensed.reconstruction.optics import Optics
 
 _SIDES_PX, _SPREAD_A_SIDE = (128, 512), 1.3
-_LEAST_RINGS = 8  # in a patch's spectrum
+_LEAST_RINGS = 20  # in a patch's spectrum; with fewer, only tilts of over 10° would show
 _RANGE = 0.7, 1.35  # of the distance
 _MOST_ACROSS, _MOST_PATCHES, _SAMPLED_ROWS = 7, 25, 6
 _LIVELY = 0.1  # of the way from the least contrast to the most
@@ -136,14 +136,15 @@ def _lively_corners(image: Tensor, side: int) -> np.ndarray:
     stride = side // _SAMPLED_ROWS
     rows = image[stride // 2 :: stride].float()
     power = (rows[:, 4:] - rows[:, :-4]).square_()
-    cells = functional.avg_pool2d(power[None], (1, stride))
-    cells = functional.avg_pool2d(cells, _SAMPLED_ROWS - 1, 1)[0].cpu().numpy()
+    strips = functional.avg_pool2d(power[None], (1, stride))
+    cells = functional.avg_pool2d(strips, _SAMPLED_ROWS - 1, 1)[0].cpu().numpy()
     down, across = (
         np.minimum(at // stride, n - 1) for at, n in zip((tops, lefts), cells.shape, strict=True)
     )
     contrast = np.sqrt(cells[down][:, across])
     lively = contrast >= min(contrast.min() + _LIVELY * np.ptp(contrast), contrast.max() / 2)
-    return np.stack(np.meshgrid(tops, lefts, indexing="ij"), 2)[lively]
+    corners: np.ndarray = np.stack(np.meshgrid(tops, lefts, indexing="ij"), 2)[lively]
+    return corners
 
 
 def _least_seen_um(peaks: np.ndarray, optics: Optics) -> float:

@@ -13,6 +13,8 @@ from tests.optics_reference import field_of, psnr, sample
 from tests.pretend_gpu import PretendGpu
 from unlensed.reconstruction import Holograms, Optics, Refocuser, autofocus, reconstruct
 from unlensed.reconstruction.holography import asm
+from unlensed.reconstruction.holography.depth import all_in_focus, depth_stack
+from unlensed.reconstruction.holography.detail_focus import sharpest_detail
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.tiles import in_tiles
 from unlensed.reconstruction.networks import weights
@@ -143,6 +145,32 @@ def test_a_wide_cone_agrees_with_the_kirchhoff_helmholtz_integral(light, distanc
     assert (
         error(Refocuser(shape, **dict(optics.at_sample(distance_um)), distance_um=plain_um)) > 0.4
     )
+
+
+def test_other_depths_have_their_true_distance_and_scale():
+    optics, shape = lit(4, source_distance_um=4000, axis_x_um=80), (192, 192)
+    point_um = reference.place_um(optics, shape, 2300, 60, 70)
+    frame = reference.specks(optics, shape, 2300, [point_um], 2)
+    result = reconstruct(Holograms([frame], [2000], optics), "asm")
+    there, offsets_um = optics.on_result(2000, result.pitch_um), [200, 260, 300, 340, 400]
+    layers = np.array([each.amplitude for each in depth_stack(result, there, offsets_um)])
+    layer, *pixel = np.unravel_index(layers.argmin(), layers.shape)
+    assert offsets_um[layer] == 300
+    assert reference.place_um(optics, shape, 2000, *pixel) == pytest.approx(point_um, abs=1.5)
+    assert all_in_focus(result, there, [*offsets_um, 2500])[1][60, 70] == 300
+    with pytest.raises(ValueError, match="past the source"):
+        next(depth_stack(result, there, [2500]))
+
+
+def test_an_object_far_smaller_than_its_fringes_is_focused_on_whole_pixels():
+    optics, shape = lit(6, source_distance_um=2700), (512, 512)
+    points_um = np.random.default_rng(0).uniform(-8, 8, (12, 2))
+    frame = np.random.default_rng(0).poisson(
+        5000 * reference.specks(optics, shape, 2500, points_um, 0.5)
+    )
+    measurement = Measurement.of(Holograms([frame], [2480], optics), CPU)
+    depth_of_field_um = 0.532 / 0.49**2
+    assert abs(sharpest_detail(measurement, unwatched)[1] - 2500) < 0.75 * depth_of_field_um
 
 
 def test_a_beam_that_is_brighter_in_the_middle_is_no_phase():
