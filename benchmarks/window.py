@@ -137,7 +137,7 @@ def responsiveness(window: Window, folder: Path) -> None:
         for dialog in dialogs():
             dialog.close()
     spin(lambda: session.live)
-    for region, rate_hz, frames in (("512x512", 100, 400), ("128x128", 1000, 2000)):
+    for region, rate_hz, frames in (("512x512", 100, 400), ("128x128", 1000, 10_000)):
         session.connect_bench(simulated(region=region, max_rate_hz=rate_hz))
         spin(lambda: session.live and session.bench.camera.frame_count > 3)
         held_by(

@@ -25,6 +25,7 @@ from unlensed.app.common.quantities import LENGTH
 from unlensed.app.common.viewport import Box
 from unlensed.app.ui.model.layer import Layer
 from unlensed.app.ui.widgets.controls import OneLine
+from unlensed.app.ui.widgets.theme import FIELD
 
 _SCALE_BAR_SHARE = 0.25
 _PLATE = QColor(0, 0, 0, 160)
@@ -34,7 +35,7 @@ class _Canvas(pg.GraphicsView):  # type: ignore[misc]
     menu_asked = Signal(QPoint)
 
     def __init__(self) -> None:
-        super().__init__(background="k")
+        super().__init__(background=FIELD)
         self.box = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, defaultPadding=0)
         self.box.disableAutoRange()
         self.setCentralItem(self.box)
