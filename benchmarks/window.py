@@ -137,9 +137,10 @@ def responsiveness(window: Window, folder: Path) -> None:
         for dialog in dialogs():
             dialog.close()
     spin(lambda: session.live)
-    for region, rate_hz, frames in (("512x512", 100, 400), ("128x128", 1000, 10_000)):
+    for region, rate_hz, frames in (("512x512", 100, 400), ("128x128", 1000, 3000)):
         session.connect_bench(simulated(region=region, max_rate_hz=rate_hz))
         spin(lambda: session.live and session.bench.camera.frame_count > 3)
+        session.bench.camera.adjust(exposure_s=1 / rate_hz)
         held_by(
             f"a burst of {frames} frames of {region}, at up to {rate_hz} a second",
             partial(session.record, Plan(burst=frames), folder / region),

@@ -17,6 +17,7 @@ from unlensed.app.storage.whole_files import END_MARK
 _NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _XML_ROOM = 1024
+_RESERVED_FROM_BYTES = 2**24  # `tofile` then reserves the space first, which is faster
 _TYPES = {"float32": "float", "float64": "double"}
 
 
@@ -32,7 +33,10 @@ def write_frame(path: Path, pixels: np.ndarray, manifest: Manifest, record: Fram
     header = _header(pixels.shape, pixels.dtype, room).replace(b"#" * room, xml.ljust(room))
     with path.open("wb") as file:
         file.write(header)
-        pixels.tofile(file)  # reserves the space first, which is faster for large frames
+        if pixels.nbytes >= _RESERVED_FROM_BYTES:
+            pixels.tofile(file)
+        else:  # `tofile` holds up other threads while it closes, which waits for a busy disk
+            file.write(np.ascontiguousarray(pixels).data)
         file.write(END_MARK)
 
 

@@ -36,7 +36,7 @@ class Actions(QObject):
         super().__init__(window)
         self._window, self.all = window, list[QAction]()
         self.training: TrainingDialog | None = None
-        self._is_setting_up = False
+        self._is_setting_up = self._watches_everywhere = False
         session, viewer, add = window.session, window.viewer, self.add
         scrubber = window.opened_panel.time_point
         self.open_images = add("Open images or a video…", "image-outline", self._choose_images, "O")
@@ -85,7 +85,9 @@ class Actions(QObject):
             action.setCheckable(True)
         for signal in (session.changed, window.source.switched, viewer.scene_shown):
             signal.connect(self._show_state)
-        session.changed.connect(self._watch_for_escape)
+        for change in (session.changed, session.progressed):
+            change.connect(self._watch_for_escape)
+        window.installEventFilter(self)
         self._show_state()
 
     def add(self, text: str, icon_name: str, act: Callable[[], object], key: str = "") -> QAction:
@@ -126,11 +128,12 @@ class Actions(QObject):
         return False
 
     def _watch_for_escape(self) -> None:
-        """Only while there is something to stop, as the filter slows every widget."""
-        if application := QApplication.instance():
-            application.removeEventFilter(self)
-            if self._window.session.can_be_stopped:
-                application.installEventFilter(self)
+        """Everywhere only while the stage may move, as that slows every widget."""
+        session = self._window.session
+        everywhere = session.can_be_stopped and not session.is_streaming
+        if everywhere != self._watches_everywhere and (application := QApplication.instance()):
+            (application.installEventFilter if everywhere else application.removeEventFilter)(self)
+            self._watches_everywhere = everywhere
 
     def _show_state(self) -> None:
         session, has_scene = self._window.session, bool(self._window.viewer.scene)

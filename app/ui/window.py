@@ -62,7 +62,7 @@ _CANCELLED = "Cancelled. To reconstruct again, move the view or change a setting
 class Window(QMainWindow):
     def __init__(self, bench: str | Path | None = None) -> None:
         super().__init__()
-        self.collector = Collector(self, lambda: self.session.is_in_burst)
+        self.collector = Collector(self, lambda: self.session.is_streaming)
         self.setWindowTitle("Unlensed")
         self.setAcceptDrops(True)
         settings_file = str(config_folder() / "window.ini")

@@ -16,6 +16,7 @@ from tests.optics_reference import record
 from tests.processes import break_torch, has_ended, with_ctrl_c
 from unlensed.app.bench.profile_files import load_profile
 from unlensed.app.runs.manifest import read_manifest
+from unlensed.app.runs.plan import Plan
 from unlensed.app.ui.bench.feature_dialog import FeatureDialog
 from unlensed.app.ui.dialogs.setup_dialog import SetupDialog
 
@@ -106,6 +107,11 @@ def test_an_escape_that_closes_a_list_does_not_end_a_time_lapse(user):
     assert not window.session.acquisition._cancel.is_set()
     user.qtbot.keyClick(window, Qt.Key.Key_Escape)
     user.wait_for_message("was cancelled")
+
+    window.session.record(Plan(burst=5000), user.folder / "burst")
+    user.wait(lambda: window.session.is_streaming)
+    user.qtbot.keyClick(window.focus_bar.distance, Qt.Key.Key_Escape)
+    user.wait_for_message(f"are in {user.folder / 'burst'}")
 
 
 def test_frames_are_freed_without_the_cycle_collector(user):

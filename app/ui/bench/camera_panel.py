@@ -167,14 +167,16 @@ class CameraPanel(QGroupBox):
         ):
             return
         self._histogram_due = time.monotonic() + _HISTOGRAM_PERIOD_S
+        share = saturated_share(scene.pixels, scene.full_scale)
+        self.warning.setText(f"Saturated: {share:.2%} of the pixels" if share else "")
+        if self._session.is_streaming:  # a plot is slow to draw among a burst's busy threads
+            return
         values = sample_pixels(scene.pixels, 20_000)
         top = (
             scene.full_scale if math.isfinite(scene.full_scale) else max(float(values.max()), 1e-9)
         )
         counts, edges = np.histogram(values, _HISTOGRAM_BINS, (0, top))
         self._histogram.setData(edges, np.log1p(counts))
-        share = saturated_share(scene.pixels, scene.full_scale)
-        self.warning.setText(f"Saturated: {share:.2%} of the pixels" if share else "")
 
     def _adjust(self, **changes: object) -> None:
         self._session.use(lambda bench: bench.camera.adjust(**changes))

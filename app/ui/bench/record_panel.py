@@ -124,7 +124,8 @@ class RecordPanel(QGroupBox):
         except (ValueError, OSError) as error:
             self._session.tasks.failed.emit(str(error))
             return
-        self._remembered.setValue("runs", str(self.runs_folder))
+        if self._remembered.value("runs") != str(self.runs_folder):  # storing it waits for the disk
+            self._remembered.setValue("runs", str(self.runs_folder))
         self._session.record(plan, folder)
 
     def _resume(self) -> None:

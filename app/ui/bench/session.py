@@ -81,8 +81,9 @@ class Session(QObject):
         return bool(self.bench and self.bench.camera.live)
 
     @property
-    def is_in_burst(self) -> bool:
-        return bool((acquisition := self.acquisition) and acquisition.plan.burst)
+    def is_streaming(self) -> bool:
+        """Whether a burst's frames are arriving, so the stage is at rest and the program busy."""
+        return bool((acquisition := self.acquisition) and acquisition.plan.burst and self._stack)
 
     @property
     def can_be_stopped(self) -> bool:

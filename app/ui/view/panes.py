@@ -38,6 +38,8 @@ class _Canvas(pg.GraphicsView):  # type: ignore[misc]
         super().__init__(background=FIELD)
         self.box = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, defaultPadding=0)
         self.box.disableAutoRange()
+        # The widget clips anyway, and this would call Python many times in each repaint.
+        self.box.setFlag(self.box.GraphicsItemFlag.ItemClipsChildrenToShape, False)
         self.setCentralItem(self.box)
         self.colour_bar: tuple[ColourMap, str, str] | None = None
         """The map, and the values at its ends."""

@@ -21,9 +21,9 @@ class StatusBar(QStatusBar):
         for label, share in ((self.activity, 3), (self.pointer, 4), (self.rates, 5)):
             self.addPermanentWidget(label, share)
         for pane in (viewer.panes.camera, viewer.panes.result):
-            pane.hovered.connect(self.pointer.setText)
+            pane.hovered.connect(lambda text: self.pointer.setText(text))
         for signal in (viewer.reframed, viewer.picture_gone):
-            signal.connect(self.pointer.clear)
+            signal.connect(lambda: self.pointer.setText(""))
 
     def show_rates(self, device: str | None) -> None:
         viewer, parts = self._viewer, []

@@ -126,19 +126,27 @@ class OneLine(QLabel):
 
     def __init__(self, text: str = "") -> None:
         super().__init__(text)
+        self._whole = text
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
-    def setText(self, text: str) -> None:
-        super().setText(" ".join(text.splitlines()))
+    def text(self) -> str:
+        return self._whole
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        shown = self.fontMetrics().elidedText(
-            self.text(), Qt.TextElideMode.ElideRight, self.width()
-        )
-        with_tip(self, "" if shown == self.text() else self.text())
-        with QPainter(self) as painter:
-            painter.drawText(self.rect(), self.alignment(), shown)
+    def setText(self, text: str) -> None:
+        if (text := " ".join(text.splitlines())) != self._whole:
+            self._whole = text
+            self._shorten()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._shorten()
+
+    def _shorten(self) -> None:
+        whole = self._whole
+        shown = self.fontMetrics().elidedText(whole, Qt.TextElideMode.ElideRight, self.width())
+        super().setText(shown)
+        if shown != whole or self.toolTip():
+            with_tip(self, "" if shown == whole else whole)
 
 
 class _Paragraph(QLabel):
