@@ -19,7 +19,16 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", ["recording.md", "holography.md", "fza.md", "training.md", "commands.md"]
+    "page",
+    [
+        "recording.md",
+        "holography.md",
+        "fza.md",
+        "training.md",
+        "commands.md",
+        "figures.md",
+        "tutorial-simulated.md",
+    ],
 )
 def test_commands(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
