@@ -17,7 +17,9 @@ _FAINTEST_RAD, _SURE_RAD, _OF_USUAL_PEAK = 0.05, 0.45, 0.2
 _FOOT_NOISES, _PEAK_NOISES = 3, 10
 _SMOOTHING_RADII, _LEAST_DIP = 0.2, 0.03
 _LEVELS = 0.1, 0.2, 0.5, 0.75  # of the peak: where the skirt, the rim's halves and the core begin
-_HALO_LOST, _HALO_BLURS = (0.05, 0.11), (0.55, 0.9)  # from no sign of a halo to a sure one
+# From no sign of a halo to a sure one: the rim's darkness, the skirt's width over the rim's, and
+# the rim's steepness.
+_HALO = (0.1, 0.2), (0.6, 0.73), (0.08, 0.12)
 _SKIRT = 0.1  # of the edge's level
 
 
@@ -107,19 +109,27 @@ def _edge_shares(
     A blurred step is at half its height there, and a dome at next to nothing. How steep the edge
     is, against the blur, tells which it is more like.
     """
-    above = [shares > level for level in _LEVELS]
+    # Pixels count in part, or the rim of a small object would depend on how it lies on the grid.
+    above = [((shares - level) / min(2 * level, 0.3) + 0.5).clip(0, 1) for level in _LEVELS]
     areas = np.array([zones.sum(each) for each in above])
     skirt, *widths = -np.diff(np.sqrt(areas / np.pi), axis=0).clip(max=-1e-3)
     slopes = (np.diff(_LEVELS)[1:, None] / widths).max(0)
     steepness = blur_px * slopes
     # Right for a ramp, which is 0.4 blurs high at its foot, and for a step, of steepness 0.36.
-    edges = np.minimum(0.4 * steepness + 7.7 * steepness**3, 0.5)
+    edges = np.minimum(0.4 * steepness + 21 * steepness**4, 0.5)
     # A rim too steep for the pixels loses light, and may leave a false halo of phase around it.
-    whole, core = (zones.sum(amplitudes * above[at]) for at in (1, 3))
-    kept = (whole - core) / (areas[1] - areas[3]).clip(1) * areas[3] / core.clip(1e-3)
-    lost = 1 - kept - np.minimum(slopes * peaks, np.pi) ** 2 / 24
-    halo = np.interp(lost, _HALO_LOST, (0, 1)) * np.interp(skirt / blur_px, _HALO_BLURS, (0, 1))
-    return np.asarray(np.maximum(edges, halo / 2))
+    rims = zones.sum(amplitudes * (above[1] - above[3])) / (areas[1] - areas[3]).clip(1)
+    signs = 1 - rims, skirt / widths[0], steepness
+    halos = _halo(*signs)
+    if len(peaks):  # where the usual object has one, so do those whose neighbours hide its signs
+        halos = np.maximum(halos, _halo(*(weighted_median(each, peaks**2) for each in signs)))
+    return np.asarray(np.maximum(edges, halos / 2))
+
+
+def _halo(*signs: np.ndarray | float) -> np.ndarray:
+    """From 0 for none to 1 for a sure one."""
+    sureness = [np.interp(sign, ends, (0, 1)) for sign, ends in zip(signs, _HALO, strict=True)]
+    return np.asarray(np.prod(sureness, 0))
 
 
 def _filled(labels: np.ndarray, count: int) -> PixelGroups:
