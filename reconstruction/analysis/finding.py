@@ -5,7 +5,7 @@ import numpy as np
 
 from unlensed.reconstruction.analysis.gathering import gathered
 from unlensed.reconstruction.analysis.objects import Columns, Objects, rows_of
-from unlensed.reconstruction.analysis.properties import outlines_of, properties
+from unlensed.reconstruction.analysis.properties import properties
 from unlensed.reconstruction.analysis.sample_image import SampleImage
 from unlensed.reconstruction.analysis.settings import MeasureSettings
 from unlensed.reconstruction.core.compute import choose_device
@@ -26,8 +26,7 @@ def find_objects(
     region = _checked_region(image, settings)
     span_um = _span_um(image, settings)
     survey, refocused_um = gathered(image, span_um, choose_device(device), pauses(monitor, 100))
-    outlines = outlines_of(survey.segments)
-    table = properties(survey, refocused_um, outlines, settings.refraction_increment)
+    table = properties(survey, refocused_um, settings.refraction_increment)
     sized = _within(table["diameter_um"], settings.min_diameter_um, settings.max_diameter_um)
     kept = sized = sized & _within(table["z_um"], settings.min_depth_um, settings.max_depth_um)
     labels, inside = survey.segments.labels, survey.segments.inside
@@ -45,7 +44,7 @@ def find_objects(
     return Objects(
         table=table,
         labels=labels,
-        outlines=[outlines[index] for index in np.flatnonzero(kept)],
+        outlines=[survey.segments.outlines[index] for index in np.flatnonzero(kept)],
         picture=survey.contrast,
         covered_um2=float(covered) * pitch_um**2,
         field_um2=field_um2,

@@ -5,7 +5,8 @@ In focus, an object of one material changes amplitude and phase in one proportio
 dark and stained objects alike, and not at the bright focus behind a cell. With X the spectrum of
 χ, the integral at any depth is a sum of X(f) X(−f), so no plane need be computed.
 
-Far from its focus a dark object is better told by U − 1, which is tried where ln U is unclear.
+Dark objects, and those too small to be resolved, lie better on a line as U − 1. That is tried where
+ln U is unclear, or puts the focus far away.
 """
 
 import math
@@ -22,10 +23,12 @@ from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.core.compute import upload
 from unlensed.reconstruction.holography.propagation import frequencies, turns_per_um
 
-CLEAR = 0.9
-"""The clarity from which a focus is beyond doubt."""
+CLEAR, SURE = 0.9, 0.97
+"""The clarities from which a focus is likely, and beyond doubt."""
 _Form = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
+_EXTRAS = 2  # the columns of `_scores` that follow the depths
 _FADE_PX, _LEAST_SIDE_PX = 8, 32
+_LEAST_BOX_PX = 16  # without its rings, a dark speck out of focus looks like a clear one in focus
 _GROWTH = 0.12  # of the step between depths, with their distance from the picture's plane
 _BATCH_PIXELS, _GPU_BATCH_PIXELS = 300_000, 30_000_000
 
@@ -50,10 +53,13 @@ def own_focus(
     """Of the objects in these boxes of a levelled image, between these offsets."""
     offsets_um = _offsets_um(image, span_um)
     curves = _curves(image, boxes, offsets_um, _logarithm, device)
-    unclear = np.flatnonzero(_clarity(curves) < CLEAR)
-    others = _curves(image, boxes[unclear], offsets_um, _scattered, device)
-    better = _clarity(others) >= CLEAR
-    curves[unclear[better]] = others[better]
+    first = _peaks(offsets_um, curves)
+    doubted = np.flatnonzero((first.clarity < SURE) | (abs(first.offsets_um) > image.near_um))
+    others = _curves(image, boxes[doubted], offsets_um, _scattered, device)
+    second = _peaks(offsets_um, others)
+    nearer = abs(second.offsets_um) < abs(first.offsets_um[doubted])
+    better = (second.clarity > first.clarity[doubted]) & (nearer | (second.clarity >= CLEAR))
+    curves[doubted[better]] = others[better]
     return _peaks(offsets_um, curves)
 
 
@@ -67,17 +73,15 @@ def _scattered(light: np.ndarray, delay: np.ndarray) -> list[np.ndarray]:
     return [light * np.cos(delay) - 1, light * np.sin(delay)]
 
 
-def _clarity(curves: np.ndarray) -> np.ndarray:
-    return np.asarray(curves[:, :-2].max(1) / curves[:, -2].clip(1e-12))
-
-
 def _curves(
     image: SampleImage, boxes: np.ndarray, offsets_um: np.ndarray, form: _Form, device: torch.device
 ) -> np.ndarray:
     """The `_scores` of each box, from patches of a few sizes."""
     stride = max(int(image.blur_px), 1)
     amplitude, phase = image.amplitude[::stride, ::stride], image.phase[::stride, ::stride]
-    boxes = boxes / stride
+    middles = (boxes[:, :2] + boxes[:, 2:]) / 2 / stride
+    halves = np.maximum((boxes[:, 2:] - boxes[:, :2]) / stride, _LEAST_BOX_PX) / 2
+    boxes = np.hstack([middles - halves, middles + halves])
     needed = (boxes[:, 2:] - boxes[:, :2]).max(1) + 2 * _FADE_PX
     doublings = np.log2(np.maximum(needed / _LEAST_SIDE_PX, 1))
     sides = (
@@ -85,7 +89,7 @@ def _curves(
         * 2 ** doublings.astype(int)
         * (1 + np.ceil(2 * (2 ** (doublings % 1) - 1)) / 2)
     )
-    curves = np.zeros((len(boxes), len(offsets_um) + 2), np.float32)
+    curves = np.zeros((len(boxes), len(offsets_um) + _EXTRAS), np.float32)
     for side in np.unique(sides):
         chosen = np.flatnonzero(sides == side)
         shape = min(int(side), phase.shape[0]), min(int(side), phase.shape[1])
@@ -153,14 +157,16 @@ def _scores(patches: torch.Tensor, weights: torch.Tensor, kernel: torch.Tensor) 
     sums = torch.complex(dimming - delaying, mixed) @ kernel
     powers = dimming.add_(delaying)
     glow = patches[0].relu().square_().sum((1, 2)) / (2 * powers.sum(1) - powers[:, 0] + 1e-12)
-    return torch.cat([sums.abs(), powers @ weights[:, None], glow[:, None]], 1)
+    return torch.cat([sums.abs(), torch.stack([powers @ weights, glow], 1)], 1)
 
 
 def _peaks(offsets_um: np.ndarray, scores: np.ndarray) -> OwnFocus:
-    curves, (energies, glow) = scores[:, :-2], scores[:, -2:].T
+    curves, (energies, glow) = scores[:, :-_EXTRAS], scores[:, -_EXTRAS:].T
     best = curves.argmax(1).clip(1, len(offsets_um) - 2)
     before, top, after = (curves[np.arange(len(curves)), best + step] for step in (-1, 0, 1))
     between = ((after - before) / (2 * (2 * top - before - after)).clip(1e-12)).clip(-1, 1)
     found_um = np.interp(best + between, np.arange(len(offsets_um)), offsets_um)
     as_it_is = curves[:, abs(offsets_um).argmin()]
-    return OwnFocus(found_um, top / as_it_is.clip(1e-12), _clarity(scores), energies, glow)
+    return OwnFocus(
+        found_um, top / as_it_is.clip(1e-12), top / energies.clip(1e-12), energies, glow
+    )

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 import torch
 
-from unlensed.reconstruction.analysis.object_focus import CLEAR, own_focus
+from unlensed.reconstruction.analysis.object_focus import SURE, own_focus
 from unlensed.reconstruction.analysis.sample_image import SampleImage
-from unlensed.reconstruction.analysis.segmentation import weighted_median, without_holes
+from unlensed.reconstruction.analysis.segmentation import weighted_median
 from unlensed.reconstruction.analysis.survey import Survey
 from unlensed.reconstruction.analysis.unwrapping import unwrapped
 from unlensed.reconstruction.core.compute import upload
@@ -21,7 +21,7 @@ from unlensed.reconstruction.result import Reconstruction
 
 # Set on simulated clear and dark objects within 250 µm of a plane.
 _MOST_ROUNDS, _MOST_STEPS, _SCANNED_PLANES = 4, 4, 24
-_PATIENCE = 12  # failures in a row, which show that the sample is cluttered rather than deep
+_PATIENCE = 12  # so many more failures than moves show a sample that is cluttered, not deep
 _SHARP = 0.8  # a clarity
 _FAINTEST = 0.005  # of the usual object's strength
 _STILL_THERE = 0.6  # of its light, once stronger objects are taken out
@@ -42,6 +42,7 @@ class _InFocus:
 class Peeler:
     def __init__(self, survey: Survey, span_um: tuple[float, float], device: torch.device) -> None:
         self._survey, self._span_um, self._device = survey, span_um, device
+        self._patience = _PATIENCE
         self._like, self._rest = survey.image, survey.image.field()
         self.offsets_um = np.zeros(self._like.shape, np.float32)
         """By which each pixel has been refocused."""
@@ -57,7 +58,7 @@ class Peeler:
         if not self._round(self._survey, faintest, pause):
             return self._survey
         for _ in range(1, _MOST_ROUNDS):
-            if not self._round(self._surveyed(self._rest), faintest, pause):
+            if self._patience < 0 or not self._round(self._surveyed(self._rest), faintest, pause):
                 break
         return self._surveyed(self._rest + self._taken)
 
@@ -68,7 +69,7 @@ class Peeler:
         """Returns whether any object was moved."""
         focus, blurred, before = survey.focus, survey.blurred, abs(self._rest - 1)
         wanted = np.flatnonzero((blurred | survey.ringed) & (focus.strengths > faintest))
-        moved, failures = False, 0
+        moved = False
         for index in wanted[np.argsort(-focus.strengths[wanted])]:
             pause()
             top, left, bottom, right = survey.segments.inside.boxes[index]
@@ -76,13 +77,15 @@ class Peeler:
             if abs(self._rest[box] - 1).sum() < _STILL_THERE * before[box].sum():
                 continue
             best = self._followed(box, focus.offsets_um[index]) if blurred[index] else None
-            if not best or best.clarity < CLEAR:
+            if not best or best.clarity < SURE:
                 other = self._followed(box, self._scanned_um(box))
                 best = other if other and (not best or other.clarity > best.clarity) else best
             if best and abs(best.offset_um) > 2 * self._like.depth_of_field_um:
                 self._move(best)
-                moved, failures = True, 0
-            elif (failures := failures + 1) > _PATIENCE:
+                moved, self._patience = True, self._patience + 1
+            else:
+                self._patience -= 1
+            if self._patience < 0:
                 break
         return moved
 
@@ -138,7 +141,9 @@ class Peeler:
         _, peak, _, (x, y) = cv2.minMaxLoc(light[box])
         mask = (light >= _CUT_AT * peak).view(np.uint8)
         cv2.floodFill(mask, None, (int(x + box[1].start), int(y + box[0].start)), (2,))
-        return without_holes(mask == 2)
+        mask = (mask == 2).view(np.uint8)
+        outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        return cv2.drawContours(mask, outlines, -1, (1,), cv2.FILLED)
 
     def _widened(self, mask: np.ndarray, by_px: int) -> np.ndarray:
         """To take in the foot of an object, with a soft edge."""

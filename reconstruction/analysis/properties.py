@@ -7,17 +7,15 @@ from unlensed.reconstruction.analysis.objects import Columns
 from unlensed.reconstruction.analysis.segmentation import Segments
 from unlensed.reconstruction.analysis.survey import Survey
 
-_OPAQUE = 0.2  # of the light gets through
-_TOO_DARK = 0.2  # an amplitude, below which the phase is a guess
+_OPAQUE = 0.35  # of the light gets through, or less; blur lets much past a small speck
+_TOO_DARK = 0.1  # an amplitude, below which the phase is a guess
 _TOO_STEEP_RAD = 2.8  # between neighbours; π would be a whole turn in doubt
 _MOST_DOUBTFUL = 0.02  # of an object's pixels
 _LEAST_LIGHT = 1e-4
 _STAIRS = 0.948  # a smooth outline's length, over that of the path through its pixels
 
 
-def properties(
-    survey: Survey, refocused_um: np.ndarray, outlines: list[np.ndarray], increment: float
-) -> Columns:
+def properties(survey: Survey, refocused_um: np.ndarray, increment: float) -> Columns:
     """Of each object, given the offset by which each pixel was refocused."""
     image, inside = survey.image, survey.segments.inside
     row, column = _centres(survey)
@@ -35,7 +33,9 @@ def properties(
     reliable = image.reliable & ~blurred & (opaque | ~doubtful)
     lengths, widths, angles = _ellipses(survey.segments)
     # An outline runs through the pixels' centres, half a pixel inside the edge.
-    perimeters = np.array([cv2.arcLength(each, True) for each in outlines]) * _STAIRS + np.pi
+    perimeters = (
+        np.array([cv2.arcLength(each, True) for each in survey.segments.outlines]) * _STAIRS + np.pi
+    )
     return {
         "x_um": image.origin_um[0] + column * image.optics.pitch_um,
         "y_um": image.origin_um[1] + row * image.optics.pitch_um,
@@ -56,18 +56,6 @@ def properties(
         "reliable": reliable,
         "counted": reliable & ~survey.at_edge,
     }
-
-
-def outlines_of(segments: Segments) -> list[np.ndarray]:
-    """Each object's corners as (x, y). Of one in pieces, those of the largest."""
-    outlines = []
-    for label, (top, left, bottom, right) in enumerate(segments.inside.boxes.tolist(), 1):
-        mask = (segments.labels[top:bottom, left:right] == label).view(np.uint8)
-        pieces, _ = cv2.findContours(
-            mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top)
-        )
-        outlines.append((max(pieces, key=cv2.contourArea) if pieces[1:] else pieces[0])[:, 0])
-    return outlines
 
 
 def _centres(survey: Survey) -> tuple[np.ndarray, np.ndarray]:

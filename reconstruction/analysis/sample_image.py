@@ -43,6 +43,11 @@ class SampleImage:
         """The defocus that spreads an edge by about as much again."""
         return 6 * (self.blur_px * self.optics.pitch_um) ** 2 / self.optics.medium_wavelength_um
 
+    @property
+    def near_um(self) -> float:
+        """The defocus within which an outline is as good as in focus."""
+        return 3 * self.depth_of_field_um
+
     def field(self) -> np.ndarray:
         return np.asarray(self.amplitude * (np.cos(self.phase) + 1j * np.sin(self.phase)))
 

@@ -12,6 +12,8 @@ import numpy as np
 from unlensed.reconstruction.analysis.hills import hills
 from unlensed.reconstruction.analysis.levelling import Levelled, faded
 from unlensed.reconstruction.analysis.pixel_groups import PixelGroups
+from unlensed.reconstruction.analysis.wholes import wholes
+from unlensed.reconstruction.core.pixels import sample_pixels
 
 _FAINTEST_RAD, _SURE_RAD, _OF_USUAL_PEAK = 0.05, 0.45, 0.2
 _FOOT_NOISES, _PEAK_NOISES = 3, 10
@@ -20,6 +22,7 @@ _LEVELS = 0.1, 0.2, 0.5, 0.75  # of the peak: where the skirt, the rim's halves 
 # From no sign of a halo to a sure one: the rim's darkness, the skirt's width over the rim's, and
 # the rim's steepness.
 _HALO = (0.1, 0.2), (0.6, 0.73), (0.08, 0.12)
+_CLUTTER_QUANTILE, _MOST_CLUTTER = 0.99, 0.3  # the latter of an object's peak
 _SKIRT = 0.1  # of the edge's level
 
 
@@ -29,6 +32,8 @@ class Segments:
     """From 1, out to each object's edge."""
     inside: PixelGroups
     """The same pixels."""
+    outlines: list[np.ndarray]
+    """Each object's corners as (x, y), through the centres of its outermost pixels."""
     delay: np.ndarray
     """Each object's summed phase, with the skirt that blur carries past its edge."""
 
@@ -37,7 +42,8 @@ def segment(image: Levelled) -> Segments:
     foot = max(image.floor + _FOOT_NOISES * image.noise, _FAINTEST_RAD / 4)
     raised = (image.contrast > foot).view(np.uint8)
     radius_px, usual_peak = _usual_object(image.contrast, raised)
-    zones = PixelGroups(*_zones(image, raised, radius_px))
+    zoned, count = _zones(image, raised, radius_px)
+    zones = PixelGroups(zoned, count)
     contrast, amplitudes = zones.of(image.contrast), zones.of(image.amplitude)
     peaks = zones.most(contrast)
     least = max(image.floor + _PEAK_NOISES * image.noise, _FAINTEST_RAD)
@@ -46,17 +52,25 @@ def segment(image: Levelled) -> Segments:
         _edge_shares(zones, contrast / zones.spread(peaks), amplitudes, peaks, image.blur_px)
         * peaks
     )
-    levels = zones.spread(np.maximum(edges, foot).astype(np.float32))
+    clutter = np.minimum(_clutter(image.contrast, zoned, peaks > least), _MOST_CLUTTER * peaks)
+    levels = zones.spread(np.maximum(edges, np.maximum(clutter, foot)).astype(np.float32))
     within = contrast >= levels
     real = (peaks > least) & (zones.sum(within) >= np.pi * image.blur_px**2)
     names = (real.cumsum() * real).astype(np.int32)
     labels, count = zones.painted(zones.spread(names) * within), int(real.sum())
     delay = zones.sum(faded(zones.of(image.phase), amplitudes) * (contrast >= _SKIRT * levels))
-    return Segments(labels, _filled(labels, count), delay[real])
+    return Segments(labels, *_tidied(labels, count), delay[real])
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _clutter(contrast: np.ndarray, zones: np.ndarray, are_objects: np.ndarray) -> float:
+    """How high the background's own bumps reach, into which an outline must not run."""
+    outside = ~np.append(False, are_objects)[sample_pixels(zones)]
+    values = sample_pixels(contrast)[outside]
+    return float(np.quantile(values, _CLUTTER_QUANTILE)) if len(values) else 0.0
 
 
 def _usual_object(contrast: np.ndarray, raised: np.ndarray) -> tuple[float, float]:
@@ -88,6 +102,8 @@ def _zones(image: Levelled, raised: np.ndarray, radius_px: float) -> tuple[np.nd
     )
     landscape = cv2.GaussianBlur(binned, (0, 0), _SMOOTHING_RADII * radius_px / binning)
     labels, count = hills(landscape * (covered > 0), _LEAST_DIP, 2 * image.noise)
+    names = wholes(labels, count, landscape)
+    labels, count = names.take(labels), int(names.max())
     down, across = (
         np.minimum(np.arange(n) // binning, last - 1)
         for n, last in ((height, rows), (width, columns))
@@ -132,19 +148,17 @@ def _halo(*signs: np.ndarray | float) -> np.ndarray:
     return np.asarray(np.prod(sureness, 0))
 
 
-def _filled(labels: np.ndarray, count: int) -> PixelGroups:
-    """The groups, once each object has taken the holes that it encloses."""
-    inside = PixelGroups(labels, count)
-    broken = (np.diff(inside.owners) == 0) & (np.diff(inside.rows) == 0)
-    for index in np.unique(inside.owners[1:][broken]).tolist():
-        top, left, bottom, right = inside.boxes[index]
+def _tidied(labels: np.ndarray, count: int) -> tuple[PixelGroups, list[np.ndarray]]:
+    """The groups and the outlines, once each object is its largest piece, with no holes."""
+    inside, outlines, changed = PixelGroups(labels, count), [], False
+    for label, (top, left, bottom, right) in enumerate(inside.boxes.tolist(), 1):
         part = labels[top:bottom, left:right]
-        part[(without_holes(part == index + 1) > 0) & (part == 0)] = index + 1
-    return PixelGroups(labels, count) if broken.any() else inside
-
-
-def without_holes(mask: np.ndarray) -> np.ndarray:
-    """As bytes."""
-    mask = mask.astype(np.uint8)
-    outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    return cv2.drawContours(mask, outlines, -1, (1,), cv2.FILLED)
+        mask = (part == label).view(np.uint8)
+        outline, *others = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+        if others:
+            outline, changed = max([outline, *others], key=cv2.contourArea), True
+            whole = cv2.drawContours(np.zeros_like(mask), [outline], 0, (1,), cv2.FILLED)
+            part[mask > 0] = 0
+            part[(whole > 0) & (part == 0)] = label
+        outlines.append(outline[:, 0] + np.array([left, top], np.int32))
+    return PixelGroups(labels, count) if changed else inside, outlines

@@ -11,7 +11,8 @@ from unlensed.reconstruction.analysis.object_focus import CLEAR, OwnFocus, own_f
 from unlensed.reconstruction.analysis.sample_image import SampleImage
 from unlensed.reconstruction.analysis.segmentation import Segments, segment
 
-_BLURRED_GAIN, _BLURRED_DEPTHS, _LEAST_CLARITY = 1.02, 3, 0.6
+_BLURRED_GAIN, _LEAST_CLARITY = 1.02, 0.6
+_LEAST_EXPLAINED = 0.2  # of what an object lacks in clarity, by a focus that is far away
 _GLOWING = 0.01
 
 
@@ -41,7 +42,16 @@ class Survey:
     @property
     def has_focus(self) -> np.ndarray:
         """Whether each has one that can be trusted."""
-        return np.asarray((self.focus.clarity > _LEAST_CLARITY) & ~self.at_edge)
+        focus = self.focus
+        as_it_is = focus.clarity / focus.gains.clip(1e-6)
+        explains = focus.clarity - as_it_is > _LEAST_EXPLAINED * (1 - as_it_is)
+        return np.asarray(
+            (focus.clarity > _LEAST_CLARITY) & (explains | ~self._far) & ~self.at_edge
+        )
+
+    @property
+    def _far(self) -> np.ndarray:
+        return np.asarray(abs(self.focus.offsets_um) > self.image.near_um)
 
     @property
     def ringed(self) -> np.ndarray:
@@ -52,5 +62,4 @@ class Survey:
     @property
     def blurred(self) -> np.ndarray:
         """Whether each is so far from its focus that its outline is not to be trusted."""
-        far = abs(self.focus.offsets_um) > _BLURRED_DEPTHS * self.image.depth_of_field_um
-        return np.asarray(far & (self.focus.gains > _BLURRED_GAIN) & self.has_focus)
+        return np.asarray(self._far & (self.focus.gains > _BLURRED_GAIN) & self.has_focus)

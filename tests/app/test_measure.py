@@ -153,8 +153,12 @@ def test_a_movie_is_followed_through_drift_and_resumes(movie, capsys):
         measure(movie, REQUEST, "out", MeasureSettings(interval_s=3600, min_diameter_um=3))
 
 
-def test_a_batch_measures_on_a_cluster_and_a_damaged_time_point_stops_no_other(movie, capsys):
+def test_a_batch_measures_on_a_cluster_and_a_damaged_time_point_stops_no_other(
+    movie, capsys, monkeypatch
+):
     from distributed import LocalCluster
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")  # or the worker would set this process's threads
 
     local = {"host": "127.0.0.1", "dashboard_address": None, "processes": False}
     line = "batch", movie, *AT_300, "--axes", "t", "--measure", "-o", "all"

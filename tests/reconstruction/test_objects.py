@@ -78,13 +78,15 @@ def test_clear_cells_are_sized_and_weighed(peak, background):
 def test_touching_cells_and_discs_are_split_and_a_ring_shaped_cell_is_not():
     places = [[50, 50], [50, 70], [68, 60], [140, 50], [140, 71], [120, 140]]
     phase = sum(dome(*place, 13, 1.5) for place in places[:3])
-    phase += disc(*places[5], 11) - 0.6 * dome(*places[5], 6, 1)
+    lobes = 1 + 0.15 * np.cos(3 * np.arctan2(ROWS - 120, COLUMNS - 140))
+    phase += lobes * (disc(*places[5], 11) - 0.6 * dome(*places[5], 6, 1))
     dark = np.maximum(disc(*places[3], 11), disc(*places[4], 11))
     table = found_at(image_of(np.exp(1j * phase) * (1 - dark)), places)
     assert table["dry_mass_pg"][:3] == pytest.approx(
         dome(50, 50, 13, 1.5).sum() * PG_PER_RAD, rel=0.04
     )
-    assert table["diameter_um"][3:] == pytest.approx(22 * PITCH_UM, rel=0.04)
+    assert table["diameter_um"][3:5] == pytest.approx(22 * PITCH_UM, rel=0.03)
+    assert table["diameter_um"][5] == pytest.approx(22 * PITCH_UM, rel=0.06)
     assert table["opaque"].tolist() == [False] * 3 + [True] * 2 + [False]
     assert table["counted"].all()
 
