@@ -23,6 +23,7 @@ _LEVELS = 0.1, 0.2, 0.5, 0.75  # of the peak: where the skirt, the rim's halves 
 # the rim's steepness.
 _HALO = (0.1, 0.2), (0.6, 0.73), (0.08, 0.12)
 _CLUTTER_QUANTILE, _MOST_CLUTTER = 0.99, 0.3  # the latter of an object's peak
+_SURVEYED_PIXELS, _BAND_ROWS = 2_000_000, 128
 _SKIRT = 0.1  # of the edge's level
 
 
@@ -74,11 +75,12 @@ def _clutter(contrast: np.ndarray, zones: np.ndarray, are_objects: np.ndarray) -
 
 
 def _usual_object(contrast: np.ndarray, raised: np.ndarray) -> tuple[float, float]:
-    """The radius and the peak of the islands that hold most of the edges, from some of the rows."""
-    count, islands = cv2.connectedComponents(raised)
-    rows = np.s_[:: max(contrast.size // 1_000_000, 1)]
-    groups, contrast = PixelGroups(np.ascontiguousarray(islands[rows]), count - 1), contrast[rows]
-    values = groups.of(np.ascontiguousarray(contrast))
+    """The radius and the peak of the islands that hold most of the edges."""
+    step = max(contrast.size // _SURVEYED_PIXELS, 1)
+    bands = np.arange(len(contrast)) // _BAND_ROWS % step == 0
+    count, islands = cv2.connectedComponents(raised[bands])
+    groups, contrast = PixelGroups(islands, count - 1), contrast[bands]
+    values = groups.of(contrast)
     climbs = groups.sum(groups.of(abs(np.diff(contrast, axis=1, prepend=np.float32(0)))))
     peaks = groups.most(values)
     if not (seen := climbs > 0).any():
@@ -101,7 +103,8 @@ def _zones(image: Levelled, raised: np.ndarray, radius_px: float) -> tuple[np.nd
         for each in (image.contrast, raised * np.uint8(255))
     )
     landscape = cv2.GaussianBlur(binned, (0, 0), _SMOOTHING_RADII * radius_px / binning)
-    labels, count = hills(landscape * (covered > 0), _LEAST_DIP, 2 * image.noise)
+    land = (covered > 0) & (landscape > image.floor + image.noise)  # less the specks of noise
+    labels, count = hills(landscape * land, _LEAST_DIP, 2 * image.noise)
     names = wholes(labels, count, landscape)
     labels, count = names.take(labels), int(names.max())
     down, across = (
