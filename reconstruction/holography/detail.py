@@ -20,8 +20,8 @@ from unlensed.reconstruction.holography.readout import is_blurred, lit_share, pi
 from unlensed.reconstruction.holography.resolution import confirmed_um
 from unlensed.reconstruction.result import Monitor, Step
 
-_WEIGHT_A_VARIANCE, _ROUNDING_A_MISFIT = 20, 2
-_LEAST_MISFIT, _MOST_MISFIT = 0.002, 0.05
+_WEIGHT_A_VARIANCE, _ROUNDING_A_NOISE = 20, 1.4
+_LEAST_NOISE, _MOST_NOISE = 0.002, 0.05
 _MOMENTUM, _STEP = 0.85, 1.25  # momentum is stable up to a step of 4 / 3
 _LEAST_CURVATURE = 0.03  # a strong sample mixes frequencies, so none goes wholly unread
 _ITERATIONS = {1: 16, 2: 14, 3: 26, 4: 28}
@@ -39,6 +39,7 @@ class DetailPlan:
     """δ, the step between neighbours below which total variation smooths as a square would."""
     iterations: int
     align: bool
+    holds_out: bool = True
 
     @classmethod
     def of(
@@ -46,19 +47,22 @@ class DetailPlan:
         measurement: Measurement,
         upsample: int,
         misfit: float,
+        noise: float,
         *,
         weight_share: float = 1.0,
         iterations: int | None = None,
         align: bool = True,
     ) -> "DetailPlan":
-        """What a plain fit leaves, its misfit, stands for the noise and the model's errors."""
-        misfit = min(max(misfit, _LEAST_MISFIT), _MOST_MISFIT)
+        """From what a plain fit leaves unexplained, and the part of that which is white."""
+        if lit_share(measurement) < 1:  # interpolation has smoothed the noise
+            noise = misfit
+        noise = min(max(noise, _LEAST_NOISE), _MOST_NOISE)
         count = len(measurement.planes)
         usual = _ITERATIONS[upsample] * (_GAP_ITERATIONS if lit_share(measurement) < 1 else 1)
         return cls(
             upsample,
-            weight_share * _WEIGHT_A_VARIANCE * misfit**2 * upsample / count,
-            _ROUNDING_A_MISFIT * misfit / upsample,
+            weight_share * _WEIGHT_A_VARIANCE * noise**2 * upsample / count,
+            _ROUNDING_A_NOISE * noise / upsample,
             iterations or usual,
             align and count > 1,
         )
@@ -91,7 +95,7 @@ def detailed(model: ForwardModel, start: Tensor, plan: DetailPlan, monitor: Moni
     variation = SmoothVariation((2, *model.grid), plan.rounding, device)
     x, ahead, field = start, *(fft.complex_zeros(model.grid, device) for _ in range(2))
     ahead.copy_(x)
-    held_out, resolution_um = ([count // 2] if count > 1 else []), None
+    held_out, resolution_um = ([count // 2] if count > 1 and plan.holds_out else []), None
     for done in range(plan.iterations):
         model.pause = partial(monitor, Step(done / plan.iterations))
         frames = [index for index in range(count) if index not in held_out]

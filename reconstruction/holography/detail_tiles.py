@@ -14,6 +14,7 @@ from unlensed.reconstruction.core.tiling import Span, spans
 from unlensed.reconstruction.holography.detail import Detail, DetailPlan, detailed
 from unlensed.reconstruction.holography.forward_model import ForwardModel
 from unlensed.reconstruction.holography.measurement import Measurement
+from unlensed.reconstruction.holography.sharpest_plane import defocus_um
 from unlensed.reconstruction.holography.tiles import BLEND_PX, finer, shares
 from unlensed.reconstruction.result import Monitor, Reconstruction, pauses, portion, within
 
@@ -21,6 +22,8 @@ _MOST_TILE_BYTES, _TILE_SHARE = 2.4e9, 0.3  # of the memory that the process may
 _BYTES_A_POINT, _BYTES_A_POINT_AND_FRAME = 110, 10
 # The finest fringes that are sought, in cycles a pixel. Whole pixels barely read those near 1.
 _FINEST = {1: 0.6, 2: 0.9, 3: 1.2, 4: 1.5}
+_FOCUS_SIDE_PX = 256
+_FRAMES_ALONE = DetailPlan(1, weight=0, rounding=1, iterations=8, align=False, holds_out=False)
 _STEEPEST_SINE, _RIM_PX, _LEAST_MARGIN_PX = 0.6, 8, 64
 
 
@@ -38,6 +41,8 @@ def with_detail(
 ) -> Reconstruction:
     """From a plain fit x, on a grid that has the sensor's first pixel at `corner`."""
     (height, width), factor = measurement.shape, plan.upsample
+    if plan.align and factor > 1:
+        measurement = _in_focus(measurement, x, corner, within(monitor, 0, 0))
     margin = _margin_px(measurement, factor)
     tiles = list(product(*_tiling(measurement, factor, margin)))
     planes = zeros((2, height * factor, width * factor), x.device)
@@ -68,6 +73,20 @@ def with_detail(
         "drift_down_right_px": (typical_um[:, 1:] / measurement.optics.pitch_um).round(3).tolist(),
     }
     return Reconstruction(planes, report)
+
+
+def _in_focus(
+    measurement: Measurement, x: Tensor, corner: tuple[int, int], monitor: Monitor
+) -> Measurement:
+    """Twice the pixels have a quarter of the depth of field, which a given distance may miss."""
+    rows, columns = measurement.liveliest_part(_FOCUS_SIDE_PX)
+    part, first = (
+        measurement.cut(rows, columns),
+        (corner[0] + rows.start, corner[1] + columns.start),
+    )
+    field = _of_tile(part, x, first, _margin_px(part, 1), _FRAMES_ALONE, monitor).planes
+    nearer_um = defocus_um(field, part.optics, part.distances_um[0])
+    return measurement.at([each - nearer_um for each in measurement.distances_um])
 
 
 def _of_tile(

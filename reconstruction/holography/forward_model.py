@@ -213,13 +213,15 @@ class ForwardModel:
         self._spectrum += fft.fft_(self._wave).conj_physical_().mul_(transfer).conj_physical_()
         x.copy_(as_planes(self.to_field_(self._spectrum)))
 
-    def descend_(self, x: Tensor, *, linear: bool = False) -> Tensor:
-        """x ← x − ∇f(x). Returns the root-mean-square misfit before the step.
+    def descend_(
+        self, x: Tensor, frames: Sequence[int] | None = None, *, linear: bool = False
+    ) -> Tensor:
+        """x ← x − ∇f(x), by all frames or some. Returns their misfit before the step.
 
         With `linear`, the intensity is modelled as 1 + 2 Re(P (x − 1)), as for a weak object.
         """
-        gradient, misfit = self.gradient(self.spectrum_of(x), linear=linear)
-        x.sub_(as_planes(self.to_field_(gradient)), alpha=self.step / len(self.planes))
+        gradient, misfit = self.gradient(self.spectrum_of(x), frames, linear=linear)
+        x.sub_(as_planes(self.to_field_(gradient)), alpha=self.step / len(frames or self.planes))
         return misfit
 
     def project_(self, x: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """How fine a detail the frames bear out, by whether it foretells a frame that was held out."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,6 +12,7 @@ from unlensed.reconstruction.holography.readout import lit_share
 # Of bars, in pixels: as the elements of a USAF chart below one pixel, and sparser above it.
 _WIDTHS_PX = (*(2 ** (k / 6) for k in range(-11, 1)), 1.25, 1.6, 2, 3, 4, 6, 8)
 _SIGNIFICANT = 5  # standard errors
+_LEAST_LOSS = 1e-3  # or frames with no noise would confirm anything
 _MOST_ALIKE = 0.75  # two frames that are a quarter of a pixel apart differ just enough
 
 
@@ -19,7 +22,9 @@ def confirmed_um(model: ForwardModel, spectrum: Tensor, held_out: int) -> float 
     Enlargement, noise and aliases all take it further away. None if no detail helps.
     """
     pitch_um, lit = model.measurement.optics.pitch_um, model.lit_as(held_out, spectrum).clone()
-    finest_px = max(1.01 / model.upsample, _finest_told_apart_px(model))
+    # Bars half as wide as the active area leave no trace, whatever is seen of still finer ones.
+    unread_px = max(math.sqrt(model.optics.fill_factor) / 2, 1 / model.upsample)
+    finest_px = max(1.01 * unread_px, _finest_told_apart_px(model))
     before = None
     for width_px in (None, *(width for width in _WIDTHS_PX if width >= finest_px)):
         if width_px:
@@ -29,7 +34,7 @@ def confirmed_um(model: ForwardModel, spectrum: Tensor, held_out: int) -> float 
         squares = model.excess(held_out, lit).square_()
         if width_px and before is not None:
             loss = squares - before
-            if loss.sum() > _SIGNIFICANT * torch.linalg.vector_norm(loss):
+            if loss.sum() > _SIGNIFICANT * torch.linalg.vector_norm(loss) + _LEAST_LOSS:
                 return width_px * pitch_um
         before = squares
     return None

@@ -61,6 +61,7 @@ def multi_height(
             measurement,
             factor,
             breadth.misfit,
+            breadth.noise,
             weight_share=weight / usual,
             iterations=settings.iterations,
             align=settings.align,

@@ -24,6 +24,7 @@ _SETTLED = 0.3  # root-mean-square change of the field in an iteration, over the
 _REFINED_SETTLED = 0.6  # the same, when the slow, broad features are found by other means
 _COSTLY_PIXELS = 3_900_000
 _LEAST_ITERATIONS = 4
+_HALVED_PIXELS, _HALVED_PLANES = 500_000, 6  # three frames lead the first steps as well as six
 _SMALLEST_SIDE_PX = 48
 _COARSE_PLANES = 2  # the nearest and the furthest hold nearly all that is known of broad features
 _COARSE_ITERATIONS = 60
@@ -86,7 +87,8 @@ def refined(
     watch = _Watch(monitor, (0, 1), shape)
     model.pause = watch.pause
     settled = _REFINED_SETTLED * default_weight(model.measurement)
-    return _fista(model, x, weight, least, most, settled, watch)
+    costly = math.prod(shape) >= _HALVED_PIXELS and len(model.planes) >= _HALVED_PLANES
+    return _fista(model, x, weight, least, most, settled, watch, halves=costly)
 
 
 def _settled(measurement: Measurement, shape: tuple[int, int]) -> float:
@@ -136,12 +138,16 @@ def _fista(
     most: int,
     settled: float,
     watch: _Watch,
+    *,
+    halves: bool = False,
 ) -> Solution:
+    """With `halves`, the steps that cannot be the last take every other frame, in turn."""
     regulariser = TotalVariation(x, weight)
     ahead = zeros(x.shape, x.device).copy_(x)
     stride = iterations_between_looks(x.device)
     for count in range(1, most + 1):
-        residual = model.descend_(ahead)
+        some = halves and count < min(least, most, _LEAST_ITERATIONS)
+        residual = model.descend_(ahead, range(count % 2, len(model.planes), 2) if some else None)
         watch.pause()
         regulariser.apply_(ahead)
         watch.pause()

@@ -16,6 +16,7 @@ _JOINS: dict[str, Callable[[list[Any]], Any]] = {
     **{key: lambda counts: np.sum(counts, 0).tolist() for key in COUNTS},
     "converged": all,
     "iterations": max,
+    "other_doubts": max,
     "residual": lambda values: round(float(np.sqrt(np.mean(np.square(values)))), 6),
     "phase_measured_up_to_um": min,
     "resolution_um": lambda widths: min(filter(None, widths), default=None),

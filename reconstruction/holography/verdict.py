@@ -6,6 +6,7 @@ and with four real stacks in view.
 
 import math
 from dataclasses import replace
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -87,6 +88,8 @@ def judged(result: Reconstruction, measurement: Measurement, breadth: Breadth) -
             "The phase is too steep for the pixels, so whole turns may be missing at the rims of "
             "objects. Put the sample in a medium nearer to its own index, or use finer pixels."
         )
+    if focus_um:  # so that other colours can outvote this one doubt
+        checks |= {"other_focus_um": focus_um, "other_doubts": len(doubts) - 1}
     return replace(
         result,
         report=result.report | measurement.report | {k: round(v, 4) for k, v in checks.items()},
@@ -114,21 +117,20 @@ def _lost_share(planes: Tensor) -> float:
     A rim that climbs by over π in a pixel sends its light past the pixels' reach. It then shows
     as a dark ring that no visible slope accounts for.
     """
-    field = torch.complex(*planes)
-    amplitude, corner = field[1:-1, 1:-1].abs(), field[1:-1, 1:-1].conj()
-    around = field[2:, 1:-1], field[:-2, 1:-1], field[1:-1, 2:], field[1:-1, :-2]
-    turns = torch.stack([each * corner for each in around])
-    slope = torch.atan2(turns.imag.contiguous(), turns.real.contiguous()).abs_().amax(0)
+    real, imaginary = planes
+    amplitude, phase = torch.hypot(real, imaginary)[1:-1, 1:-1], torch.atan2(imaginary, real)
+    down, across = (
+        math.pi - (steps.abs_() - math.pi).abs_()  # the short way round
+        for steps in (phase[:, 1:-1].diff(dim=0), phase[1:-1].diff(dim=1))
+    )
+    slope = down[1:].maximum(down[:-1]).maximum(across[:, 1:].maximum(across[:, :-1]))
     amplitude /= amplitude[::4, ::4].median().clamp(min=0.5)
     lens = (amplitude > 0.85) & (slope > 0.7)
     # The edge of a wide shadow has no phase to speak of.
     shadow = functional.avg_pool2d(amplitude[None], 3, 1, 1, count_include_pad=False)[0] < _OPAQUE
-    near = torch.stack([lens, shadow]).float()
-    for size, margin in (((7, 1), (3, 0)), ((1, 7), (0, 3))):
-        near = functional.max_pool2d(near, size, 1, margin)
-    lost = (
-        (torch.sinc(slope / (2 * math.pi)) - 0.2 - amplitude).clamp_(min=0)
-        * near[0]
-        * (1 - near[1])
-    )
+    near = functional.pad(torch.stack([lens, shadow]), (3, 3, 3, 3))
+    for axis in (1, 2):  # within three pixels
+        count = near.shape[axis] - 6
+        near = reduce(torch.logical_or, (near.narrow(axis, start, count) for start in range(7)))
+    lost = (torch.sinc(slope / (2 * math.pi)) - 0.2 - amplitude).clamp_(min=0) * near[0] * ~near[1]
     return float(lost.sum() / ((slope * (slope > 0.2) * amplitude).sum() + 30))

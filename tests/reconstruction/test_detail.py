@@ -78,6 +78,12 @@ def test_heights_and_shifts_are_refined_on_the_finer_pixels():
     assert finest_bars_px(result) == 0.67
 
 
+def test_a_distance_that_is_good_enough_for_whole_pixels_is_refined():
+    result = solved(stack("chart").focused_at(HEIGHTS_UM[0] + 4), upsample=2)
+    assert result.report["distances_um"][0] == pytest.approx(HEIGHTS_UM[0], abs=0.7)
+    assert result.report["height_errors_um"][0] == pytest.approx(-4, abs=0.7)
+
+
 @pytest.mark.parametrize("count", [1, 4])
 def test_repeats_of_one_frame_confirm_nothing_finer_than_a_pixel(count):
     result = solved(counted([on_pixels(lights("chart")[0])] * count, [200] * count), upsample=2)
