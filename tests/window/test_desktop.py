@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from tests.app.benches import recorded
@@ -88,9 +89,9 @@ def test_levels_reach_both_panes_and_exports_and_nothing_is_stale(user):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="a desktop entry is Linux's")
-def test_a_shortcut_starts_this_installation_and_replaces_nothing(tmp_path):
+def test_a_shortcut_starts_this_installation_and_replaces_nothing(qapp, tmp_path):
     (entry := configparser.ConfigParser()).read(make_shortcut(tmp_path))
     assert entry["Desktop Entry"]["Exec"] == f'"{sys.executable}" -m unlensed.app'
-    assert entry["Desktop Entry"]["Icon"].endswith("icon.svg")
+    assert not QIcon(entry["Desktop Entry"]["Icon"]).pixmap(32, 32).isNull()
     with pytest.raises(FileExistsError):
         make_shortcut(tmp_path)

@@ -72,3 +72,11 @@ def test_it_walks_from_the_camera_to_a_distance_found_by_autofocus(user, tmp_pat
     )
     assert user.answer() == "Set the stage to 100 µm."
     program.stop()
+
+    # A visit to a simulated bench does not put this one at risk.
+    window.session.stop()
+    user.wait(lambda: not window.session.activity)
+    own = load_profile()
+    window.use_bench("simulated-culture")
+    user.click(user.dialog(window.tools.set_up, SetupDialog).save)
+    assert load_profile() == own

@@ -18,6 +18,7 @@ from unlensed.app.bench.profile_files import load_profile
 from unlensed.app.runs.manifest import read_manifest
 from unlensed.app.runs.plan import Plan
 from unlensed.app.ui.bench.feature_dialog import FeatureDialog
+from unlensed.app.ui.dialogs.export_dialog import ExportDialog
 from unlensed.app.ui.dialogs.setup_dialog import SetupDialog
 
 
@@ -94,6 +95,16 @@ def test_a_recorded_stack_stays_on_show_until_it_is_retrieved(user):
     assert (len(window.viewer.scene.data.frames), window.session.live) == (6, False)
     assert window.panes.result.title.text().endswith(": multi-height")
     assert "px of drift" in window.notes.text()
+    assert not window.finer_offer.isVisible()
+    window.viewer.zoom(6)
+    user.wait(window.finer_offer.isVisible)
+    assert "px of drift" in window.notes.text()
+
+    export = user.dialog(window.tools.export, ExportDialog)
+    export.what.setCurrentText("the raw frames")
+    export.export_to(user.folder / "raw")
+    user.wait_for_message("Exported")
+    assert tifffile.imread(user.folder / "raw.ome.tif").shape == (6, 384, 384)
 
 
 def test_an_escape_that_closes_a_list_does_not_end_a_time_lapse(user):

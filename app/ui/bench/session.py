@@ -81,6 +81,10 @@ class Session(QObject):
         return bool(self.bench and self.bench.camera.live)
 
     @property
+    def last_plan(self) -> Plan | None:
+        return self._recording[1] if self._recording else None
+
+    @property
     def is_streaming(self) -> bool:
         """Whether a burst's frames are arriving, so the stage is at rest and the program busy."""
         return bool((acquisition := self.acquisition) and acquisition.plan.burst and self._stack)

@@ -74,6 +74,8 @@ class ExportDialog(QDialog):
         offered = [_What.PICTURE]
         if self._saved:
             offered = [_What.SAVED, _What.ALL_SAVED][: len(opened.results)]
+        elif source.held_run:
+            offered += [_What.TIME_LAPSE, _What.RAW] if source.held_time_lapse else [_What.RAW]
         elif frames:
             offered += [_What.TIME_LAPSE, _What.RAW] if frames.time_points > 1 else [_What.RAW]
         for what in offered:
@@ -122,6 +124,10 @@ class ExportDialog(QDialog):
             return Stored((self._saved.folder,) if what is _What.SAVED else paths, Geometry())
         if what is _What.TIME_LAPSE and (stored := self._switch.stored()):
             return EveryTimePoint(*stored)
+        if run := self._switch.held_run:
+            return Stored((run,), Geometry())
+        if self._viewer.model.shows_bench:
+            raise ValueError("those frames are no longer on show")
         geometry, frames = self._opened.request().geometry, self._opened.frames
         if frames and frames.profile:
             geometry = geometry.model_copy(update={"pitch_um": None, "step_um": None})

@@ -111,6 +111,7 @@ class FigureDialog(QDialog):
             form.changed.connect(self._outdate)
         viewer.picture_shown.connect(self._follow)
         self.finished.connect(self._cancel)
+        self.message.say("Waiting for frames that stand still…")
         self._crop_to_view()
         self._follow()
 

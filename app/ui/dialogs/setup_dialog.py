@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -21,7 +22,7 @@ from PySide6.QtWidgets import (
 
 from unlensed.app.bench import discovery
 from unlensed.app.bench.profile import Profile
-from unlensed.app.bench.profile_files import profile_path, save_profile
+from unlensed.app.bench.profile_files import BUILT_IN, load_profile, profile_path, save_profile
 from unlensed.app.bench.profile_tables import TABLES, profile_from_tables, profile_to_tables
 from unlensed.app.bench.setup import setup_models
 from unlensed.app.common.errors import explain
@@ -96,7 +97,11 @@ class SetupDialog(QDialog):
     def build(self, drivers: Drivers) -> Iterator[None]:
         """Make its pages, with pauses for the event loop."""
         session, path = self._session, self._path
-        tables = profile_to_tables(session.profile) if session.profile else {}
+        profile = session.profile
+        if session.bench_name in BUILT_IN:  # saving it must not replace the user's own bench
+            with suppress(ValueError, OSError):
+                profile = load_profile(path)
+        tables = profile_to_tables(profile) if profile else {}
         self._setups = setup_models()
         for kind, names in drivers.items():
             yield
@@ -157,8 +162,7 @@ class SetupDialog(QDialog):
         )
         yield
         self.forms["distance"] = Form(TABLES["optics"], at_zero, only=[_DISTANCE])
-        is_own = self._path.exists() and self._path == Path(self._session.bench_name or self._path)
-        self.name = Form(_Name, {"name": tables.get("name")} if is_own else {})
+        self.name = Form(_Name, {"name": tables.get("name")} if self._path.exists() else {})
         self.standing = Form(_Standing)
 
     def _make_steps(self) -> dict[str, _Step]:

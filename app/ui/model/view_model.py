@@ -224,7 +224,8 @@ class ViewModel:
             return None
         part = one_channel(part.copy())
         levels = self.levels.of(RAW, display_levels(part))
-        return Layer(part, levels, box_um, "grey", "counts", self.scene.title)
+        locked = " (levels locked)" if RAW in self.levels.locked else ""
+        return Layer(part, levels, box_um, "grey", "counts", self.scene.title + locked)
 
     def result_layer(self) -> Layer | None:
         if not (picture := self.picture):

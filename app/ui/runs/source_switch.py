@@ -50,6 +50,11 @@ class SourceSwitch(QObject):
         is_held = self._recorded and self._recorded is self._viewer.scene
         return self._session.last_run if is_held else None
 
+    @property
+    def held_time_lapse(self) -> bool:
+        plan = self._session.last_plan
+        return bool(self.held_run and plan and plan.time_points > 1)
+
     def stored(self) -> tuple[tuple[Path, ...], Request] | None:
         """The run or files on show, with the window's focus and method. None for live frames."""
         model, opened = self._viewer.model, self._opened
@@ -76,7 +81,7 @@ class SourceSwitch(QObject):
         self._session.set_live(True)
 
     def freeze(self) -> None:
-        if self.is_bench:
+        if self.is_bench and not self._session.is_recording:
             self._session.freeze()
 
     def _switch(self, *, to_opened: bool) -> None:

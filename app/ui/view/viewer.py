@@ -263,10 +263,10 @@ class Viewer(QObject):
 
     def _draw_frame(self) -> None:
         pane = self.panes.camera
-        if self.scene:
-            pane.title.setText(self.scene.title)
         if layer := self.model.raw_layer(pane.visible_um, self.panes.screen_pixels):
             pane.show_layer(layer)
+        elif self.scene:
+            pane.title.setText(self.scene.title)
 
     def _show(
         self, scene: Scene, picture: Picture, names: tuple[str, str], state: PictureState
