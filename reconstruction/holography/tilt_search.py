@@ -31,7 +31,8 @@ _RANGE = 0.7, 1.35  # of the distance
 _MOST_ACROSS, _MOST_PATCHES, _SAMPLED_ROWS = 7, 25, 6
 _LIVELY = 0.1  # of the way from the least contrast to the most
 _SEEN_DEPTHS, _SEEN_WIDTHS = 0.8, 0.25  # of field, and of a peak: the least difference that counts
-_LEAST_PATCHES, _LEAST_SHARE = 6, 0.7
+_LEAST_PATCHES, _LEAST_SHARE = 6, 0.85  # of those with a peak must lie on the plane
+_LEAST_AREA, _OR_SHARE = 3, 0.7  # in patches however they overlap; or of a small frame
 _STRAY, _MOST_SCATTER = 0.25, 0.12  # of the plane's span of depths
 _STEEPEST = 0.6
 _LIVE_FRAMES_A_LOOK = 16  # only a hand on the mount changes a tilt
@@ -101,7 +102,16 @@ def found_slant(
     side = min(side, min(image.shape) // 16 * 8)
     if side < _SIDES_PX[0] or side**2 < 4 * _LEAST_RINGS * spread or spread < _LEAST_RINGS:
         return None
-    scorer, corners = ring_scorer((side, side), optics, image.device), _lively_corners(image, side)
+    scorer = ring_scorer((side, side), optics, image.device)
+    tops, lefts = (
+        np.linspace(0, n - side, min(round(2 * n / side) - 1, _MOST_ACROSS)).astype(int)
+        for n in image.shape
+    )
+    corners = _lively_corners(image, side, tops, lefts)
+    # Any three objects lie on a plane, and each shows in all the patches that overlap it.
+    overlapping = max(side / tops[1], 1) * max(side / lefts[1], 1)
+    least = min(_LEAST_AREA * overlapping, _OR_SHARE * len(tops) * len(lefts))
+    least = max(round(least), _LEAST_PATCHES)
     trials_um = scorer.trial_distances(*(distance_um * each for each in _RANGE))
 
     def peaks_at(some: np.ndarray) -> np.ndarray:
@@ -115,7 +125,7 @@ def found_slant(
                 found.append([*place_um, peak.place, peak.width * peak.place])
         return np.array(found).reshape(-1, 4)
 
-    if len(corners) < _LEAST_PATCHES:
+    if len(corners) < least:
         return None
     diagonals = corners @ [[1, 1], [1, -1]]
     outermost = np.union1d(diagonals.argmin(0), diagonals.argmax(0))
@@ -124,15 +134,11 @@ def found_slant(
         return None
     others = np.delete(corners, outermost, 0)
     picks = np.unique(np.linspace(0, len(others) - 1, _MOST_PATCHES - 4).round().astype(int))
-    return _plane_through(np.concatenate([peaks, peaks_at(others[picks])]), optics)
+    return _plane_through(np.concatenate([peaks, peaks_at(others[picks])]), least, optics)
 
 
-def _lively_corners(image: Tensor, side: int) -> np.ndarray:
-    """Of the patches, on an even grid, that hold more than noise."""
-    tops, lefts = (
-        np.linspace(0, n - side, min(round(2 * n / side) - 1, _MOST_ACROSS)).astype(int)
-        for n in image.shape
-    )
+def _lively_corners(image: Tensor, side: int, tops: np.ndarray, lefts: np.ndarray) -> np.ndarray:
+    """Of the patches that hold more than noise."""
     stride = side // _SAMPLED_ROWS
     rows = image[stride // 2 :: stride].float()
     power = (rows[:, 4:] - rows[:, :-4]).square_()
@@ -153,9 +159,9 @@ def _least_seen_um(peaks: np.ndarray, optics: Optics) -> float:
     )
 
 
-def _plane_through(peaks: np.ndarray, optics: Optics) -> Slant | None:
+def _plane_through(peaks: np.ndarray, least: int, optics: Optics) -> Slant | None:
     """Dust at other depths is left out, by starting from the three peaks that most agree with."""
-    if len(peaks) < _LEAST_PATCHES:
+    if len(peaks) < least:
         return None
     terms, distances_um = np.insert(peaks[:, :2], 0, 1, 1), peaks[:, 2]
     triples = np.array(list(combinations(range(len(peaks)), 3)))
@@ -168,7 +174,7 @@ def _plane_through(peaks: np.ndarray, optics: Optics) -> Slant | None:
     quorum = math.ceil(_LEAST_SHARE * len(peaks))
     fit_um = fits_um[np.sort(abs(fits_um - distances_um))[:, quorum - 1].argmin()]
     kept = abs(fit_um - distances_um) < _STRAY * np.ptp(fit_um)
-    if kept.sum() < max(quorum, _LEAST_PATCHES):
+    if kept.sum() < max(quorum, least):
         return None
     terms, distances_um, weights = terms[kept], distances_um[kept], 1 / peaks[kept, 3]
     plane = np.linalg.lstsq(terms * weights[:, None], distances_um * weights)[0]
