@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ _FORMAT_VERSION = 1
 _MARKS = "opaque", "at_edge", "reliable", "counted"
 _WHOLE = "time_point", "id"
 _DIGITS = 6
+_MOST_CLASSIC_PIXELS = 4e9  # labels shrink more than fourfold
 
 
 def rows_as_text(table: Columns) -> Iterator[tuple[object, ...]]:
@@ -62,7 +64,9 @@ def write_labels(
     """Of (y, x) or (time, y, x), plane by plane, in the smallest type that holds `most`."""
     dtype = np.uint16 if most < 2**16 else np.uint32
     size = {"PhysicalSizeX": pitch_um, "PhysicalSizeY": pitch_um}
-    with tifffile.TiffWriter(path, bigtiff=np.prod(shape) > 2e10, ome=True) as tiff:
+    with tifffile.TiffWriter(
+        path, bigtiff=math.prod(shape) > _MOST_CLASSIC_PIXELS, ome=True
+    ) as tiff:
         tiff.write(
             (plane.astype(dtype) for plane in planes),
             shape=shape,

@@ -16,6 +16,7 @@ from unlensed.app.processing.request import Request
 from unlensed.app.processing.results import SavedResult
 from unlensed.app.runs.shots import TIME
 from unlensed.reconstruction.analysis.sample_image import SampleImage
+from unlensed.reconstruction.geometry import Tilt
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.result import Reconstruction, unwatched
@@ -49,7 +50,7 @@ def solved_image(holograms: Holograms, solved: Reconstruction) -> SampleImage:
     image = _image(
         list(result.channels), result.channels.__getitem__, result.grid, holograms.optics
     )
-    return replace(image, reliable=bool(result.reliable))
+    return replace(image, reliable=bool(result.reliable), tilt=_tilt(result.report))
 
 
 def saved_image(saved: SavedResult) -> SampleImage:
@@ -59,7 +60,11 @@ def saved_image(saved: SavedResult) -> SampleImage:
     image = _image(saved.channels, lambda each: saved.read([each], size), saved.grid, optics)
     # Older releases did not judge their results.
     reliable = record.get("reliable", record["method"] != WITH_A_TWIN)
-    return replace(image, reliable=bool(reliable))
+    return replace(image, reliable=bool(reliable), tilt=_tilt(record["report"]))
+
+
+def _tilt(report: dict[str, Any]) -> Tilt:
+    return Tilt(*np.tan(np.radians(report.get("tilt_down_right_deg", (0, 0)))).tolist())
 
 
 def _image(

@@ -36,9 +36,8 @@ class Seen:
     pitch_um: float
     to_corner_um: float
     """What to add to the table's x and y for them to count from the frame's corner."""
-    plane_um: float
-    """The depth at which the result is in focus."""
-    depth_of_field_um: float
+    refocus_um: np.ndarray
+    """By how much the result must be refocused for each object, or 0 if hardly at all."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,14 @@ class FindInView:
             return explain(error)
         outlines = [(edge_of(each) + 0.5) * pitch_um + (left, top) for each in found.outlines]
         found = replace(found, labels=found.labels[:0], outlines=outlines, picture=shades_of(found))
-        return Seen(found, (left, top), pitch_um, frame_um / 2, image.z_um, image.depth_of_field_um)
+        off_um = found.table["z_um"] - image.plane_um(found.table["x_um"], found.table["y_um"])
+        return Seen(
+            found,
+            (left, top),
+            pitch_um,
+            frame_um / 2,
+            off_um * (abs(off_um) > image.depth_of_field_um),
+        )
 
 
 class _Saving(Protocol):

@@ -98,4 +98,4 @@ def _area_px(image: SampleImage, region: np.ndarray | None, margin: int) -> int:
     height, width = (max(side - 2 * margin, 1) for side in image.shape)
     if region is None:
         return height * width
-    return max(np.count_nonzero(region[margin : margin + height, margin : margin + width]), 1)
+    return int(np.count_nonzero(region[margin : margin + height, margin : margin + width])) or 1

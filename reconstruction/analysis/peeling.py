@@ -156,7 +156,9 @@ class Peeler:
 def refocused(
     field: np.ndarray, like: SampleImage, offset_um: float, device: torch.device
 ) -> np.ndarray:
-    return torch.complex(*next(_planes(field, like, [float(offset_um)], device))).cpu().numpy()
+    return np.asarray(
+        torch.complex(*next(_planes(field, like, [float(offset_um)], device))).cpu().numpy()
+    )
 
 
 def _planes(

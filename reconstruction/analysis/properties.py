@@ -36,10 +36,12 @@ def properties(survey: Survey, refocused_um: np.ndarray, increment: float) -> Co
     perimeters = (
         np.array([cv2.arcLength(each, True) for each in survey.segments.outlines]) * _STAIRS + np.pi
     )
+    x_um = image.origin_um[0] + column * image.optics.pitch_um
+    y_um = image.origin_um[1] + row * image.optics.pitch_um
     return {
-        "x_um": image.origin_um[0] + column * image.optics.pitch_um,
-        "y_um": image.origin_um[1] + row * image.optics.pitch_um,
-        "z_um": image.z_um + offsets_um / enlargement,
+        "x_um": x_um,
+        "y_um": y_um,
+        "z_um": image.plane_um(x_um, y_um) + offsets_um / enlargement,
         "area_um2": areas_um2,
         "diameter_um": 2 * np.sqrt(areas_um2 / np.pi),
         "dry_mass_pg": volumes_um3 / increment,
@@ -73,7 +75,7 @@ def _doubtful(survey: Survey, amplitudes: np.ndarray) -> np.ndarray:
     doubtful, own = amplitudes < _TOO_DARK, phase.take(inside.places)
     for step in (1, inside.shape[1]):
         doubtful |= abs(phase[step:].take(inside.places, mode="clip") - own) > _TOO_STEEP_RAD
-    return doubtful
+    return np.asarray(doubtful)
 
 
 def _ellipses(segments: Segments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from unlensed.reconstruction.geometry import LEVEL, Tilt
 from unlensed.reconstruction.optics import Optics
 
 _PIXEL_BLUR_PX, _LIGHT_BLUR_WAVELENGTHS = 0.5, 0.38  # the latter is that of an aperture of 0.55
@@ -20,11 +21,13 @@ class SampleImage:
     optics: Optics
     """The plane wave and the pixels that the sample sees."""
     z_um: float
-    """From the sensor."""
+    """From the sensor to its centre."""
     origin_um: tuple[float, float] = (0.0, 0.0)
     """The x and y of its first pixel's centre, from that of the frame's first pixel."""
     magnification: float = 1.0
     """Of the sample's shadow on the sensor, under a point source."""
+    tilt: Tilt = LEVEL
+    """Of the plane on which it is in focus."""
     reliable: bool = True
     """Whether its phase can be measured on."""
 
@@ -47,6 +50,16 @@ class SampleImage:
     def near_um(self) -> float:
         """The defocus within which an outline is as good as in focus."""
         return 3 * self.depth_of_field_um
+
+    def plane_um(self, x_um: np.ndarray, y_um: np.ndarray) -> np.ndarray:
+        """The depth at which it is in focus at these places."""
+        down, right = (
+            at - origin_um - (side - 1) / 2 * self.optics.pitch_um
+            for at, origin_um, side in zip(
+                (y_um, x_um), self.origin_um[::-1], self.shape, strict=True
+            )
+        )
+        return np.asarray(self.z_um + self.tilt.down * down + self.tilt.right * right)
 
     def field(self) -> np.ndarray:
         return np.asarray(self.amplitude * (np.cos(self.phase) + 1j * np.sin(self.phase)))

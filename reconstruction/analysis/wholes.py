@@ -55,5 +55,5 @@ def _groups(labels: np.ndarray, is_part: np.ndarray) -> Iterator[tuple[int, ...]
             beside[other].add(one)
     for part, near in beside.items():
         further = near.union(*(beside[each] for each in near))
-        for others in (*combinations(near, 1), *combinations(near, 2), further):
-            yield tuple(sorted({part, *others}))
+        for group in (*combinations(near, 1), *combinations(near, 2), further):
+            yield tuple(sorted({part, *group}))

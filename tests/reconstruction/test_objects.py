@@ -17,6 +17,7 @@ from unlensed.reconstruction.analysis.hills import hills
 from unlensed.reconstruction.analysis.regions import Region, contents
 from unlensed.reconstruction.analysis.sample_image import SampleImage
 from unlensed.reconstruction.analysis.settings import MeasureSettings
+from unlensed.reconstruction.geometry import Tilt
 
 SIDE = 192
 ROWS, COLUMNS = np.mgrid[:SIDE, :SIDE]
@@ -121,6 +122,12 @@ def test_under_a_point_source_an_object_nearer_to_it_is_smaller_than_it_looks():
     table = found_at(replace(image_of(field), z_um=1200, magnification=4), [[96, 96]])
     assert table["z_um"] == pytest.approx(1280, abs=3)
     assert table["diameter_um"] == pytest.approx(30 * PITCH_UM / 1.25, rel=0.04)
+
+
+def test_a_tilted_results_depths_lie_on_its_tilt():
+    image = image_of(np.exp(1j * sum(dome(*place, 11, 1.5) for place in PLACES)))
+    table = found_at(replace(image, tilt=Tilt(0.1, -0.2), origin_um=(0.5, 0.5)), PLACES)
+    assert table["z_um"] == pytest.approx(800 + (PLACES - 95.5) @ [0.1, -0.2] * PITCH_UM, abs=2)
 
 
 def test_marked_objects_keep_their_numbers_and_stay_out_of_the_summary():

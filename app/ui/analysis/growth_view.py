@@ -117,12 +117,13 @@ class GrowthView(QWidget):
                 else:  # its first frames may not be on disk yet, so the next time point tries again
                     self.reading.setText(sentence(message))
 
-        def ended() -> None:
+        def lost() -> None:
             """Neither of those is called if the process was lost."""
-            workspace.tasks.post(lambda: self._ticket is ticket and self._end("It was broken off."))
+            if self._ticket is ticket:
+                self._end("It was broken off.")
 
         self._ticket = ticket = workspace.worker.submit(lambda: job)
-        workspace.tasks.watch(ticket.future, done, ended, failed)
+        workspace.tasks.watch(ticket.future, done, lambda: workspace.tasks.post(lost), failed)
 
     def _take(self, growth: Growth, job: MeasureNext) -> None:
         self.growth, self._job = growth, replace(job, failed=growth.failed)

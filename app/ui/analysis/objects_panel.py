@@ -37,6 +37,7 @@ from unlensed.app.ui.workspace import Workspace
 from unlensed.reconstruction.analysis.settings import MeasureSettings
 
 _HINT = "Outlines, counts and weighs the cells or particles in view."
+_SAVED_COLOUR = "A saved result in colour is measured by Save table."
 _SPAN_DIAMETERS, _CLOSE_UP_PX = 6, 72
 
 
@@ -54,6 +55,7 @@ class ObjectsPanel(QGroupBox):
         self.seen: Seen | None = None
         self._before: tuple[Box, float] | None = None
         """The view and the focus from before a row was chosen."""
+        self._chosen_in: object = None
         self._lent_method = False
         self.finding = with_tip(QCheckBox("Find objects"), _HINT)
         self.save = button(
@@ -161,7 +163,11 @@ class ObjectsPanel(QGroupBox):
     def _take_picture(self) -> None:
         viewer, model = self._viewer, self._viewer.model
         picture, scene = viewer.picture, viewer.scene
-        if self._before or not (self.finding.isChecked() and picture and scene):
+        if not (self.finding.isChecked() and picture and scene):
+            return
+        if self._before and not scene.passing and scene.load is not self._chosen_in:
+            self._forget()  # these are other frames
+        if self._before:
             return
         if model.state is PictureState.PARTIAL:
             return
@@ -176,7 +182,7 @@ class ObjectsPanel(QGroupBox):
             )
         else:
             self._forget()
-            self.reading.setText(sentence(seen) if isinstance(seen, str) else "Working…")
+            self.reading.setText(sentence(seen or (_SAVED_COLOUR if scene.saved else "Working…")))
 
     def _show(self, seen: Seen) -> None:
         self.seen, objects = seen, seen.objects
@@ -205,10 +211,10 @@ class ObjectsPanel(QGroupBox):
         if not seen or (distance_um := viewer.model.distance_um) is None:
             return
         self._before = self._before or (viewer.panes.visible_um, distance_um)
+        self._chosen_in = viewer.scene and viewer.scene.load
         own = {name: values[index] for name, values in seen.objects.table.items()}
         x_um, y_um = own["x_um"] + seen.to_corner_um, own["y_um"] + seen.to_corner_um
-        off_um = own["z_um"] - seen.plane_um
-        at_um = self._before[1] + off_um * (abs(off_um) > seen.depth_of_field_um)
+        at_um = self._before[1] + seen.refocus_um[index]
         viewer.go_to(x_um, y_um, float(at_um), _SPAN_DIAMETERS * own["diameter_um"])
         self.outlines.show(seen.objects, f"Object {own['id']}", index)
         self.close_up.setPixmap(_close_up(seen, x_um, y_um, own["length_um"]))
@@ -246,6 +252,7 @@ def _close_up(seen: Seen, x_um: float, y_um: float, length_um: float) -> QPixmap
     reach = round(0.8 * length_um / seen.pitch_um) + 2
     part = seen.objects.picture[max(row - reach, 0) : row + reach + 1]
     part = np.ascontiguousarray(part[:, max(column - reach, 0) : column + reach + 1])
-    image = QImage(part.data, *part.shape[::-1], part.shape[1], QImage.Format.Format_Grayscale8)
+    height, width = part.shape
+    image = QImage(part.data, width, height, width, QImage.Format.Format_Grayscale8)
     ways = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
     return QPixmap.fromImage(image.scaled(_CLOSE_UP_PX, _CLOSE_UP_PX, *ways).copy())
