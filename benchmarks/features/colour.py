@@ -47,13 +47,13 @@ def refocused_and_registered(frame: ColourHolograms) -> Callable[[], object]:
     refocusers = [peers.pyholoscope_asm(frame.in_light(k)) for k in range(3)]
 
     def run() -> object:
-        fields, part = _each(refocusers), np.s_[:384, :384]
+        pairs, part = _each(refocusers), np.s_[:384, :384]  # each of amplitude and phase
         for k in (0, 2):
             shift, *_ = phase_cross_correlation(
-                fields[1][part], fields[k][part], upsample_factor=20
+                pairs[1][0][part], pairs[k][0][part], upsample_factor=20
             )
-            fields[k] = ndimage.shift(fields[k], shift, order=1, mode="nearest")
-        return np.abs(fields), np.angle(fields)
+            pairs[k] = [ndimage.shift(x, shift, order=1, mode="nearest") for x in pairs[k]]
+        return pairs
 
     return run
 
