@@ -18,7 +18,7 @@ from unlensed.app.frames.stack import Stack
 from unlensed.app.modalities.display import Comparison, Display, Typed, View
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.modalities.holography.colour import PICTURE, each_colour
-from unlensed.app.modalities.holography.results import AMPLITUDE, at_the_sample, grid_of
+from unlensed.app.modalities.holography.results import AMPLITUDE, grid_of, on_grid
 from unlensed.app.modalities.holography.viewport import Cutter, part_to_focus
 from unlensed.app.modalities.recipe import Recipe
 from unlensed.app.modalities.records import Record
@@ -110,7 +110,7 @@ def _draw(holograms: Holograms, solved: Reconstruction, view: View, monitor: Mon
     rows, columns = _scaled(viewport.inner, finer)
 
     def values_of(name: str, field: Reconstruction, light: Optics) -> np.ndarray:
-        optics = at_the_sample(light, grid)
+        optics = on_grid(light, grid)
         if name == "all in focus":
             from unlensed.reconstruction.holography.depth import all_in_focus
 

@@ -52,8 +52,13 @@ def grid_of(holograms: Holograms, solved: Reconstruction) -> Grid:
 
 
 def at_the_sample(optics: Optics, grid: Grid) -> Optics:
-    """The plane wave and the pixels with which a result on this grid is refocused."""
+    """The plane wave and the pixels that stand for the light near a result on this grid."""
     return optics.at_sample(grid.z_um or 0).model_copy(update={"pitch_um": grid.step})
+
+
+def on_grid(optics: Optics, grid: Grid) -> Optics:
+    """Those that refocus a result on this grid by true distances, under any source."""
+    return optics.on_result(grid.z_um or 0, grid.step)
 
 
 def hologram_result(
@@ -62,10 +67,10 @@ def hologram_result(
     """The field as amplitude and phase, with all that `extras` asks for."""
     distance_um, grid = holograms.distances_um[0], grid_of(holograms, solved)
     if isinstance(holograms, ColourHolograms):
-        lights = [at_the_sample(holograms.optics_in(k), grid) for k in range(len(COLOURS))]
+        lights = [on_grid(holograms.optics_in(k), grid) for k in range(len(COLOURS))]
         channels, images = _of_colours(solved, lights, distance_um, extras, monitor)
     else:
-        optics = at_the_sample(holograms.optics, grid)
+        optics = on_grid(holograms.optics, grid)
         channels, images = _of_one_field(solved, optics, distance_um, extras, monitor)
     tables = {}
     if extras.line:
@@ -90,7 +95,7 @@ def sweep(saved: Series, offsets_um: Sequence[float]) -> Series:
 
     def refocused(amplitude: int, phase: int) -> Series:
         wavelength_um = saved.channels[phase].wavelength_um or optics.wavelength_um
-        lit = at_the_sample(optics.model_copy(update={"wavelength_um": wavelength_um}), saved.grid)
+        lit = on_grid(optics.model_copy(update={"wavelength_um": wavelength_um}), saved.grid)
         field = Reconstruction.of(planes[amplitude], planes[phase])
         return _refocused(field, lit, saved.z_um[0], offsets_um)
 
