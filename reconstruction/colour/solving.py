@@ -19,6 +19,7 @@ from unlensed.reconstruction.result import Monitor, Reconstruction, portion, wit
 
 Solve = Callable[[Holograms, Monitor], Reconstruction]
 _APART_SHARE = 0.5  # of the time, if the colours are then fitted together
+_SWAPPED = "It seems to be swapped with blue. Check the Bayer pattern or the order of the planes."
 _NO_BACKGROUND = (
     "The clearest part of the picture was taken as white. If it has no clear glass, give a "
     "background."
@@ -29,6 +30,7 @@ def in_colour(holograms: ColourHolograms, solve: Solve, monitor: Monitor) -> Rec
     """Registered on green, and scaled so that clear glass has an amplitude of 1 in each colour."""
     apart = _APART_SHARE if len(holograms.frames) == 1 else 1
     fields, results, shares = _each_alone(holograms, solve, within(monitor, 0, apart))
+    results = _with_focus_agreed(results)
     green = results[GREEN]
     upsample = max(green.shape[1] // holograms.shape[1], 1)
     offsets = offsets_px(fields, GREEN, upsample)
@@ -81,6 +83,25 @@ def _each_alone(
         shares[colour] = background_share(one)
         del result, one  # or they would take up the next colour's room
     return fields, [results[k] for k in sorted(results)], [shares[k] for k in sorted(shares)]
+
+
+def _with_focus_agreed(results: list[Reconstruction]) -> list[Reconstruction]:
+    """All colours have one distance, so two outvote a third whose fringes alone seem to differ.
+
+    That happens in a colour that sees cells as clear lenses, where the others see their stain.
+    """
+    doubting = [k for k, each in enumerate(results) if "other_focus_um" in each.report]
+    if doubting == [0, 2]:
+        results[0] = replace(results[0], advice=(_SWAPPED, *results[0].advice))
+    elif len(doubting) == 1:
+        lone = results[doubting[0]]
+        if not (lone.report["other_doubts"] or "tiles" in lone.report):
+            note = (
+                f"Its fringes alone put the sample near {lone.report['other_focus_um']:.0f} µm. "
+                "If it looks out of focus, check its wavelength."
+            )
+            results[doubting[0]] = replace(lone, advice=(*lone.advice[1:], note), reliable=True)
+    return results
 
 
 def _tilt_of(result: Reconstruction) -> Tilt:

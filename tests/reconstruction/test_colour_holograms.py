@@ -12,6 +12,7 @@ from unlensed.reconstruction import reconstruct
 from unlensed.reconstruction.colour import one_height
 from unlensed.reconstruction.colour.crosstalk import unmixed
 from unlensed.reconstruction.core.saturation import saturated_share
+from unlensed.reconstruction.holography import verdict
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.networks import weights
 from unlensed.reconstruction.result import Reconstruction, unwatched
@@ -27,6 +28,21 @@ def test_each_colour_is_solved_at_its_wavelength_registered_and_white_balanced()
     np.testing.assert_allclose(result.report["colour_offsets_down_right_px"], APART_PX, atol=0.1)
     assert error(result.amplitude, abs(truth)) < 0.02
     assert error(field_of(result), truth) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("doubted", "reliable", "words"),
+    [({0.638}, True, "check its wavelength"), ({0.638, 0.45}, False, "swapped with blue")],
+)
+def test_the_colours_vote_on_the_distance(monkeypatch, doubted, reliable, words):
+    def other_focus_um(measurement):
+        return 260.0 if measurement.optics.wavelength_um in doubted else None
+
+    monkeypatch.setattr(verdict, "other_focus_um", other_focus_um)
+    frames, _ = stained(HEIGHTS_UM, offsets_px=APART_PX)
+    result = reconstruct(holograms(frames, HEIGHTS_UM), device="cpu")
+    assert result.reliable == reliable
+    assert any(line.startswith("In red") and words in line for line in result.advice)
 
 
 def test_a_mosaics_crosstalk_is_removed():
