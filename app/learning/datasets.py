@@ -7,10 +7,12 @@ from typing import cast, get_args
 
 from unlensed.app.frames.frames import Frames
 from unlensed.app.frames.opening import open_frames, separate_sources
+from unlensed.app.frames.wavelengths import in_rgb
 from unlensed.app.modalities.given import Geometry, Given
 from unlensed.app.modalities.holography.modality import HOLOGRAPHY
 from unlensed.app.runs.shots import TIME, Index
 from unlensed.app.storage.files import new_folder
+from unlensed.reconstruction.colour.holograms import grey
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.result import Monitor, unwatched
 from unlensed.reconstruction.training.dataset import Description
@@ -49,8 +51,8 @@ class DatasetJob:
         given = Given(geometry=self.geometry, device=self.device)
 
         def read(frames: Frames, index: Index) -> Holograms:
-            loaded = HOLOGRAPHY.load(frames.stack(index), given, True)
-            return HOLOGRAPHY.locate(loaded, given, unwatched).frames
+            loaded = HOLOGRAPHY.load(in_rgb(frames.stack(index)), given, True)
+            return grey(HOLOGRAPHY.locate(loaded, given, unwatched).frames)
 
         reading, intent = self.geometry.reading, given.intent_for(HOLOGRAPHY.together)
         opened = [

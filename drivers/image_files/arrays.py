@@ -28,6 +28,7 @@ Key = tuple[int | slice, ...]
 _LEAST_SIDE_PX = 16
 _MOST_LOADED_VALUES = 2_000_000_000
 _LISTED_NAMES = 8
+_NO_IMAGES = "record", "wavelength_um"
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ def _exported(
     names = [
         name
         for name, array in arrays.items()
-        if len(array.shape) >= 2 and name not in (*AXIS_VARIABLES, *REFERENCES, "record")
+        if len(array.shape) >= 2 and name not in (*AXIS_VARIABLES, *REFERENCES, *_NO_IMAGES)
         if math.prod(array.shape) > 1 and name.partition("_")[0] != "field"
     ]
     if reading.variable:

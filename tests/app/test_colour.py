@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
+from scipy.io import loadmat
 
 from tests import colour_reference as reference
 from tests.helpers import run_command
@@ -176,12 +177,13 @@ def test_a_result_holds_a_picture_and_each_colours_field_and_is_made_again(frame
     assert run_command("reconstruct", "out", "-o", "again") == 0
     np.testing.assert_array_equal(tifffile.imread("again/amplitude.ome.tif"), amplitude)
 
-    api.export("out", "fields.npz")
+    api.export("out", "fields.mat")
+    api.export("fields.mat", "fields.npz")
     with np.load("fields.npz") as arrays:
         np.testing.assert_allclose(
             arrays["field_blue"], amplitude[2] * np.exp(1j * phase[2]), atol=1e-5
         )
-        np.testing.assert_allclose(arrays["wavelength_um"], reference.COLOURS_UM)
+    np.testing.assert_allclose(loadmat("fields.mat")["wavelength_um"][0], reference.COLOURS_UM)
     api.export("out", "sweep.ome.tif", api.ExportSettings(sweep_um=20, planes=3))
     np.testing.assert_allclose(tifffile.imread("sweep.ome.tif")[1, :3], picture, atol=1e-3)
 
