@@ -8,9 +8,13 @@ from unlensed.app.acquisition.spacing import spread_for
 from unlensed.app.analysis.measuring import measure, measure_batch
 from unlensed.app.bench.bench import Bench
 from unlensed.app.bench.profile_files import load_profile
+from unlensed.app.experiment.comparison import compare_methods
+from unlensed.app.experiment.targets import record_targets
 from unlensed.app.export.formats import export
 from unlensed.app.export.settings import ExportSettings
-from unlensed.app.modalities.fza.calibration import calibrate
+from unlensed.app.modalities.fza.calibration import calibrate, calibrate_display
+from unlensed.app.modalities.fza.mask import MaskDesign
+from unlensed.app.modalities.fza.mask_files import write_mask
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.processing.batch import batch
 from unlensed.app.processing.recompute import recompute
@@ -27,12 +31,15 @@ __all__ = [
     "Acquisition",
     "ExportSettings",
     "Geometry",
+    "MaskDesign",
     "MeasureSettings",
     "Plan",
     "Request",
     "TrackSettings",
     "batch",
     "calibrate",
+    "calibrate_display",
+    "compare_methods",
     "export",
     "measure",
     "measure_batch",
@@ -41,10 +48,12 @@ __all__ = [
     "recompute",
     "reconstruct",
     "record",
+    "record_targets",
     "save_result",
     "spread_for",
     "track",
     "track_batch",
+    "write_mask",
 ]
 
 

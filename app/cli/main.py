@@ -24,6 +24,8 @@ _COMMANDS = {
     "measure": "Count, size and weigh cells or particles.",
     "track": "Follow swimmers in three dimensions.",
     "export": "Write a result or a run in another format.",
+    "targets": "Show each of a list of pictures on the display, and record it.",
+    "compare": "Put the FZA methods side by side, with their scores.",
     "mask": "Draw a mask of zone plates for fabrication.",
     "dataset": "Make a set of holograms to train on.",
     "train": "Train or fine-tune a network.",

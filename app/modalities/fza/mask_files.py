@@ -26,16 +26,14 @@ def _write_gds(mask: MaskDesign, path: Path) -> None:
     library = gdstk.Library("FZA", unit=1e-6, precision=_GRID_UM * 1e-6)
     cell = library.new_cell("MASK")
     tolerance_um = max(mask.finest_zone_um / 500, _GRID_UM)
-    for x, y, phase_deg in mask.plates():
-        for inner, outer in mask.clear_rings(phase_deg):
-            cell.add(gdstk.ellipse((x, y), outer, inner or None, tolerance=tolerance_um, layer=1))
+    for x, y, inner, outer in mask.clear_rings():
+        cell.add(gdstk.ellipse((x, y), outer, inner or None, tolerance=tolerance_um, layer=1))
     library.write_gds(path, max_points=_MOST_VERTICES)
 
 
 def _write_svg(mask: MaskDesign, path: Path) -> None:
     """At true size: chrome is black."""
-    xs, ys, _ = zip(*mask.plates(), strict=True)
-    width, height = (2 * max(each) + mask.pitch_of_plates_um for each in (xs, ys))
+    width, height = mask.size_um
     box = {"x": f"{-width / 2}", "y": f"{-height / 2}", "width": f"{width}", "height": f"{height}"}
     root = Element(
         "svg",
@@ -45,8 +43,7 @@ def _write_svg(mask: MaskDesign, path: Path) -> None:
         viewBox=" ".join(box.values()),
     )
     SubElement(root, "rect", box, fill="black")
-    for x, y, phase_deg in mask.plates():
-        for inner, outer in reversed(list(mask.clear_rings(phase_deg))):
-            for radius, fill in ((outer, "white"), (inner, "black")):
-                SubElement(root, "circle", cx=f"{x}", cy=f"{-y}", r=f"{radius:.3f}", fill=fill)
+    for x, y, radius, clear in mask.discs():
+        fill = "white" if clear else "black"
+        SubElement(root, "circle", cx=f"{x}", cy=f"{-y}", r=f"{radius:.3f}", fill=fill)
     ElementTree(root).write(path, "utf-8", xml_declaration=True)

@@ -1,0 +1,99 @@
+"""Designing a mask of zone plates, with a drawing and a report that follow the fields."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QDialog, QHBoxLayout, QVBoxLayout, QWidget
+
+from unlensed.app.common.fields import to_user
+from unlensed.app.modalities.fza.mask import MaskDesign
+from unlensed.app.modalities.fza.mask_files import write_mask
+from unlensed.app.modalities.fza.setup import FzaBench
+from unlensed.app.storage.files import unused
+from unlensed.app.ui.widgets.controls import button, plain_label, row, scrolling, sentence
+from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
+from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.workspace import Workspace
+
+_PUBLISHED = MaskDesign(r1_um=400, aperture_um=5000)
+
+
+class _Drawing(QWidget):
+    """Chrome is black, as in the files."""
+
+    mask_design: MaskDesign | None = None
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), Qt.GlobalColor.black)
+            if not (mask := self.mask_design):
+                return
+            width_um, height_um = mask.size_um
+            scale = min(self.width() / width_um, self.height() / height_um)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            for x, y, radius, clear in mask.discs():
+                painter.setBrush(Qt.GlobalColor.white if clear else Qt.GlobalColor.black)
+                centre = QPointF(self.width() / 2 + scale * x, self.height() / 2 - scale * y)
+                painter.drawEllipse(centre, scale * radius, scale * radius)
+
+
+class MaskDialog(QDialog):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace.window)
+        self.setWindowTitle("Design a mask")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._workspace = workspace
+        self.form = Form(MaskDesign, _first_design(workspace))
+        self.drawing, self.report = _Drawing(), plain_label(wrap=True, selectable=True)
+        self.drawing.setMinimumSize(440, 300)
+        self.save = button(
+            "Save…", "As GDSII and SVG for a mask shop, with the report", self._save, primary=True
+        )
+        layout, right = QHBoxLayout(self), QVBoxLayout()
+        layout.addWidget(scrolling(self.form), 2)
+        layout.addLayout(right, 3)
+        right.addWidget(self.drawing, 1)
+        right.addWidget(self.report)
+        right.addWidget(row(self.save, button("Close", "", self.close)))
+        self.resize(940, 600)
+        self.form.changed.connect(self._redraw)
+        self._redraw()
+
+    def _redraw(self) -> None:
+        try:
+            mask = self.form.value()
+            self.drawing.mask_design, lines = mask, mask.report()
+        except ValueError as error:
+            self.drawing.mask_design, lines = None, [sentence(str(error))]
+        self.report.setText("\n".join(lines))
+        self.save.setEnabled(self.drawing.mask_design is not None)
+        self.drawing.update()
+
+    def _save(self) -> None:
+        def write(paths: list[Path]) -> None:
+            if mask := self.drawing.mask_design:
+                folder = unused(paths[0] / "mask")
+                self._workspace.tasks.run(
+                    lambda: write_mask(mask, folder),
+                    lambda _: self.report.setText(f"{self.report.text()}\nDrawn in {folder}"),
+                    failed=self.report.setText,
+                    owner=self,
+                )
+
+        choose(self, "Where to put the mask", FOLDER, write)
+
+
+def _first_design(workspace: Workspace) -> dict[str, object]:
+    """The bench's own plates, or else the MLDM paper's."""
+    typed, profile = to_user(_PUBLISHED), workspace.session.profile
+    if not (profile and isinstance(fza := profile.setup, FzaBench)):
+        return typed
+    own = {key: value for key, value in to_user(fza).items() if value}
+    keys = "r1", "other_r1", "aperture", "phases", "gap", "distance"
+    sensor = {
+        "pitch": f"{profile.optics.pitch_um * fza.bin:g}um",
+        "region": fza.region_size_px // fza.bin,
+    }
+    return typed | {key: own[key] for key in keys if key in own} | sensor
