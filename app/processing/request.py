@@ -62,12 +62,8 @@ class Work:
     def recipe(self) -> Recipe:
         """The method with its settings parsed. Those of other methods are refused by name."""
         request, method = self.request, self.method
-        keys = {
-            each.name: {field.key for field in user_fields(each.settings)}
-            for each in methods().values()
-        }
-        for key in (key for key in request.settings if key not in keys[method.name]):
-            if owners := [name for name in keys if key in keys[name]]:
+        for key in (key for key in request.settings if not _takes(method, key)):
+            if owners := [each.name for each in methods().values() if _takes(each, key)]:
                 raise ValueError(
                     f"--{key.replace('_', '-')} does not apply to the method {method.name}; "
                     f"it is a setting of {', '.join(owners)}"
@@ -111,3 +107,7 @@ class Work:
         recipe = self.recipe()
         data, origin = self.located(monitor)
         return reconstruct_into(folder, data, recipe, origin, monitor)
+
+
+def _takes(method: Method, key: str) -> bool:
+    return any(field.key == key for field in user_fields(method.settings))

@@ -1,10 +1,10 @@
 """Running a recipe on loaded frames, into a folder with the record of how it was made."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 
 from unlensed.app.modalities.modality import Modality, modality_named
 from unlensed.app.modalities.recipe import Extras, Recipe
@@ -69,7 +69,7 @@ def reconstruct_into(
             record |= provenance.identities(data.frames, modality.records.references(data))
         else:
             record |= _keep_inputs(scratch, modality.records.as_kept(data), modality)
-        (scratch / RECORD).write_text(json.dumps(record, indent=1, ensure_ascii=False), "utf-8")
+        (scratch / RECORD).write_bytes(to_json(record, indent=1))
     return record
 
 

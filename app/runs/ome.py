@@ -1,23 +1,19 @@
 """A run as OME-TIFF. Its XML is built directly, as ome-types takes seconds for a long run."""
 
-import io
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 from uuid import uuid5
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
-import tifffile
 
 from unlensed.app.runs.manifest import COMPANION, FrameRecord, Manifest
+from unlensed.app.storage.tiff import write_described
 from unlensed.app.storage.whole_files import END_MARK
 
 _NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_XML_ROOM = 1024
-_RESERVED_FROM_BYTES = 2**24  # `tofile` then reserves the space first, which is faster
 _TYPES = {"float32": "float", "float64": "double"}
 
 
@@ -28,32 +24,7 @@ def companion_xml(manifest: Manifest) -> str:
 
 def write_frame(path: Path, pixels: np.ndarray, manifest: Manifest, record: FrameRecord) -> None:
     """With metadata of its own, so that the file also opens alone."""
-    xml = _xml(manifest, [[record]], record.file).encode()
-    room = -(-len(xml) // _XML_ROOM) * _XML_ROOM
-    header = _header(pixels.shape, pixels.dtype, room).replace(b"#" * room, xml.ljust(room))
-    with path.open("wb") as file:
-        file.write(header)
-        if pixels.nbytes >= _RESERVED_FROM_BYTES:
-            pixels.tofile(file)
-        else:  # `tofile` holds up other threads while it closes, which waits for a busy disk
-            file.write(np.ascontiguousarray(pixels).data)
-        file.write(END_MARK)
-
-
-@lru_cache(maxsize=4)
-def _header(shape: tuple[int, ...], dtype: np.dtype, room: int) -> bytes:
-    """All that comes before the pixels. Kept, as it takes longer than writing a small frame."""
-    place = tifffile.imwrite(
-        file := io.BytesIO(),
-        shape=shape,
-        dtype=dtype,
-        photometric="rgb" if len(shape) == 3 else "minisblack",
-        description="#" * room,
-        metadata=None,
-        returnoffset=True,
-    )
-    assert place
-    return bytes(file.getbuffer()[: place[0]])
+    write_described(path, pixels, _xml(manifest, [[record]], record.file), END_MARK)
 
 
 def _xml(manifest: Manifest, stacks: Sequence[Sequence[FrameRecord]], file: str) -> str:

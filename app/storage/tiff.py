@@ -3,8 +3,10 @@
 import io
 import json
 import math
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from uuid import UUID, uuid4
 
 import numpy as np
 import tifffile
@@ -14,13 +16,29 @@ from unlensed.drivers.image_files.exports import REFERENCES_TAG
 from unlensed.reconstruction.result import Monitor, unwatched
 
 _MOST_CLASSIC_BYTES = 3_500_000_000
+_XML_ROOM = 1024
+_RESERVED_FROM_BYTES = 2**24  # `tofile` then reserves the space first, which is faster
+_NO_UUID = str(UUID(int=0))
 
 
 def write_image(path: Path, pixels: np.ndarray, pitch_um: float | None) -> None:
     """A standalone OME-TIFF of (y, x) or (y, x, RGB), with its pixel size."""
-    metadata = {"axes": "YXS"[: pixels.ndim], **_pixel_size(pitch_um)}
-    photometric = "rgb" if pixels.ndim == 3 else "minisblack"
-    tifffile.imwrite(path, pixels, photometric=photometric, metadata=metadata, ome=True)
+    xml = _image_xml(pixels.shape, pixels.dtype, pitch_um).replace(_NO_UUID, str(uuid4()))
+    write_described(path, pixels, xml)
+
+
+def write_described(path: Path, pixels: np.ndarray, xml: str, ending: bytes = b"") -> None:
+    """One page with this description, several times faster than tifffile writes a small one."""
+    room = -(-len(text := xml.encode()) // _XML_ROOM) * _XML_ROOM
+    header = _header(pixels.shape, pixels.dtype, room).replace(b"#" * room, text.ljust(room))
+    pixels = np.ascontiguousarray(pixels)
+    with path.open("wb") as file:
+        file.write(header)
+        if pixels.nbytes >= _RESERVED_FROM_BYTES:
+            pixels.tofile(file)
+        else:  # `tofile` holds up other threads while it closes, which waits for a busy disk
+            file.write(pixels.data)
+        file.write(ending)
 
 
 def write_series(path: Path, series: Series, monitor: Monitor = unwatched) -> None:
@@ -51,6 +69,29 @@ def write_series(path: Path, series: Series, monitor: Monitor = unwatched) -> No
             metadata=metadata,
             extratags=_reference_tags(series),
         )
+
+
+@lru_cache(maxsize=4)
+def _header(shape: tuple[int, ...], dtype: np.dtype, room: int) -> bytes:
+    """All that comes before the pixels. Kept, as it takes longer than writing a small frame."""
+    place = tifffile.imwrite(
+        file := io.BytesIO(),
+        shape=shape,
+        dtype=dtype,
+        photometric="rgb" if len(shape) == 3 else "minisblack",
+        description="#" * room,
+        metadata=None,
+        returnoffset=True,
+    )
+    assert place
+    return bytes(file.getbuffer()[: place[0]])
+
+
+@lru_cache(maxsize=4)
+def _image_xml(shape: tuple[int, ...], dtype: np.dtype, pitch_um: float | None) -> str:
+    xml, stored = tifffile.OmeXml(UUID=_NO_UUID), (1, 1, 1, *shape, 1)[:6]
+    xml.addimage(dtype, shape, stored, axes="YXS"[: len(shape)], **_pixel_size(pitch_um))  # type: ignore[arg-type]
+    return xml.tostring(declaration=True)
 
 
 def _reference_tags(series: Series) -> list[tuple[int, int, int, bytes, bool]]:

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import tifffile
 
 END_MARK = b"UNLENSED"
@@ -31,3 +32,12 @@ def is_whole_tiff(path: Path) -> bool:
         return True
     except Exception:  # a damaged file can raise nearly anything
         return False
+
+
+def marked_pixels(path: Path, shape: tuple[int, ...], dtype: str) -> np.ndarray:
+    """Read the pixels that come just before the end mark, without parsing the file."""
+    pixels = np.empty(shape, dtype)
+    with path.open("rb") as file:
+        file.seek(-len(END_MARK) - pixels.nbytes, os.SEEK_END)
+        file.readinto(pixels.data)
+    return pixels

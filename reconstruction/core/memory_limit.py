@@ -1,8 +1,10 @@
 """How much memory this process may take before something kills it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import psutil
@@ -31,12 +33,19 @@ def limited_to(limit_bytes: int | None) -> Iterator[None]:
 
 
 def _group_limits() -> Iterator[int]:
+    for file in _limit_files(_MEMBERSHIP, _GROUPS):
+        with suppress(OSError, ValueError):  # gone, or "max"
+            yield int(file.read_bytes())
+
+
+@cache
+def _limit_files(membership: Path, groups: Path) -> list[Path]:
     """Of this process's Linux control group and each above it. A container's is often the root."""
+    files: list[Path] = []
     with suppress(OSError):  # other systems
-        for line in _MEMBERSHIP.read_text("utf-8", "surrogateescape").splitlines():
+        for line in membership.read_text("utf-8", "surrogateescape").splitlines():
             _, controllers, path = line.split(":", 2)
             group = PurePosixPath(path.lstrip("/"))
             for name in _LIMIT_FILES.get(controllers, ()):
-                for each in (group, *group.parents):
-                    with suppress(OSError, ValueError):  # not visible from here, or "max"
-                        yield int((_GROUPS / controllers / each / name).read_bytes())
+                files += (groups / controllers / each / name for each in (group, *group.parents))
+    return [file for file in files if os.access(file, os.R_OK)]
