@@ -76,8 +76,9 @@ def survey(
             pose[:4].tolist(),
             pose[4:].reshape(3, -1),
         )
+        # Tilt stretches a shadow, but leaves its centre where it was.
         bends = Corrections.model_construct(
-            tilt_deg=tilt_deg, distortion=distortion, rotation_deg=rotation_deg, keystone=keystone
+            distortion=distortion, rotation_deg=rotation_deg, keystone=keystone
         )
         return bends, scales, x + 1j * y
 

@@ -40,18 +40,19 @@ class StrayLight:
         return whole[..., : misfit.shape[2], : misfit.shape[3]].contiguous()
 
     def _in_stripes(self, misfit: Tensor, light: Tensor, axis: int) -> Tensor:
-        """Gains that hold along this axis. They are white, which a model's errors are not."""
-        energy = light.square().sum((1, axis)) + 1e-30
-        products = misfit * light
-        gains = products.sum((1, axis)) / energy + self._stripes[axis]
-        # Every other line gives two estimates, whose difference is noise alone.
-        lines = products.sum(1).movedim(axis - 1, 0)
-        noise = (lines[::2].sum(0) - lines[1::2].sum(0)) / energy
-        power, noise_power = (x.diff(2).square().mean() / 6 + 1e-30 for x in (gains, noise))
-        kept = (1 - noise_power / power) * (power > _LEAST_STRIPES * noise_power)
-        smooth = functional.avg_pool1d(
-            gains, _STRIPE_SMOOTHING_PX, 1, _STRIPE_SMOOTHING_PX // 2, count_include_pad=False
+        """Gains that hold along the whole of this axis, which a model's errors do not."""
+        pairs = zip(misfit.chunk(2, axis), light.chunk(2, axis), strict=True)
+        first, second = (
+            _fine((left * lit).sum((1, axis)) / (lit.square().sum((1, axis)) + 1e-30))
+            for left, lit in pairs
         )
-        stripes = (gains - smooth) * kept
+        gains, noise = (first + second) / 2 + self._stripes[axis], (first - second) / 2
+        power, noise_power = (each.square().mean() + 1e-30 for each in (gains, noise))
+        stripes = gains * ((1 - noise_power / power) * (power > _LEAST_STRIPES * noise_power))
         change, self._stripes[axis] = stripes - self._stripes[axis], stripes
         return light * change[:, None].unsqueeze(axis)
+
+
+def _fine(gains: Tensor) -> Tensor:
+    width = _STRIPE_SMOOTHING_PX
+    return gains - functional.avg_pool1d(gains, width, 1, width // 2, count_include_pad=False)

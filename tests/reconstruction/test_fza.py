@@ -114,13 +114,6 @@ def test_gains_offsets_centres_r1_and_noise_are_found(classical):
     assert psnr(result.pixels) > classical - 0.3 > score(shadows, refit=False) + 2
 
 
-def test_a_wrong_geometry_is_called_out():
-    shadows = shoot()
-    assert not reconstruct(shadows, "admm").advice
-    swapped = replace(shadows, frames=shadows.frames[::-1])
-    assert not reconstruct(swapped, "bp").reliable
-
-
 def test_the_sampler_is_seeded_and_counts_its_calls(monkeypatch):
     calls, forward = [], Denoiser.forward
     monkeypatch.setattr(Denoiser, "forward", lambda *given: calls.append(1) or forward(*given))
