@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
+import cv2
 import numpy as np
 
 from unlensed.reconstruction.core.binning import binned
@@ -22,7 +23,7 @@ DOTS = np.array(
     [_SPACING * complex(x, y) for x, y in product(range(-2, 3), repeat=2) if (x, y) != (-1, -2)]
 )
 """x + i y from the square's middle, in its sides. The gap in the top row shows which way is up."""
-_R1_PX, _WINDOW_RADII = 20, 5.0
+_R1_PX, _WINDOW_RADII, _DRAWINGS = 20, 5.0, 3
 _REACH = 0.9  # how far from a plate's centre dots are looked for, in the square's sides
 _MOST_MISS, _MOST_RESIDUAL = 0.3, 0.03  # of the dots' spacing
 _NOT_FOUND = (
@@ -59,8 +60,12 @@ def survey(
     side = plate.object_size_um / plate.distance_um
     rim_px = (plate.aperture_um or math.inf) * plate.magnification / 2 / pitch_um
     peaks = [
-        _peaks(image, centre, r1_um * plate.magnification / pitch_um, rim_px, side * gap_px)
-        for centre, r1_um in zip(centres, plate.each_r1_um, strict=True)
+        _peaks(
+            image, centre, phase_deg, r1_um * plate.magnification / pitch_um, rim_px, side * gap_px
+        )
+        for centre, phase_deg, r1_um in zip(
+            centres, plate.phases_deg, plate.each_r1_um, strict=True
+        )
     ]
     mirrored, turn, orders = _matched(
         [x.places_px - c for x, c in zip(peaks, centres, strict=True)]
@@ -117,9 +122,11 @@ def _on_sensor(mirrored: bool) -> np.ndarray:
     return np.asarray(DOTS.conj() if mirrored else -DOTS)
 
 
-def _peaks(image: np.ndarray, centre: complex, rho: float, rim: float, side: float) -> _Peaks:
+def _peaks(
+    image: np.ndarray, centre: complex, phase_deg: float, rho: float, rim: float, side: float
+) -> _Peaks:
     """The highest of one plate's correlation. Lengths are in the image's pixels."""
-    from scipy import ndimage, signal
+    from scipy import ndimage
 
     factor = max(int(rho / _R1_PX), 1)
     radius = min(_WINDOW_RADII * rho, 0.4 * rho**2 / factor, 0.9 * rim)
@@ -127,32 +134,70 @@ def _peaks(image: np.ndarray, centre: complex, rho: float, rim: float, side: flo
     top, left = (max(int(at) - reach, 0) for at in (centre.imag, centre.real))
     part = image[top : int(centre.imag) + reach, left : int(centre.real) + reach]
     part = binned(part.astype(np.float32), factor)
-    steps = np.arange(-int(radius / factor), int(radius / factor) + 1) * factor
-    squared = steps[:, None] ** 2 + steps**2
-    window = (1 - (squared / radius**2) ** 2).clip(0) ** 2
-    chirp = np.exp(-1j * np.pi * squared / rho**2) * window
-    chirp -= window * (chirp.sum() / window.sum())
-    # Without the pedestal, the sensor's edge leaves no ripple.
-    fine = part - ndimage.gaussian_filter(part, 2 * rho / factor)
-    covered = signal.fftconvolve(np.ones_like(fine), window / window.sum(), "same")
-    match = signal.fftconvolve(fine, chirp, "same") / covered.clip(0.5)
-    sizes = np.log(np.abs(match) + 1e-30)
-    y, x = (np.indices(part.shape) + 0.5) * factor - 0.5
-    places = x + left + 1j * (y + top)
+    corner = complex(left, top) + (factor - 1) * (0.5 + 0.5j)
+    chirp = _Chirp(part.shape, rho / factor, radius / factor)
+    match, (y, x) = chirp.match(part), np.indices(part.shape)
+    sizes = np.abs(match)
     is_peak = sizes == ndimage.maximum_filter(sizes, max(round(_SPACING * side / factor), 3))
-    is_peak &= np.abs(places - centre) < _REACH * side
+    is_peak &= np.abs(corner + factor * (x + 1j * y) - centre) < _REACH * side
     rows, columns = (each + 1 for each in np.nonzero(is_peak[1:-1, 1:-1]))
     if len(rows) < len(DOTS):
         raise ValueError(_NOT_FOUND)
     highest = np.argsort(-sizes[rows, columns])[: len(DOTS)]
-    rows, columns = rows[highest], columns[highest]
-    found, values = places[rows, columns], match[rows, columns]
-    for down, right in ((0, 1), (1, 0)):  # the top of a parabola along each axis
-        before, at, after = (sizes[rows + k * down, columns + k * right] for k in (-1, 0, 1))
-        offset = (before - after) / (2 * np.minimum(before - 2 * at + after, -1e-9))
-        found = found + offset * factor * complex(right, down)
+    at = rows[highest], columns[highest]
+    places, values = seen_places, seen_values = _tops(match, at)
+    # Each dot's twin image and the sensor's edge bias the others, as they do in a drawing of them.
+    for _ in range(_DRAWINGS):
+        sizes = np.abs(values) / np.abs(values).mean()
+        drawing = chirp.drawn(places, sizes, phase_deg, rim / factor)
+        drawn_places, drawn_values = _tops(chirp.match(drawing), at)
+        places, values = places + seen_places - drawn_places, sizes * seen_values / drawn_values
+    return _Peaks(corner + factor * places, values, chirp.mean_square)
+
+
+class _Chirp:
+    def __init__(self, shape: tuple[int, ...], rho: float, radius: float) -> None:
+        self._shape, self._rho = shape, rho
+        steps = np.arange(-int(radius), int(radius) + 1, dtype=np.float32)
+        squared = steps[:, None] ** 2 + steps**2
+        window = (1 - (squared / radius**2) ** 2).clip(0) ** 2
+        chirp = np.exp(-1j * np.pi * squared / rho**2) * window
+        self._kernel = chirp - window * (chirp.sum() / window.sum())
+        self.mean_square = float((window * squared).sum() / window.sum() / rho**2)
+
+    def match(self, image: np.ndarray) -> np.ndarray:
+        from scipy import signal
+
+        # Without the pedestal, the sensor's edge leaves less ripple.
+        fine = image - cv2.GaussianBlur(image, (0, 0), 2 * self._rho)
+        return np.asarray(signal.fftconvolve(fine, self._kernel, "same"))
+
+    def drawn(
+        self, places: np.ndarray, weights: np.ndarray, phase_deg: float, rim: float
+    ) -> np.ndarray:
+        """The shadows of a binary plate's first harmonic, as far out as the pixels resolve it."""
+        image, (y, x) = np.zeros(self._shape, np.float32), np.indices(self._shape, np.float32, True)
+        for place, weight in zip(places.tolist(), weights.tolist(), strict=True):
+            squared = (y - place.imag) ** 2 + (x - place.real) ** 2
+            zones = np.cos(squared * (math.pi / self._rho**2) + math.radians(phase_deg))
+            zones *= squared < (self._rho**2 / 2) ** 2
+            image += weight * (0.5 + 2 / math.pi * zones) * (squared < rim**2)
+        return image
+
+
+def _tops(match: np.ndarray, at: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """x + i y of peaks near these pixels, by a parabola along each axis, and their values."""
+    (rows, columns), values = at, match[at]
+    places = columns + 1j * rows
+    for down, right in ((0, 1), (1, 0)):
+        near = (match[rows + k * down, columns + k * right] for k in (-1, 0, 1))
+        before, middle, after = (np.log(np.abs(each) + 1e-30) for each in near)
+        offset = ((before - after) / (2 * np.minimum(before - 2 * middle + after, -1e-9))).clip(
+            -1, 1
+        )
+        places = places + offset * complex(right, down)
         values = values * np.exp(offset * (after - before) / 4)
-    return _Peaks(found, values, float((window * squared).sum() / window.sum() / rho**2))
+    return places, values
 
 
 def _matched(found: list[np.ndarray]) -> tuple[bool, complex, list[np.ndarray]]:

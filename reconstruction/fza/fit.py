@@ -43,10 +43,14 @@ class Fit:
         outside: Tensor | None = None,
         *,
         fixed: bool = False,
+        patience: int = 0,
     ) -> None:
-        """`outside` is the counts of light from beyond the support. A `fixed` operator is kept."""
+        """`outside` is the counts of light from beyond the support. A `fixed` operator is kept.
+
+        For `patience` rounds only the noise is refined, as an unripe picture would mislead.
+        """
         self.given, self.operator = shadows, operator or Operator(shadows, device)
-        self._fixed, self._rounds, self._looked_at = fixed, 0, math.inf
+        self._fixed, self._rounds, self._looked_at = fixed, -patience, math.inf
         self._mask = MaskFit(shadows, self.operator) if shadows.psfs is None and not fixed else None
         self._gains, self._stray = np.ones(len(shadows.frames)), StrayLight()
         self._unwanted: Tensor | float = 0.0 if outside is None else outside
@@ -104,6 +108,9 @@ class Fit:
     def refine(self, x: Tensor) -> tuple[np.ndarray, bool]:
         """How far (down, right) the picture must now move, and whether all has settled."""
         operator, self._rounds = self.operator, self._rounds + 1
+        if self._rounds <= 0:
+            self._measure_noise(self.misfit(x), x)
+            return np.zeros(2), False
         spectrum = None if self._fixed else operator.spectrum(x)
         model = operator.forward(x) if spectrum is None else operator.cast(spectrum)
         misfit = self.frames - model

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from unlensed.reconstruction.core.binning import binned
 from unlensed.reconstruction.fza import psf
+from unlensed.reconstruction.fza.frames import white_noise
 from unlensed.reconstruction.fza.rings import LEAST_DETAIL, ZoneRings
 from unlensed.reconstruction.fza.shadows import MIN_SIDE_PX, Shadows
 
@@ -19,7 +20,8 @@ _R1_GROWTHS, _R1_NEAR = (-0.5, 1.0), 0.015
 _CLEARLY = 1.5  # times the score of what was said
 _PSF_ZOOMS = 2, 1 / 2, 3, 1 / 3, 4, 1 / 4, 8, 1 / 8
 _MOST_PSF_PIXELS = 70e6
-_FINE_CELLS, _BAND, _LEAST_LIKENESS = 9, (0.01, 0.3), 5.0  # the last in standard deviations
+_FINE_CELLS, _LOWEST, _BAND_TOPS = 9, 0.01, (0.08, 0.15, 0.3)  # the last two in cycles a pixel
+_WINDOW_SPREAD, _LEAST_LIKENESS, _SURE_LIKENESS = 2.0, 4.0, 10.0
 _CUT_SHARE, _REACH_SHARE = 0.3, 0.9
 CUT_PSF = (
     "The PSF is cut off: its pattern is still bright at its edge, and the object's shadows reach "
@@ -65,8 +67,10 @@ def at_best_depth(shadows: Shadows, frames: Tensor) -> Remedy:
 
 def psf_doubts(shadows: Shadows, frames: Tensor) -> list[str]:
     """For frames so few that any PSF would fit them."""
-    alien = _likeness(_patterns(frames.mean(1)), shadows) < _LEAST_LIKENESS
-    return [OTHER_PSF] * alien
+    if _likeness(_patterns(grey := frames.mean(1)), shadows) > _LEAST_LIKENESS:
+        return []
+    # Small or dim frames may show too little even of the right one.
+    return [OTHER_PSF] * (_likeness(_patterns(_made_up(shadows, grey)), shadows) > _SURE_LIKENESS)
 
 
 def is_cut_off(shadows: Shadows) -> bool:
@@ -151,24 +155,44 @@ def _zoomed(image: np.ndarray, zoom: float) -> np.ndarray:
 
 
 def _likeness(patterns: Tensor, shadows: Shadows) -> float:
-    """How far the PSFs' spectra agree with these, in standard deviations of chance."""
+    """How far the PSFs' spectra agree with these, in standard deviations of chance.
+
+    Noise hides the finer frequencies of some masks, so the best of a few bands counts.
+    """
+    products = patterns * _patterns(_framed_psfs(shadows, shadows.shape, patterns.device))
+    radii = torch.fft.fftshift(torch.hypot(*psf.frequencies(shadows.shape, patterns.device)), 0)
+    products /= radii.clamp(min=_LOWEST)
+    bands = torch.stack([products * ((radii > _LOWEST) & (radii < top)) for top in _BAND_TOPS])
+    spreads = _WINDOW_SPREAD * bands.square().sum((1, 2, 3)).sqrt() + 1e-30
+    return float((bands.sum((1, 2, 3)) / spreads).max())
+
+
+def _framed_psfs(shadows: Shadows, shape: tuple[int, int], device: torch.device) -> Tensor:
+    """Grey, and cut or padded to this shape."""
     images = []
     for image in psf.measured_images(shadows):
-        (down, across), grey = np.subtract(shadows.shape, image.shape[1:]).tolist(), image.mean(0)
+        down, across = np.subtract(shape, image.shape[1:]).tolist()
         margins = across // 2, across - across // 2, down // 2, down - down // 2
-        images.append(functional.pad(torch.from_numpy(grey), margins))
-    products = patterns * _patterns(torch.stack(images).to(patterns.device))
-    return float(products.sum() / (2 * products.norm() + 1e-30))  # the window doubles the spread
+        images.append(functional.pad(torch.from_numpy(image.mean(0)), margins))
+    return torch.stack(images).to(device)
+
+
+def _made_up(shadows: Shadows, grey: Tensor) -> Tensor:
+    """Frames of a random scene through the PSFs, with the contrast and the noise of these."""
+    (height, width), device = shadows.shape, grey.device
+    grid, generator = (2 * height, 2 * width), torch.Generator().manual_seed(0)
+    scene, noise = torch.randn((2, *grey.shape), generator=generator).to(device)
+    radii = torch.hypot(*psf.frequencies(grid, device)).clamp(min=_LOWEST)
+    spectra = torch.fft.rfft2(scene[:, : height // 2, : width // 2], grid) / radii
+    whole = torch.fft.irfft2(spectra * torch.fft.rfft2(_framed_psfs(shadows, grid, device)), grid)
+    frames: Tensor = whole[:, 3 * height // 4 :, 3 * width // 4 :][:, :height, :width]
+    return frames * (grey.std() / frames.std()) + white_noise(grey) * noise
 
 
 def _patterns(images: Tensor) -> Tensor:
     """The fine structure of each image's spectrum, which a picture passes on from its PSF."""
-    height, width = images.shape[1:]
-    down, across = (torch.hann_window(n, device=images.device).sqrt() for n in (height, width))
+    down, across = (torch.hann_window(n, device=images.device).sqrt() for n in images.shape[1:])
     tapered = (images - images.mean((1, 2), keepdim=True)) * down[:, None] * across
-    sizes = torch.fft.fftshift(torch.fft.rfft2(tapered).abs(), 1)
+    sizes: Tensor = torch.fft.fftshift(torch.fft.rfft2(tapered).abs(), 1)
     smooth = functional.avg_pool2d(sizes, _FINE_CELLS, 1, _FINE_CELLS // 2, count_include_pad=False)
-    fy, fx = psf.frequencies((height, width), images.device)
-    radii = torch.fft.fftshift(torch.hypot(fy, fx), 0)
-    weights = ((radii > _BAND[0]) & (radii < _BAND[1])) / radii.clamp(min=_BAND[0]).sqrt()
-    return (sizes / (smooth + 1e-30) - 1) * weights
+    return sizes / (smooth + 1e-30) - 1

@@ -1,7 +1,5 @@
 """Light from outside the object's square, such as a lamp or a wall."""
 
-import math
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -12,8 +10,8 @@ from unlensed.reconstruction.fza.operator import Operator
 from unlensed.reconstruction.fza.shadows import MAX_BINNED_PIXELS, Shadows
 
 _MARGIN = 0.35  # of the frame, on each side
-_ITERATIONS = 48
-_SPARSITY, _FAINT, _CELL_PX = 0.3, 0.5, 4  # the first two are times the noise
+_ITERATIONS, _PATIENCE = 52, 6
+_SPARSITY, _FAINT, _CELL_PX = 0.6, 3.0, 4  # the first two are times the noise
 
 
 def without_outside_light(shadows: Shadows, device: torch.device, watch: admm.Watch) -> Fit | None:
@@ -25,10 +23,12 @@ def without_outside_light(shadows: Shadows, device: torch.device, watch: admm.Wa
     height, width = (n + 2 * round(_MARGIN * n) for n in shadows.shape)
     if height * width > MAX_BINNED_PIXELS:
         return None
-    wide = Fit(shadows, device, Operator(shadows, device, (height, width)))
+    wide = Fit(shadows, device, Operator(shadows, device, (height, width)), patience=_PATIENCE)
     top, left = (height - shadows.support[0]) // 2, (width - shadows.support[1]) // 2
     outside = torch.ones(height, width, device=device)
     outside[top:-top, left:-left] = 0
+
+    wide.first_picture = wide.first_picture * (1 - outside)
 
     def sparsity(x: Tensor) -> Tensor:
         cells = functional.avg_pool2d(x.mean(0)[None, None], _CELL_PX, ceil_mode=True)
@@ -39,6 +39,5 @@ def without_outside_light(shadows: Shadows, device: torch.device, watch: admm.Wa
 
     x, _ = admm.solve(wide, 1, _ITERATIONS, watch, sparsity=sparsity)
     fit = Fit(shadows, device, outside=wide.counts_of(x * outside))
-    share = float((x * outside).sum() / (x.sum() + 1e-30))
-    fit.findings["outside_light_share"] = round(share, 3) if math.isfinite(share) else 0
+    fit.findings["outside_light_share"] = round(float((x * outside).sum() / (x.sum() + 1e-30)), 3)
     return fit

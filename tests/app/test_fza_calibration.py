@@ -168,7 +168,8 @@ def test_files_take_a_black_screen_a_flat_field_and_a_flip(capsys):
             line += [f"{kind}{k}.tif"] if kind == "f" else [f"--{kind}", f"{kind}{k}.tif"]
     line += ["--black-level", 64, "--method", "bp"]
     assert run_command("reconstruct", *line, "--flip", "vertical", "-o", "out") == 0
-    assert psnr((image := tifffile.imread("out/image.ome.tif"))[:, ::-1]) > 21
+    image = tifffile.imread("out/image.ome.tif")
+    assert psnr(image[:, ::-1]) > 21
     assert json.loads(Path("out/result.json").read_bytes())["grid"]["object_px"] == [72, 72]
     assert run_command("reconstruct", "out", "-o", "again") == 0
     assert np.array_equal(tifffile.imread("again/image.ome.tif"), image)

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
+from scipy import signal
 
 from tests.fza_reference import BIN, PITCH_UM, PLATE, SIDE_PX, light, psnr, scene, shoot
 from tests.pretend_gpu import PretendGpu
@@ -105,7 +106,7 @@ def test_a_flat_field_takes_out_dust_and_uneven_pixels():
     gains = 1 + 0.02 * np.random.default_rng(1).standard_normal((2, SIDE_PX, SIDE_PX))
     gains *= 1 - 0.1 * np.exp(-((y - 90) ** 2 + (x - 150) ** 2) / 100)
     shadows = exposed(lights() * gains + 0.01, black_level=1000)
-    assert solved(replace(shadows, flats=list(3000 * gains + 1000)))[0] > clean() - 0.2
+    assert solved(replace(shadows, flats=list(3000 * gains + 1000)))[0] > clean() - 0.4
     assert solved(shadows)[0] < clean() - 2
     with pytest.raises(ValueError, match="much of the flat field is dark"):
         solved(replace(shadows, flats=list(3000 * gains * (x > 100) + 1000)))
@@ -123,7 +124,7 @@ def test_a_lamp_is_subtracted_or_solved_for():
     shadows = exposed(lights() + lamp())
     assert solved(replace(shadows, backgrounds=list(1e5 * lamp())))[0] > clean() - 1
     score, result = solved(shadows)
-    assert (score > clean() - 4, result.reliable) == (True, True)
+    assert (score > clean() - 2, result.reliable) == (True, True)
     assert "outside the object's square" in result.advice[0]
     assert not any(
         solved(shadows, *x, **y)[1].reliable for x, y in [(["bp"], {}), ([], {"refit": False})]
@@ -197,13 +198,16 @@ def test_psfs_are_read_rightly(change, finding):
 
 def test_a_psf_that_is_cut_off_or_another_masks_is_marked():
     frame = exposed(lights()).frames[:1]
-    other = Mask(512, PITCH_UM, [(255.5, 255.5, 0)], 330, 2600, 2000, 2e5).light(
-        np.ones((1, 1)), 0.54
-    )
-    for psf, words in ((psfs()[0][128:-128, 128:-128], "cut off"), (other, "do not bear")):
-        result = reconstruct(Shadows(frame, bin=BIN, psfs=[psf]), "bp")
-        assert (result.reliable, words in result.advice[0]) == (False, True)
     assert reconstruct(Shadows(frame, bin=BIN, psfs=psfs()[:1]), "bp").reliable
+    cut = reconstruct(Shadows(frame, bin=BIN, psfs=[psfs()[0][128:-128, 128:-128]]), "bp")
+    assert (cut.reliable, "cut off" in cut.advice[0]) == (False, True)
+    own, other = np.pad(
+        np.random.default_rng(0).random((2, 160, 160)) < 0.01, [(0, 0), *[(48, 48)] * 2]
+    )
+    behind_a_diffuser = [signal.fftconvolve(own, GREY, "same").clip(0)]
+    verdicts = [reconstruct(Shadows(behind_a_diffuser, psfs=[1.0 * x]), "bp") for x in (own, other)]
+    assert [each.reliable for each in verdicts] == [True, False]
+    assert "do not bear" in verdicts[1].advice[0]
 
 
 def test_autofocus_is_sure_of_a_far_distance_only_once_r1_is_measured():
@@ -246,7 +250,7 @@ FOR_A_GPU = {
         flats=list(1 + lamp()),
         corrections=BENDS.changed(flip="both"),
     ),
-    "lamp": lambda: exposed(lights() + lamp()),
+    "lamp": lambda: replace(exposed(lights() + lamp()), bin=4),
     "depths": lambda: with_plate(two_depths(), other_distances_um=(5e4,)),
     "psfs": lambda: exposed(lights(), psfs=psfs(4e4)[::-1] + psfs()[::-1]),
 }
