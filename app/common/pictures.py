@@ -96,6 +96,13 @@ def plain_number(value: float, digits: int = 4) -> str:
     return np.format_float_positional(round(value, 9) + 0.0, digits, fractional=False, trim="-")
 
 
+def plain_levels(levels: tuple[float, float]) -> tuple[str, str]:
+    """Both to a thousandth of their span, or better."""
+    decimals = 3 - math.floor(math.log10(levels[1] - levels[0]))
+    low, high = (plain_number(round(level, max(decimals, 0)), 7) for level in levels)
+    return low, high
+
+
 def round_length_um(most_um: float) -> float:
     """For a scale bar: 1, 2 or 5 times a power of ten."""
     decade = 10.0 ** math.floor(math.log10(most_um))

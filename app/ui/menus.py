@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QPoint, QSize, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QApplication, QMenu, QSizePolicy, QToolBar, QWidget
+from PySide6.QtWidgets import QApplication, QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
 
 from unlensed.app.ui.model.levels import RAW
 from unlensed.app.ui.model.recent import entry_name
@@ -106,6 +106,8 @@ class Menus(QObject):
             action.setIconText(text)
         items: _Items = [do.open_images, do.open_run, None, do.live, do.record, None, do.fit]
         _fill(bar, [*items, do.copy, None, do.save, do.figure, do.export])
+        if overflow := bar.findChild(QToolButton, "qt_toolbar_ext_button"):
+            overflow.setIcon(icon("chevron-double-right"))  # its own is black
         spacer = QWidget()
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         tip = "These frames are made up. Set up the bench to use your own devices."

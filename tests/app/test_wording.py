@@ -8,7 +8,7 @@ import pytest
 from unlensed.app.bench.profile_tables import TABLES
 from unlensed.app.bench.setup import setup_models
 from unlensed.app.common.fields import user_fields
-from unlensed.app.common.pictures import plain_number
+from unlensed.app.common.pictures import plain_levels, plain_number
 from unlensed.app.export.settings import ExportSettings
 from unlensed.app.modalities.modality import modalities
 from unlensed.app.runs.plan import Plan
@@ -47,3 +47,9 @@ def test_no_label_is_a_bare_key_or_stands_twice_and_every_unit_can_be_read():
 )
 def test_numbers_have_no_exponent(value, text):
     assert plain_number(value) == text
+
+
+def test_levels_are_as_precise_as_their_span_needs():
+    assert plain_levels((-0.006672, 1.2573)) == ("-0.007", "1.257")
+    assert plain_levels((39570.4, 65535)) == ("39570", "65535")
+    assert plain_levels((0.99981, 1.00042)) == ("0.99981", "1.00042")

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from unlensed.app.common.pictures import ColourMap, plain_number
+from unlensed.app.common.pictures import ColourMap, plain_levels
 from unlensed.app.common.quantities import NUMBER
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.widgets.controls import Choice, Entry, plain_label, toggle
@@ -25,10 +25,11 @@ class DisplayBar(QWidget):
         self.lock = toggle("Lock", "lock-outline", "Keep these levels as the picture changes")
         self.share = toggle("Share", "link-variant", "Give both compared pictures these levels")
         self.share.setChecked(True)
+        self._title = plain_label("Show")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
-        for widget in (plain_label("Show"), self.shown, self.colours):
+        for widget in (self._title, self.shown, self.colours):
             layout.addWidget(widget)
         layout.addStretch()
         layout.addWidget(plain_label("Levels"))
@@ -64,6 +65,7 @@ class DisplayBar(QWidget):
         self._name_buttons(named=self.width() >= self._full_width)
 
     def _name_buttons(self, *, named: bool) -> None:
+        self._title.setVisible(named)
         styles = Qt.ToolButtonStyle
         style = styles.ToolButtonTextBesideIcon if named else styles.ToolButtonIconOnly
         for button in (self.lock, self.share):
@@ -102,9 +104,10 @@ class DisplayBar(QWidget):
             if self._viewer.model.shown not in picture.views:
                 with QSignalBlocker(self.shown):
                     self.shown.setCurrentText(picture.shown)
-        for entry, end in ((self.black, 0), (self.white, 1)):
+        texts = plain_levels(layer.levels) if layer else ("", "")
+        for entry, text in zip((self.black, self.white), texts, strict=True):
             # A level that the user has selected, to type over it, must hold still.
             if not entry.hasSelectedText():
-                entry.show_text(plain_number(layer.levels[end]) if layer else "")
+                entry.show_text(text)
         self.lock.setChecked(bool(picture and picture.shown in self._levels.locked))
         self.share.setEnabled(self._viewer.model.beside is not None)

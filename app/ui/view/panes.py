@@ -17,6 +17,7 @@ from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 from unlensed.app.common.pictures import (
     ColourMap,
     colour_table,
+    plain_levels,
     plain_number,
     round_length_um,
     to_shades,
@@ -122,7 +123,7 @@ class Pane(QWidget):
         self.overlay.show()
         left, top, right, bottom = layer.box_um
         colours: ColourMap = "grey" if values.ndim == 3 else layer.colours
-        low, high = map(plain_number, levels)
+        low, high = plain_levels(levels)
         self.canvas.colour_bar = colours, low, f"{high} {unit}".strip()
         table = None if colours == "grey" else colour_table(colours)
         shades = to_shades(values, levels, linear_light=layer.linear_light)

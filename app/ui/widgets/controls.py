@@ -58,6 +58,8 @@ class Entry(QLineEdit):
         """Unless the user is in the middle of typing."""
         if not self.isModified() and text != self.text():
             self.setText(text)
+            if not self.hasFocus():
+                self.setCursorPosition(0)  # so that a long number loses its end, not its sign
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
