@@ -98,7 +98,8 @@ def plain_number(value: float, digits: int = 4) -> str:
 
 def plain_levels(levels: tuple[float, float]) -> tuple[str, str]:
     """Both to a thousandth of their span, or better."""
-    decimals = 3 - math.floor(math.log10(levels[1] - levels[0]))
+    span = levels[1] - levels[0]
+    decimals = 3 - math.floor(math.log10(span)) if 0 < span < math.inf else 3
     low, high = (plain_number(round(level, max(decimals, 0)), 7) for level in levels)
     return low, high
 

@@ -184,7 +184,7 @@ class Photographer:
         self.connect(fza_profile())
         self.window.source.freeze()
         self.settle()
-        self.pages("fza", [Step.SET_UP, Step.LOOK, Step.RECORD, Step.RECONSTRUCT, Step.MEASURE])
+        self.pages("fza", list(Step)[:-1])
         for number, action in enumerate(self.window.menus.added_tools, 1):
             self.take_unfolded(f"tool-{number}", dialog := self.dialog(action))
             dialog.close()

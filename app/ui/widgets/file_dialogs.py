@@ -6,6 +6,8 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+from unlensed.app.storage.files import nearest_existing
+
 FOLDER = QFileDialog.FileMode.Directory
 FILE = QFileDialog.FileMode.ExistingFile
 FILES = QFileDialog.FileMode.ExistingFiles
@@ -26,6 +28,10 @@ def choose(
     start: str = "",
     kinds: str = "",
 ) -> None:
+    if start and mode == NEW_FILE:  # the folder of runs is not there until the first run
+        start = str(nearest_existing(Path(start).parent) / Path(start).name)
+    elif start:
+        start = str(nearest_existing(Path(start)))
     dialog = QFileDialog(parent.window(), title, start, kinds)
     dialog.setFileMode(mode)
     dialog.setOption(QFileDialog.Option.ShowDirsOnly, mode == FOLDER)
