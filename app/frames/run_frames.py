@@ -16,7 +16,7 @@ from unlensed.app.frames.frames import Frames
 from unlensed.app.frames.stack import Exposure, Stack
 from unlensed.app.runs.manifest import MISSING, FrameRecord, read_manifest
 from unlensed.app.runs.shots import CHANNEL, HEIGHT, TIME, Index
-from unlensed.app.storage.whole_files import ends_with_mark
+from unlensed.app.storage.whole_files import ends_with_mark, marked_pixels
 from unlensed.drivers.image_files import list_images
 from unlensed.drivers.image_files.reading import AS_STATED, Reading
 from unlensed.drivers.image_files.series import Intent
@@ -168,9 +168,12 @@ class RunFrames(Frames):
             )
 
     def _read(self, record: FrameRecord) -> np.ndarray:
-        file = self.folder / record.file
-        if file.stat().st_size == record.file_bytes and not ends_with_mark(file):
-            raise ValueError(f"{file} was never written to its end")
+        file, layout = self.folder / record.file, self._layout
+        if file.stat().st_size == record.file_bytes:
+            if not ends_with_mark(file):
+                raise ValueError(f"{file} was never written to its end")
+            if layout.dtype in ("uint8", "uint16"):  # nothing to convert or check
+                return marked_pixels(file, layout.shape, layout.dtype)
         return list_images(file)[0].read()
 
     def _read_reference(self, kind: ReferenceKind, part: tuple[slice, slice]) -> np.ndarray:
