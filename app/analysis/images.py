@@ -16,6 +16,7 @@ from unlensed.app.processing.request import Request
 from unlensed.app.processing.results import SavedResult
 from unlensed.app.runs.shots import TIME
 from unlensed.reconstruction.analysis.sample_image import SampleImage
+from unlensed.reconstruction.analysis.settings import MeasureSettings
 from unlensed.reconstruction.geometry import Tilt
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.optics import Optics
@@ -33,14 +34,14 @@ def check_measurable(modality: Modality[Any]) -> None:
         raise ValueError(f"objects are measured in holograms, not in {modality.data.noun}")
 
 
-def for_measuring(request: Request, frames: Frames) -> Request:
+def for_measuring(request: Request, frames: Frames, settings: MeasureSettings) -> Request:
     """With a twin-free method by default and, over a time-lapse, the focus followed."""
     work = request.at_index({TIME: frames.usable[0]}).on(frames)
     check_measurable(work.modality)
     changes: dict[str, Any] = {}
     if not request.method and work.method.name == WITH_A_TWIN:
         changes["method"] = TWIN_FREE
-    if frames.is_time_lapse and not request.geometry.time_point:
+    if settings.follow_focus and frames.is_time_lapse and not request.geometry.time_point:
         changes["follow_focus"] = True
     return request.model_copy(update=changes)
 

@@ -132,7 +132,7 @@ class MeasureNext:
     def run(self, monitor: Monitor) -> Growth:
         request, interval_s = with_absolute_paths(self.request), self.settings.interval_s
         try:
-            series = time_series(self.paths, request, self.out, is_movie=bool(interval_s))[0]
+            series = time_series(self.paths, request, self.out, self.settings)[0]
             if not series.is_time_lapse:
                 raise ValueError("these frames are no time-lapse")
             tasks = [

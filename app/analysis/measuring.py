@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,9 +62,7 @@ def measure(
     request, settings = with_absolute_paths(request or Request()), settings or MeasureSettings()
     paths = [inputs] if isinstance(inputs, str | Path) else inputs
     try:
-        series = time_series(
-            paths, request, Path(out).absolute(), is_movie=bool(settings.interval_s)
-        )
+        series = time_series(paths, request, Path(out).absolute(), settings)
         return _measured(series, request, settings, scheduler, monitor)
     finally:
         close_sources()
@@ -79,11 +78,13 @@ def measure_batch(
     tell: Callable[[Outcome], None] = lambda outcome: None,
 ) -> tuple[list[Outcome], list[Measured]]:
     """As `batch`, which keeps every result; each run's are then measured into its `measured/`."""
-    outcomes = batch(runs, request, out, scheduler, within(monitor, 0, 0.8), tell, for_measuring)
+    settings = settings or MeasureSettings()
+    adapt = partial(for_measuring, settings=settings)
+    outcomes = batch(runs, request, out, scheduler, within(monitor, 0, 0.8), tell, adapt)
     homes = [Path(out).absolute() / name for name in named_sources(runs, request)]
     series = [each for home in homes for each in saved_series(home, home / MEASURED)]
     plain, rest = Request(device=request.device), within(monitor, 0.8, 1)
-    return outcomes, _measured(series, plain, settings or MeasureSettings(), scheduler, rest)
+    return outcomes, _measured(series, plain, settings, scheduler, rest)
 
 
 def tasks_of(series: TimeSeries, request: Request, settings: MeasureSettings) -> list[MeasureTask]:

@@ -18,6 +18,7 @@ from unlensed.app.processing.results import SavedResult
 from unlensed.app.storage.records import RECORD
 from unlensed.drivers.image_files.names import expanded, in_value_order
 from unlensed.reconstruction.analysis.sample_image import SampleImage
+from unlensed.reconstruction.analysis.settings import MeasureSettings
 from unlensed.reconstruction.core.pixels import checksums
 from unlensed.reconstruction.result import Monitor
 
@@ -84,13 +85,13 @@ class _Saved:
 
 
 def time_series(
-    inputs: Sequence[str | Path], request: Request, out: Path, *, is_movie: bool = False
+    inputs: Sequence[str | Path], request: Request, out: Path, settings: MeasureSettings
 ) -> list[TimeSeries]:
-    """One for each position. With `is_movie`, frames that say nothing else are time points."""
+    """One for each position. Given an interval, frames that say nothing else are time points."""
     paths = [each.absolute() for each in expanded(inputs)]
     folders = [each.parent if each.name == RECORD else each for each in paths]
     if not all(map(_holds_results, folders)):
-        found = _of_frames(tuple(paths), request, out, is_movie)
+        found = _of_frames(tuple(paths), request, out, settings)
     elif request.model_dump(
         exclude_defaults=True, exclude={"device": True, "geometry": {"time_point"}}
     ) not in ({}, {"geometry": {}}):
@@ -126,12 +127,12 @@ def _holds_results(folder: Path) -> bool:
 
 
 def _of_frames(
-    paths: tuple[Path, ...], request: Request, out: Path, is_movie: bool
+    paths: tuple[Path, ...], request: Request, out: Path, settings: MeasureSettings
 ) -> list[TimeSeries]:
     intent = request.intent_for(())
-    if is_movie and not (intent.stack or intent.distances_um):
+    if settings.interval_s and not (intent.stack or intent.distances_um):
         request = request.model_copy(update={"intent": replace(intent, movie=True)})
-    request = for_measuring(request, request.open(*paths))
+    request = for_measuring(request, request.open(*paths), settings)
     series: dict[Path, TimeSeries] = {}
     left_out = []
     for each in planned_tasks(paths, request, out, uuid.uuid4().hex):

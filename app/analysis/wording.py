@@ -40,7 +40,7 @@ def report_lines(summary: Summary) -> list[str]:
     lines += summary["advice"]
     if "time_points" not in summary:
         return lines
-    x, y, z = (f"{each:+.1f}" for each in summary["drift_um"].values())
+    x, y, z = (f"{each:+z.1f}" for each in summary["drift_um"].values())
     return [
         f"{counted(summary['time_points'], 'time point')}, "
         f"{counted(summary['divisions'], 'division')}.",

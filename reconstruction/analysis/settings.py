@@ -49,6 +49,12 @@ class MeasureSettings(Settings):
         description="Between time points, for files that state no times or wrong ones.",
     )
 
+    follow_focus: bool = Field(
+        default=True,
+        title="Follow the focus over time",
+        description="Autofocus at each time point, even if a distance is given.",
+    )
+
     @model_validator(mode="after")
     def _check_order(self) -> Self:
         for name in ("diameter", "depth"):

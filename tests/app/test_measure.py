@@ -161,11 +161,11 @@ def test_a_batch_measures_on_a_cluster_and_a_damaged_time_point_stops_no_other(
     monkeypatch.setenv("OMP_NUM_THREADS", "2")  # or the worker would set this process's threads
 
     local = {"host": "127.0.0.1", "dashboard_address": None, "processes": False}
-    line = "batch", movie, *AT_300, "--axes", "t", "--measure", "-o", "all"
+    line = "batch", movie, *AT_300, "--axes", "t", "--measure", "--no-follow-focus", "-o", "all"
     with LocalCluster(n_workers=1, threads_per_worker=1, protocol="tcp://", **local) as cluster:
         assert run_command(*line, "--scheduler", cluster.scheduler_address) == 0
-    assert "time points (95 % confidence)" in capsys.readouterr().out
-    assert table("all/movie/measured/growth.csv")["count"].tolist() == [4] * 4
+    assert "4 time points, 0 divisions" in capsys.readouterr().out
+    assert table("all/movie/measured/growth.csv")["found"].tolist() == [4] * 4
     shutil.rmtree("all/movie/measured")
     Path("all/movie/t00002/phase.ome.tif").write_bytes(b"")
     assert run_command("measure", "all/movie", "-o", "out") == 1
