@@ -50,7 +50,7 @@ class FindInView:
     def __call__(
         self, frames: Holograms, solved: Reconstruction, viewport: Viewport | None
     ) -> Seen | str:
-        from unlensed.reconstruction.analysis.finding import find_objects  # imports torch
+        from unlensed.reconstruction.analysis.finding import find_objects  # slow to import
 
         assert viewport
         finer = max(solved.shape[1] // frames.shape[1], 1)

@@ -61,7 +61,7 @@ class MeasureTask:
         return summary
 
     def _measure(self, checksum: int, monitor: Monitor) -> Summary:
-        from unlensed.reconstruction.analysis.finding import find_objects  # imports torch
+        from unlensed.reconstruction.analysis.finding import find_objects  # slow to import
 
         checked_writable(self.folder)
         image, facts = self.source.read(within(monitor, 0, _READING))

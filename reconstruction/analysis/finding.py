@@ -8,7 +8,6 @@ from unlensed.reconstruction.analysis.objects import Columns, Objects, rows_of
 from unlensed.reconstruction.analysis.properties import properties
 from unlensed.reconstruction.analysis.sample_image import SampleImage
 from unlensed.reconstruction.analysis.settings import MeasureSettings
-from unlensed.reconstruction.core.compute import choose_device
 from unlensed.reconstruction.result import Monitor, pauses, unwatched
 
 _DEPTH_SHARE = 0.5  # of the distance, each way; a twin image lies at twice the distance
@@ -21,11 +20,11 @@ def find_objects(
     device: str = "auto",
     monitor: Monitor = unwatched,
 ) -> Objects:
-    """Clear or dark, apart or touching, each at its own depth."""
+    """Clear or dark, apart or touching, each at its own depth. Only refocusing uses `device`."""
     settings, pitch_um = settings or MeasureSettings(), image.optics.pitch_um
     region = _checked_region(image, settings)
     span_um = _span_um(image, settings)
-    survey, refocused_um = gathered(image, span_um, choose_device(device), pauses(monitor, 100))
+    survey, refocused_um = gathered(image, span_um, device, pauses(monitor, 100))
     table = properties(survey, refocused_um, settings.refraction_increment)
     sized = _within(table["diameter_um"], settings.min_diameter_um, settings.max_diameter_um)
     kept = sized = sized & _within(table["z_um"], settings.min_depth_um, settings.max_depth_um)

@@ -7,6 +7,8 @@ dark and stained objects alike, and not at the bright focus behind a cell. With 
 
 Dark objects, and those too small to be resolved, lie better on a line as U − 1. That is tried where
 ln U is unclear, or puts the focus far away.
+
+The patches are cut on the CPU, and transforming them there takes far less time than loading torch.
 """
 
 import math
@@ -14,14 +16,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
 
 from unlensed.reconstruction.analysis.levelling import faded
 from unlensed.reconstruction.analysis.sample_image import SampleImage
-from unlensed.reconstruction.core import fft
-from unlensed.reconstruction.core.compute import upload
-from unlensed.reconstruction.holography.propagation import frequencies, turns_per_um
 
 CLEAR, SURE = 0.9, 0.97
 """The clarities from which a focus is likely, and beyond doubt."""
@@ -30,7 +29,7 @@ _EXTRAS = 2  # the columns of `_scores` that follow the depths
 _FADE_PX, _LEAST_SIDE_PX = 8, 32
 _LEAST_BOX_PX = 16  # without its rings, a dark speck out of focus looks like a clear one in focus
 _GROWTH = 0.12  # of the step between depths, with their distance from the picture's plane
-_BATCH_PIXELS, _GPU_BATCH_PIXELS = 300_000, 30_000_000
+_BATCH_PIXELS = 150_000  # to stay in the cache
 
 
 @dataclass(frozen=True)
@@ -47,15 +46,13 @@ class OwnFocus:
     """The share of its contrast that is brighter than the background, as none is in focus."""
 
 
-def own_focus(
-    image: SampleImage, boxes: np.ndarray, span_um: tuple[float, float], device: torch.device
-) -> OwnFocus:
+def own_focus(image: SampleImage, boxes: np.ndarray, span_um: tuple[float, float]) -> OwnFocus:
     """Of the objects in these boxes of a levelled image, between these offsets."""
     offsets_um = _offsets_um(image, span_um)
-    curves = _curves(image, boxes, offsets_um, _logarithm, device)
+    curves = _curves(image, boxes, offsets_um, _logarithm)
     first = _peaks(offsets_um, curves)
     doubted = np.flatnonzero((first.clarity < SURE) | (abs(first.offsets_um) > image.near_um))
-    others = _curves(image, boxes[doubted], offsets_um, _scattered, device)
+    others = _curves(image, boxes[doubted], offsets_um, _scattered)
     second = _peaks(offsets_um, others)
     nearer = abs(second.offsets_um) < abs(first.offsets_um[doubted])
     better = (second.clarity > first.clarity[doubted]) & (nearer | (second.clarity >= CLEAR))
@@ -74,7 +71,7 @@ def _scattered(light: np.ndarray, delay: np.ndarray) -> list[np.ndarray]:
 
 
 def _curves(
-    image: SampleImage, boxes: np.ndarray, offsets_um: np.ndarray, form: _Form, device: torch.device
+    image: SampleImage, boxes: np.ndarray, offsets_um: np.ndarray, form: _Form
 ) -> np.ndarray:
     """The `_scores` of each box, from patches of a few sizes."""
     stride = max(int(image.blur_px), 1)
@@ -93,14 +90,10 @@ def _curves(
     for side in np.unique(sides):
         chosen = np.flatnonzero(sides == side)
         shape = min(int(side), phase.shape[0]), min(int(side), phase.shape[1])
-        kernels = _kernels(image, shape, stride, offsets_um, device)
-        pixels = _BATCH_PIXELS if device.type == "cpu" else _GPU_BATCH_PIXELS
-        parts = np.array_split(chosen, min(math.ceil(len(chosen) * side**2 / pixels), len(chosen)))
-        scores = [
-            _scores(upload(_patches(amplitude, phase, boxes[part], shape, form), device), *kernels)
-            for part in parts
-        ]
-        curves[chosen] = torch.cat(scores).cpu().numpy()
+        kernels = _kernels(image, shape, stride, offsets_um)
+        step = max(int(_BATCH_PIXELS / side**2), 1)
+        for part in (chosen[at : at + step] for at in range(0, len(chosen), step)):
+            curves[part] = _scores(_patches(amplitude, phase, boxes[part], shape, form), *kernels)
     return curves
 
 
@@ -130,34 +123,29 @@ def _patches(
 
 
 def _kernels(
-    image: SampleImage,
-    shape: tuple[int, int],
-    stride: int,
-    offsets_um: np.ndarray,
-    device: torch.device,
-) -> tuple[torch.Tensor, torch.Tensor]:
+    image: SampleImage, shape: tuple[int, int], stride: int, offsets_um: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The weight of each frequency of a half spectrum, and that times its turn at each depth."""
-    down, across = frequencies(shape, image.optics.binned(stride), device)
-    across = across[: shape[1] // 2 + 1]
-    squared = down[:, None] ** 2 + across**2
-    blurs = squared * (2 * math.pi * image.blur_px * image.optics.pitch_um) ** 2
-    weights = (blurs * torch.exp(-blurs) * (1 + (across > 0))).flatten().float()
-    turns = turns_per_um(squared, image.optics).flatten()[:, None] * upload(offsets_um, device)
-    angles = (2 * turns).frac_().float() * (-2 * math.pi)
-    return weights, torch.complex(angles.cos(), angles.sin()) * weights[:, None]
+    pitch_um, wavenumber = image.optics.pitch_um, 1 / image.optics.medium_wavelength_um
+    across = fft.rfftfreq(shape[1], stride * pitch_um)
+    squared = fft.fftfreq(shape[0], stride * pitch_um)[:, None] ** 2 + across**2
+    blurs = squared * (2 * math.pi * image.blur_px * pitch_um) ** 2
+    weights = (blurs * np.exp(-blurs) * (1 + (across > 0))).astype(np.float32).reshape(-1, 1)
+    turns = (np.sqrt((wavenumber**2 - squared).clip(0)) - wavenumber).reshape(-1, 1) * offsets_um
+    angles = (2 * turns % 1).astype(np.float32) * np.float32(-2 * math.pi)
+    return weights, (np.cos(angles) + 1j * np.sin(angles)) * weights
 
 
-def _scores(patches: torch.Tensor, weights: torch.Tensor, kernel: torch.Tensor) -> torch.Tensor:
+def _scores(patches: np.ndarray, weights: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     """|∫(∇χ)²| of each patch at each depth, then its ∫|∇χ|², and last its glow."""
-    light, delay = fft.half_forward(patches).flatten(2)
-    dimming, delaying = (
-        each.real.square().addcmul_(each.imag, each.imag) for each in (light, delay)
-    )
-    mixed = (light.real * delay.real).addcmul_(light.imag, delay.imag).mul_(2)
-    sums = torch.complex(dimming - delaying, mixed) @ kernel
-    powers = dimming.add_(delaying)
-    glow = patches[0].relu().square_().sum((1, 2)) / (2 * powers.sum(1) - powers[:, 0] + 1e-12)
-    return torch.cat([sums.abs(), torch.stack([powers @ weights, glow], 1)], 1)
+    light, delay = fft.rfft2(patches, norm="ortho").reshape(*patches.shape[:2], -1)
+    dimming, delaying = (each.real**2 + each.imag**2 for each in (light, delay))
+    products = np.empty_like(light)
+    products.real = dimming - delaying
+    products.imag = 2 * (light.real * delay.real + light.imag * delay.imag)
+    powers, bright = dimming + delaying, patches[0].clip(0)
+    glow = np.einsum("nyx,nyx->n", bright, bright) / (2 * powers.sum(1) - powers[:, 0] + 1e-12)
+    return np.column_stack([abs(products @ kernel), powers @ weights, glow])
 
 
 def _peaks(offsets_um: np.ndarray, scores: np.ndarray) -> OwnFocus:

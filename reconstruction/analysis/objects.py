@@ -1,4 +1,4 @@
-"""Measured objects, and their summary. It imports without torch, as the window shows them."""
+"""Measured objects, and their summary."""
 
 import math
 from dataclasses import dataclass, replace

@@ -15,7 +15,7 @@ from unlensed.reconstruction.analysis.sample_image import SampleImage
 from unlensed.reconstruction.analysis.segmentation import weighted_median
 from unlensed.reconstruction.analysis.survey import Survey
 from unlensed.reconstruction.analysis.unwrapping import unwrapped
-from unlensed.reconstruction.core.compute import upload
+from unlensed.reconstruction.core.compute import choose_device, upload
 from unlensed.reconstruction.holography.depth import depth_stack
 from unlensed.reconstruction.result import Reconstruction
 
@@ -40,7 +40,7 @@ class _InFocus:
 
 
 class Peeler:
-    def __init__(self, survey: Survey, span_um: tuple[float, float], device: torch.device) -> None:
+    def __init__(self, survey: Survey, span_um: tuple[float, float], device: str) -> None:
         self._survey, self._span_um, self._device = survey, span_um, device
         self._patience = _PATIENCE
         self._like, self._rest = survey.image, survey.image.field()
@@ -63,7 +63,7 @@ class Peeler:
         return self._surveyed(self._rest + self._taken)
 
     def _surveyed(self, field: np.ndarray) -> Survey:
-        return Survey.of(self._like.with_field(field), self._span_um, self._device)
+        return Survey.of(self._like.with_field(field), self._span_um)
 
     def _round(self, survey: Survey, faintest: float, pause: Callable[[], None]) -> bool:
         """Returns whether any object was moved."""
@@ -102,7 +102,7 @@ class Peeler:
             box = _grown(np.s_[top : top + height, left : left + width], 0, np.negative(corner))
             seen = like.with_field(field)
             seen = replace(seen, phase=unwrapped(seen.phase, seen.amplitude))
-            focus = own_focus(seen, own, (near_um - offset_um, far_um - offset_um), self._device)
+            focus = own_focus(seen, own, (near_um - offset_um, far_um - offset_um))
             if abs(step_um := float(focus.offsets_um[0])) < 2 * like.depth_of_field_um:
                 passive = np.quantile(seen.amplitude[mask > 0], 0.9) < _BRIGHTEST
                 found = _InFocus(around, field, mask, offset_um, float(focus.clarity[0]))
@@ -153,18 +153,16 @@ class Peeler:
         return cv2.GaussianBlur(wide.astype(np.float32), (0, 0), 2 * blur_px)
 
 
-def refocused(
-    field: np.ndarray, like: SampleImage, offset_um: float, device: torch.device
-) -> np.ndarray:
+def refocused(field: np.ndarray, like: SampleImage, offset_um: float, device: str) -> np.ndarray:
     return np.asarray(
         torch.complex(*next(_planes(field, like, [float(offset_um)], device))).cpu().numpy()
     )
 
 
 def _planes(
-    field: np.ndarray, like: SampleImage, offsets_um: list[float], device: torch.device
+    field: np.ndarray, like: SampleImage, offsets_um: list[float], device: str
 ) -> Iterator[torch.Tensor]:
-    planes = upload(np.stack([field.real, field.imag]), device)
+    planes = upload(np.stack([field.real, field.imag]), choose_device(device))
     return (each.planes for each in depth_stack(Reconstruction(planes), like.optics, offsets_um))
 
 

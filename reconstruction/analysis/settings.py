@@ -1,4 +1,4 @@
-"""What to measure, apart from the measuring so that it imports without torch."""
+"""What to measure, apart from the measuring so that it imports quickly."""
 
 from typing import Self
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import torch
 
 from unlensed.reconstruction.analysis.levelling import levelled
 from unlensed.reconstruction.analysis.object_focus import CLEAR, OwnFocus, own_focus
@@ -25,13 +24,13 @@ class Survey:
     focus: OwnFocus
 
     @classmethod
-    def of(cls, image: SampleImage, span_um: tuple[float, float], device: torch.device) -> Self:
+    def of(cls, image: SampleImage, span_um: tuple[float, float]) -> Self:
         level = levelled(image)
         image, segments = (
             replace(image, amplitude=level.amplitude, phase=level.phase),
             segment(level),
         )
-        focus = own_focus(image, segments.inside.boxes, span_um, device)
+        focus = own_focus(image, segments.inside.boxes, span_um)
         return cls(image, level.contrast, segments, focus)
 
     @property
