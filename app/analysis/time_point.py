@@ -82,12 +82,15 @@ class MeasureTask:
             "checksum": checksum,
             "software_version": software_version(),
         }
-        with new_folder(self.folder) as scratch, ThreadPoolExecutor(1) as pool:
+        with new_folder(self.folder) as scratch, ThreadPoolExecutor(2) as pool:
             drawn = pool.submit(write_overlay, scratch / files.OVERLAY, objects, pitch_um)
             labels = scratch / files.LABELS
-            files.write_labels(labels, [objects.labels], image.shape, len(objects), pitch_um)
+            labelled = pool.submit(
+                files.write_labels, labels, [objects.labels], image.shape, len(objects), pitch_um
+            )
             write_csv(scratch / files.OBJECTS, list(table), files.rows_as_text(table))
             drawn.result()
+            labelled.result()
             return files.write_summary(scratch, summary)
 
 

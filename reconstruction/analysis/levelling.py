@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from unlensed.reconstruction.analysis.sample_image import SampleImage
+from unlensed.reconstruction.analysis.threads import for_each
 from unlensed.reconstruction.analysis.unwrapping import unwrapped
 from unlensed.reconstruction.phase import remove_tilt
 
@@ -43,12 +44,15 @@ def levelled(image: SampleImage) -> Levelled:
     surfaces, clear = _background(image.amplitude[samples], flat, cell)
     light, level = (cv2.resize(each, image.shape[::-1]) for each in surfaces)
     contrast, step = np.empty_like(level), max(_BLOCK_PIXELS // image.shape[1], 1)
-    for rows in (slice(at, at + step) for at in range(0, len(phase), step)):
+
+    def level_rows(rows: slice) -> None:
         amplitude = np.divide(image.amplitude[rows], light[rows], out=light[rows])
         delay = np.subtract(phase[rows] - across, level[rows] + down[rows, None], out=level[rows])
         delay = faded(delay, amplitude)
         darkness = (1 - amplitude).clip(0) * _DARKNESS_RAD
         np.sqrt(delay * delay + darkness * darkness, out=contrast[rows])
+
+    for_each(level_rows, [slice(at, at + step) for at in range(0, len(phase), step)])
     smoothing_px = max(0.5, image.blur_px / 2)
     side = 2 * math.ceil(2 * smoothing_px) + 1
     cv2.GaussianBlur(contrast, (side, side), smoothing_px, dst=contrast)

@@ -21,6 +21,7 @@ from scipy import fft
 
 from unlensed.reconstruction.analysis.levelling import faded
 from unlensed.reconstruction.analysis.sample_image import SampleImage
+from unlensed.reconstruction.analysis.threads import for_each
 
 CLEAR, SURE = 0.9, 0.97
 """The clarities from which a focus is likely, and beyond doubt."""
@@ -87,13 +88,19 @@ def _curves(
         * (1 + np.ceil(2 * (2 ** (doublings % 1) - 1)) / 2)
     )
     curves = np.zeros((len(boxes), len(offsets_um) + _EXTRAS), np.float32)
+
+    def score(batch: tuple[np.ndarray, tuple[int, int], tuple[np.ndarray, np.ndarray]]) -> None:
+        part, shape, kernels = batch
+        curves[part] = _scores(_patches(amplitude, phase, boxes[part], shape, form), *kernels)
+
     for side in np.unique(sides):
         chosen = np.flatnonzero(sides == side)
         shape = min(int(side), phase.shape[0]), min(int(side), phase.shape[1])
         kernels = _kernels(image, shape, stride, offsets_um)
         step = max(int(_BATCH_PIXELS / side**2), 1)
-        for part in (chosen[at : at + step] for at in range(0, len(chosen), step)):
-            curves[part] = _scores(_patches(amplitude, phase, boxes[part], shape, form), *kernels)
+        for_each(
+            score, [(chosen[at : at + step], shape, kernels) for at in range(0, len(chosen), step)]
+        )
     return curves
 
 
