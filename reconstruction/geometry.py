@@ -1,10 +1,13 @@
 """How one hologram was taken."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from unlensed.reconstruction.optics import Optics
+
+_ANGLES, _OFFSET = "tilt_down_right_deg", "tilt_offset_um"
 
 
 @dataclass(frozen=True)
@@ -62,30 +65,46 @@ class Tilt(NamedTuple):
 
     down: float
     right: float
+    offset_um: float = 0.0
+    """How much further its centre is than stated, if the distance was taken elsewhere on it."""
 
-    def rise_um(
-        self, shape: tuple[int, int], rows: slice, columns: slice, pitch_um: float
-    ) -> float:
-        """From the centre of frames of this shape to that of a part."""
-        parts = zip(self, (rows, columns), shape, strict=True)
-        return (
-            sum(slope * (sum(part.indices(n)[:2]) - n) for slope, part, n in parts) * pitch_um / 2
-        )
-
-    def reach_um(self, shape: tuple[int, int], pitch_um: float) -> float:
-        """From the centre to the highest corner."""
-        return (abs(self.down) * shape[0] + abs(self.right) * shape[1]) * pitch_um / 2
+    @classmethod
+    def reported(cls, report: Mapping[str, Any]) -> "Tilt":
+        """The inverse of `report`."""
+        down, right = (math.tan(math.radians(each)) for each in report.get(_ANGLES, (0, 0)))
+        return cls(down, right, report.get(_OFFSET, 0.0))
 
     @property
-    def report(self) -> dict[str, list[float]]:
-        return {"tilt_down_right_deg": [round(math.degrees(math.atan(each)), 3) for each in self]}
+    def slope(self) -> float:
+        return math.hypot(self.down, self.right)
+
+    def for_part(
+        self, shape: tuple[int, int], rows: slice, columns: slice, pitch_um: float
+    ) -> tuple["Tilt", float]:
+        """Its own tilt, and how much further its centre is than the whole was stated to be."""
+        down, right = (
+            (sum(part.indices(n)[:2]) - n) * pitch_um / 2
+            for part, n in zip((rows, columns), shape, strict=True)
+        )
+        return Tilt(self.down, self.right), self.offset_um + self.down * down + self.right * right
+
+    def reach_um(self, shape: tuple[int, int], pitch_um: float) -> float:
+        """From the stated distance to that of the corner that differs most."""
+        corner_um = (abs(self.down) * shape[0] + abs(self.right) * shape[1]) * pitch_um / 2
+        return corner_um + abs(self.offset_um)
+
+    @property
+    def report(self) -> dict[str, Any]:
+        angles = [round(math.degrees(math.atan(each)), 3) for each in (self.down, self.right)]
+        return {_ANGLES: angles} | ({_OFFSET: round(self.offset_um, 3)} if self.offset_um else {})
 
     @property
     def advice(self) -> str:
-        degrees = math.degrees(math.atan(math.hypot(*self)))
+        way = "further" if self.offset_um > 0 else "nearer"
+        centre = f"{abs(self.offset_um):.0f} µm {way} than" if self.offset_um else "at"
         return (
-            f"The sample is tilted by {degrees:.2g}°, so each part was focused at its own "
-            "distance. The distance stated is that of the centre."
+            f"The sample is tilted by {math.degrees(math.atan(self.slope)):.2g}°, so each part was "
+            f"focused at its own distance. Its centre is {centre} the distance stated."
         )
 
 

@@ -52,7 +52,7 @@ class Holograms:
                 Optics(**dict(self.optics) | {"wavelength_um": each})
         for index, distance_um in enumerate(self.distances_um):
             self.optics_of(index).magnification(distance_um)  # refuses a sample behind the source
-        if self.tilt and not math.hypot(*self.tilt) <= 1:
+        if self.tilt and not (self.tilt.slope <= 1 and math.isfinite(self.tilt.offset_um)):
             raise ValueError(f"a tilt is a pair of slopes of up to 45°, not {tuple(self.tilt)}")
         if not math.isfinite(self.black_level):
             raise ValueError(f"the black level is {self.black_level}")
@@ -143,9 +143,9 @@ class Holograms:
         part = replace(part, optics=optics.binned(binning))
         if not self.tilt or self.tilt == LEVEL:
             return part
-        rise_um = self.tilt.rise_um(self.shape, rows, columns, self.sample_pitch_um)
+        tilt, rise_um = self.tilt.for_part(self.shape, rows, columns, self.sample_pitch_um)
         first = self.geometries[0]
-        return part.focused_at(first.true_um(first.distance_um + rise_um))
+        return replace(part, tilt=tilt).focused_at(first.true_um(first.distance_um + rise_um))
 
     def in_one_channel(self) -> "Holograms":
         return replace(self._changed(self.intensity), bayer=None)

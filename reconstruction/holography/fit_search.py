@@ -43,6 +43,12 @@ def fits_further(patch: Patch, distance_um: float, share: float) -> bool:
     return bool(there < here)
 
 
+def fits_better(patch: Patch, distance_um: float, than_um: float) -> bool:
+    """By fits that are long enough to favour neither."""
+    here, there = patch.costs(compact, np.array([distance_um, than_um]), _LONG_FIT)
+    return bool(here < there)
+
+
 def deepest_dip(
     patch: Patch, kind: Kind, guess_um: float, span_um: tuple[float, float], step: float
 ) -> Dip | None:

@@ -71,14 +71,13 @@ def other_focus_um(measurement: Measurement) -> float | None:
 
     Quick if the rings agree with that distance, or if there are none to disagree.
     """
-    given_um, part = (
-        measurement.distances_um[0],
-        measurement.highest_contrast_part(_CHECKED_SIDE_PX),
-    )
+    part = measurement.highest_contrast_part(_CHECKED_SIDE_PX)
+    given_um = part.distances_um[0]
     if given_um < (depth_um := part.optics.depth_of_field_um):
         return None
     range_um = given_um / _CHECKED_FACTOR, given_um * _CHECKED_FACTOR
     scorer, harmless_um = scorer_for(part), max(_HARMLESS * given_um, depth_um)
+    harmless_um += part.tilt.reach_um(part.shape, part.optics.pitch_um) if part.tilt else 0
     trials = scorer.trial_distances(*range_um)
     scores = ring_scores(scorer, [part], trials, unwatched)[0]
     if scores.max() < LEAST_SCORE or abs(trials[int(scores.argmax())] - given_um) < harmless_um:
@@ -96,7 +95,9 @@ def other_focus_um(measurement: Measurement) -> float | None:
         return None
     if abs(found.distance_um - given_um) <= harmless_um:
         return None
-    return part.planes[0].geometry.true_um(found.distance_um)
+    return part.planes[0].geometry.true_um(
+        found.distance_um + measurement.distances_um[0] - given_um
+    )
 
 
 def _weighed_focus(whole: Measurement, range_um: Range, monitor: Monitor) -> Focus:
@@ -117,7 +118,7 @@ def _weighed_focus(whole: Measurement, range_um: Range, monitor: Monitor) -> Foc
     curve = list(map(true_um, distances_um[inside].tolist())), scores[inside].tolist()
     if not found:
         return Focus(None, _NOTHING_STANDS_OUT, *curve)
-    found = _at_the_centre(found, whole)
+    found = _at_the_centre(found, whole, by_rings=found.scores is rings.curve[1])
     found_um, (least_um, most_um) = true_um(found.distance_um), map(true_um, found.plausible_um)
     if not near_um <= found.distance_um <= far_um:
         return Focus(None, f"the focus lies outside the range, near {found_um:.0f} µm", *curve)
@@ -127,15 +128,18 @@ def _weighed_focus(whole: Measurement, range_um: Range, monitor: Monitor) -> Foc
     return Focus(found_um, "", *curve, backwards, plausible_um=(least_um, most_um))
 
 
-def _at_the_centre(found: Finding, measurement: Measurement) -> Finding:
+def _at_the_centre(found: Finding, measurement: Measurement, *, by_rings: bool) -> Finding:
     """What is found of a tilted sample is the distance of its liveliest part."""
     first, optics = measurement.planes[0], measurement.optics
-    slant = found_slant(first.amplitude, optics, found.distance_um, squared=True)
-    if not slant or slant.width > _MOST_PULL:
+    if not (slant := found_slant(first.amplitude, optics, found.distance_um, squared=True)):
         return found
-    centre_um, width = slant.centre_um, slant.width
-    plausible_um = centre_um * (1 - width / 2), centre_um * (1 + width)
-    return replace(found, distance_um=centre_um, plausible_um=plausible_um)
+    # Rings and fits both err towards the sensor, so the further is right.
+    centre_um = max(slant.centre_um, 0 if by_rings else slant.fitted_centre_um(optics) or 0)
+    reach_um = slant.tilt.reach_um(measurement.shape, optics.pitch_um)
+    if abs(centre_um - found.distance_um) > 2 * reach_um:
+        return found
+    least_um, most_um = (each + centre_um - found.distance_um for each in found.plausible_um)
+    return replace(found, distance_um=centre_um, plausible_um=(least_um, most_um))
 
 
 def _tog_focus(measurement: Measurement, range_um: Range, monitor: Monitor) -> Focus:

@@ -235,8 +235,8 @@ class Measurement:
         part = replace(self, planes=planes, source=source, sensed=None)
         if not self.tilt:
             return part
-        rise_um = self.tilt.rise_um(self.shape, rows, columns, self.optics.pitch_um)
-        return part.at([each + rise_um for each in self.distances_um])
+        tilt, rise_um = self.tilt.for_part(self.shape, rows, columns, self.optics.pitch_um)
+        return replace(part, tilt=tilt).at([each + rise_um for each in self.distances_um])
 
     def at_heights(self, heights_um: Sequence[float], *, wide: bool = False) -> "Measurement":
         """At these true distances from the sample, and so at the magnifications that they give.
@@ -308,7 +308,12 @@ class Measurement:
 
     def _tile_variances(self) -> torch.Tensor:
         tile = min(_CONTRAST_TILE_PX, *self.shape)
-        return self.planes[0].amplitude.unfold(0, tile, tile).unfold(1, tile, tile).var((2, 3))
+        rows, columns = (n // tile for n in self.shape)
+        # Seven times as fast as `var`. Amplitudes are near 1, so little cancels.
+        excess = self.planes[0].amplitude[: rows * tile, : columns * tile] - 1
+        tiles = excess.reshape(rows, tile, columns, tile)
+        means = tiles.mean(1).mean(2)
+        return (tiles.square_().mean(1).mean(2) - means**2).clamp_(min=0)
 
 
 def _stretched(plane: Plane, step: float, source: Optics, optics: Optics) -> Plane:

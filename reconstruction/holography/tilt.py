@@ -1,4 +1,4 @@
-"""Between the field on a tilted sample and that on the level plane through its centre."""
+"""Between the field on a tilted sample and that on a level plane through it."""
 
 import math
 
@@ -31,9 +31,11 @@ class Tilting:
         optics: Optics,
         device: torch.device,
     ) -> None:
+        # An offset only moves the line along which the sample meets the level plane.
+        back_px = tilt.offset_um / (tilt.slope**2 * optics.pitch_um) if tilt.slope else 0.0
         self._slopes = [
-            _Slope(slope, axis, grid, centre_px[axis], optics, device)
-            for axis, slope in enumerate(tilt)
+            _Slope(slope, axis, grid, centre_px[axis] - slope * back_px, optics, device)
+            for axis, slope in enumerate((tilt.down, tilt.right))
             if slope
         ]
 

@@ -17,13 +17,21 @@ from torch.nn import functional
 from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.core.peaks import summits
 from unlensed.reconstruction.following import carried
-from unlensed.reconstruction.geometry import LEVEL, Tilt
+from unlensed.reconstruction.geometry import LEVEL, FrameGeometry, Tilt
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.holography.focus_patches import spread_px
-from unlensed.reconstruction.holography.measurement import Measurement
+from unlensed.reconstruction.holography.fit_focus import Patch, compact
+from unlensed.reconstruction.holography.fit_search import (
+    deepest_dip,
+    fits_better,
+    patch_for,
+    polished_um,
+)
+from unlensed.reconstruction.holography.focus_patches import Pyramid, spread_px
+from unlensed.reconstruction.holography.measurement import Measurement, Plane
 from unlensed.reconstruction.holography.projection import Projection, is_wide
 from unlensed.reconstruction.holography.rings import LEAST_SCORE, ring_scorer
 from unlensed.reconstruction.optics import Optics
+from unlensed.reconstruction.result import unwatched
 
 _SIDES_PX, _SPREAD_A_SIDE = (128, 512), 1.3
 _LEAST_RINGS = 20  # in a patch's spectrum; with fewer, only tilts of over 10° would show
@@ -34,7 +42,8 @@ _SEEN_DEPTHS, _SEEN_WIDTHS = 0.8, 0.25  # of field, and of a peak: the least dif
 _LEAST_PATCHES, _LEAST_SHARE = 6, 0.85  # of those with a peak must lie on the plane
 _LEAST_AREA, _OR_SHARE = 3, 0.7  # in patches however they overlap; or of a small frame
 _STRAY, _MOST_SCATTER = 0.25, 0.12  # of the plane's span of depths
-_STEEPEST = 0.6
+_STEEPEST, _FIT_STEP = 0.6, 0.12
+_UNSURE_WIDTHS = 0.1  # of a peak: how well the plane's distance is known
 _LIVE_FRAMES_A_LOOK = 16  # only a hand on the mount changes a tilt
 
 
@@ -49,11 +58,22 @@ class Slant:
     """Of the patches' peaks, over their distance."""
     distances_um: np.ndarray
     """At the patches."""
+    clearest: Tensor
+    """The intensity in the patch with the narrowest peak."""
+    clearest_rise_um: float
 
-    def helps_at(self, distance_um: float) -> bool:
-        """It may not, if the sample is off to one side and was focused there."""
-        blur_um = math.sqrt(np.mean((self.distances_um - distance_um) ** 2))
-        return abs(self.centre_um - distance_um) < blur_um
+    def patch(self, optics: Optics) -> Patch:
+        """The clearest, to be fitted."""
+        distance_um = self.centre_um + self.clearest_rise_um
+        plane = Plane(self.clearest.clamp(min=0).sqrt_(), FrameGeometry.of(optics, distance_um))
+        return patch_for(Pyramid(Measurement((plane,), optics)), distance_um, unwatched)
+
+    def fitted_centre_um(self, optics: Optics) -> float | None:
+        """For a sample of lenses, whose rings lie too near."""
+        guess_um = self.centre_um + self.clearest_rise_um
+        span_um = guess_um * _RANGE[0], guess_um * _RANGE[1]
+        dip = deepest_dip(self.patch(optics), compact, guess_um, span_um, _FIT_STEP)
+        return polished_um(dip, compact) - self.clearest_rise_um if dip else None
 
 
 def tilted(measurement: Measurement, holograms: Holograms) -> Measurement:
@@ -83,14 +103,27 @@ def with_tilt(holograms: Holograms, intensity: Tensor) -> Holograms:
 
 
 def found_tilt(image: Tensor, optics: Optics, distance_um: float, *, squared: bool = False) -> Tilt:
-    """For a sample this far away at the centre. The image is an intensity, or is to be squared."""
+    """For a sample stated to be this far. The image is an intensity, or is to be squared."""
     store = {} if (live := carried()) is None else live
     tilt, age = store.get("tilt", (LEVEL, 0))
     if not age % _LIVE_FRAMES_A_LOOK:
         slant = found_slant(image, optics, distance_um, squared=squared)
-        tilt = slant.tilt if slant and slant.helps_at(distance_um) else LEVEL
+        tilt = _placed(slant, optics, (len(image), image.shape[1]), distance_um) if slant else LEVEL
     store["tilt"] = tilt, age + 1
     return cast(Tilt, tilt)
+
+
+def _placed(slant: Slant, optics: Optics, shape: tuple[int, int], distance_um: float) -> Tilt:
+    """The stated distance is the centre's, unless it is plainly that of another part."""
+    offset_um, misses_um = slant.centre_um - distance_um, slant.distances_um - distance_um
+    unsure_um = max(optics.depth_of_field_um, _UNSURE_WIDTHS * slant.width * distance_um)
+    if unsure_um < abs(offset_um) < slant.tilt.reach_um(shape, optics.pitch_um) + unsure_um:
+        there_um = distance_um + slant.clearest_rise_um
+        # The rings of lenses lie too near, so a fit must bear out a nearer distance.
+        if offset_um > 0 or fits_better(slant.patch(optics), there_um + offset_um, there_um):
+            return slant.tilt._replace(offset_um=offset_um)
+    # For a sample that lies off to one side, a level plane may be the nearer.
+    return slant.tilt if offset_um**2 < np.mean(misses_um**2) else LEVEL
 
 
 def found_slant(
@@ -114,11 +147,16 @@ def found_slant(
     least = max(round(least), _LEAST_PATCHES)
     trials_um = scorer.trial_distances(*(distance_um * each for each in _RANGE))
 
+    middle = (np.array(image.shape) - side) / 2
+
+    def intensities(some: np.ndarray) -> Tensor:
+        patches = torch.stack([image[y : y + side, x : x + side] for y, x in some.tolist()])
+        return patches.square_() if squared else patches.float()
+
     def peaks_at(some: np.ndarray) -> np.ndarray:
         """Each clear one's place down and right of the centre, distance and width, in µm."""
-        patches = torch.stack([image[y : y + side, x : x + side] for y, x in some.tolist()])
-        curves = scorer.scores_of(patches.square_() if squared else patches.float(), trials_um)
-        places_um = (some + (side - np.array(image.shape)) / 2) * optics.pitch_um
+        curves = scorer.scores_of(intensities(some), trials_um)
+        places_um = (some - middle) * optics.pitch_um
         axis_um, found = np.array(trials_um), []
         for place_um, curve in zip(places_um, curves.cpu().numpy(), strict=True):
             for peak in summits(axis_um, curve, max(LEAST_SCORE, curve.max()))[:1]:
@@ -134,7 +172,20 @@ def found_slant(
         return None
     others = np.delete(corners, outermost, 0)
     picks = np.unique(np.linspace(0, len(others) - 1, _MOST_PATCHES - 4).round().astype(int))
-    return _plane_through(np.concatenate([peaks, peaks_at(others[picks])]), least, optics)
+    peaks = np.concatenate([peaks, peaks_at(others[picks])])
+    if not (fitted := _plane_through(peaks, least, optics)):
+        return None
+    (centre_um, down, right), peaks = fitted[0].tolist(), peaks[fitted[1]]
+    rises_um, best = peaks[:, :2] @ (down, right), int(peaks[:, 3].argmin())
+    corner = (peaks[best : best + 1, :2] / optics.pitch_um + middle).round().astype(int)
+    return Slant(
+        Tilt(down, right),
+        centre_um,
+        float(np.median(peaks[:, 3] / peaks[:, 2])),
+        centre_um + rises_um,
+        intensities(corner)[0],
+        float(rises_um[best]),
+    )
 
 
 def _lively_corners(image: Tensor, side: int, tops: np.ndarray, lefts: np.ndarray) -> np.ndarray:
@@ -159,8 +210,13 @@ def _least_seen_um(peaks: np.ndarray, optics: Optics) -> float:
     )
 
 
-def _plane_through(peaks: np.ndarray, least: int, optics: Optics) -> Slant | None:
-    """Dust at other depths is left out, by starting from the three peaks that most agree with."""
+def _plane_through(
+    peaks: np.ndarray, least: int, optics: Optics
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Its distance at the centre and its slopes, and which peaks lie on it.
+
+    Dust at other depths is left out, by starting from the three peaks that most agree with.
+    """
     if len(peaks) < least:
         return None
     terms, distances_um = np.insert(peaks[:, :2], 0, 1, 1), peaks[:, 2]
@@ -178,7 +234,7 @@ def _plane_through(peaks: np.ndarray, least: int, optics: Optics) -> Slant | Non
         return None
     terms, distances_um, weights = terms[kept], distances_um[kept], 1 / peaks[kept, 3]
     plane = np.linalg.lstsq(terms * weights[:, None], distances_um * weights)[0]
-    fit_um, (centre_um, down, right) = terms @ plane, plane.tolist()
+    fit_um = terms @ plane
     scatter_um = math.sqrt(((fit_um - distances_um) ** 2).sum() / (len(terms) - 3))
     span_um = float(np.ptp(fit_um))
     # Two objects at two depths have nothing between them.
@@ -187,8 +243,7 @@ def _plane_through(peaks: np.ndarray, least: int, optics: Optics) -> Slant | Non
         span_um < _least_seen_um(peaks[kept], optics)
         or scatter_um > _MOST_SCATTER * span_um
         or not between.any()
-        or math.hypot(down, right) > _STEEPEST
+        or math.hypot(*plane[1:]) > _STEEPEST
     ):
         return None
-    width = float(np.median(peaks[kept, 3] / distances_um))
-    return Slant(Tilt(down, right), centre_um, width, fit_um)
+    return plane, kept

@@ -81,6 +81,14 @@ def test_asm_and_the_refocuser_give_the_sharp_picture_everywhere():
     assert abs(stated / frame.mean() - result.amplitude).mean() < 0.01
 
 
+@pytest.mark.parametrize("stated_um", [380, 422])
+def test_a_distance_that_was_found_in_a_corner_focuses_all_of_it(stated_um):
+    result = reconstruct(recorded().only(0).focused_at(stated_um), "istaholo")
+    assert Tilt.reported(result.report).offset_um == pytest.approx(400 - stated_um, abs=3)
+    assert quality(result) > quality(reconstruct(recorded().only(0), "istaholo")) - 2
+    assert result.reliable, result.advice
+
+
 def test_autofocus_gives_the_distance_of_the_centre():
     assert autofocus(recorded().only(0)).distance_um == pytest.approx(400, abs=4)
 
@@ -91,7 +99,7 @@ def test_parts_and_tiles_follow_the_whole_frames_tilt():
     assert part.distances_um[0] == pytest.approx(400 + 48 * 1.34 * (TILT.right - TILT.down))
     truth = on_pixels(specimen(), SIDE, 2)[corner]
     assert psnr(field_of(reconstruct(part, "istaholo")), truth, 32) > 33
-    wide = replace(recorded().only(0), distances_um=[380])
+    wide = replace(recorded().only(0), distances_um=[420])
     tiled = in_tiles(lambda tile, _: reconstruct(tile, "asm"), wide, 4, unwatched)
     assert psnr(field_of(tiled), field_of(reconstruct(wide, "asm"))) > 35
 
