@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import numpy as np
 from torch import Tensor
 
 from unlensed.reconstruction.colour.holograms import COLOURS, GREEN, ColourHolograms
@@ -78,7 +77,7 @@ def _each_alone(
             raise ValueError(f"in {COLOURS[colour]}, {error}") from error
         if colour == GREEN:
             fields = result.planes.new_empty(2, len(COLOURS), *result.shape)
-            holograms = replace(holograms, tilt=holograms.tilt or _tilt_of(result))
+            holograms = replace(holograms, tilt=holograms.tilt or Tilt.reported(result.report))
         results[colour] = replace(result, planes=fields[:, colour].copy_(result.planes))
         shares[colour] = background_share(one)
         del result, one  # or they would take up the next colour's room
@@ -104,11 +103,6 @@ def _with_focus_agreed(results: list[Reconstruction]) -> list[Reconstruction]:
     return results
 
 
-def _tilt_of(result: Reconstruction) -> Tilt:
-    degrees = result.report.get("tilt_down_right_deg", LEVEL)
-    return Tilt(*np.tan(np.radians(degrees)).tolist())
-
-
 def _to_fit_together(holograms: ColourHolograms, green: Reconstruction) -> list[Measurement]:
     """Each colour's frames, if a regularised fit of a stack had only one height to go by.
 
@@ -118,7 +112,7 @@ def _to_fit_together(holograms: ColourHolograms, green: Reconstruction) -> list[
     is_fit_of_stack = report.get("weight") and "height_errors_um" in report
     if not is_fit_of_stack or len(distances_um) > 1 or green.shape != holograms.shape:
         return []
-    if _tilt_of(green) != LEVEL or is_wide(optics, green.shape, distances_um[0]):
+    if Tilt.reported(green.report) != LEVEL or is_wide(optics, green.shape, distances_um[0]):
         return []
     device = green.planes.device
     return [Measurement.of(holograms.in_light(k), device) for k in range(len(COLOURS))]
