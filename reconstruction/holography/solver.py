@@ -24,7 +24,6 @@ _SETTLED = 0.3  # root-mean-square change of the field in an iteration, over the
 _REFINED_SETTLED = 0.6  # the same, when the slow, broad features are found by other means
 _COSTLY_PIXELS = 3_900_000
 _LEAST_ITERATIONS = 4
-_HALVED_PIXELS, _HALVED_PLANES = 500_000, 6  # three frames lead the first steps as well as six
 _SMALLEST_SIDE_PX = 48
 _COARSE_PLANES = 2  # the nearest and the furthest hold nearly all that is known of broad features
 _COARSE_ITERATIONS = 60
@@ -80,15 +79,21 @@ def accelerated(
 
 
 def refined(
-    model: ForwardModel, x: torch.Tensor, weight: float, least: int, most: int, monitor: Monitor
+    model: ForwardModel,
+    x: torch.Tensor,
+    weight: float,
+    least: int,
+    most: int,
+    monitor: Monitor,
+    *,
+    halves: bool = False,
 ) -> Solution:
     """The same minimisation on whole pixels, from this field, which it overwrites."""
     shape = model.measurement.shape
     watch = _Watch(monitor, (0, 1), shape)
     model.pause = watch.pause
     settled = _REFINED_SETTLED * default_weight(model.measurement)
-    costly = math.prod(shape) >= _HALVED_PIXELS and len(model.planes) >= _HALVED_PLANES
-    return _fista(model, x, weight, least, most, settled, watch, halves=costly)
+    return _fista(model, x, weight, least, most, settled, watch, halves=halves)
 
 
 def _settled(measurement: Measurement, shape: tuple[int, int]) -> float:

@@ -1,5 +1,6 @@
 """The default solver for a stack: a start, its broad phase, and then a fit to the whole frames."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -27,6 +28,7 @@ from unlensed.reconstruction.result import Monitor, pauses, within
 
 _WIDE_FRINGE_PX, _LEAST_HALVED_PX = 9, 64
 _ROUGH_ITERATIONS, _LEAST_ITERATIONS = 3, 4
+_COSTLY_PIXELS, _MANY_PLANES = 500_000, 6  # three frames lead the first steps as well as six
 _MOST_START_ITERATIONS = 60
 _SHADOW_ITERATIONS, _SHADOW_WORK = (14, 50), 4e7  # as many as fit so many pixels in all
 _SHADOW, _SHADOW_SHARE = 0.5, 0.001  # of the clear amplitude; of the frame
@@ -47,14 +49,17 @@ def fitted_stack(
         ForwardModel(level, *rough, pauses(within(monitor, 0.35, 0.35), 1)),
         _ROUGH_ITERATIONS,
     )
-    x = solver.refined(model, x, weight, count, count, _unshown(monitor, 0.35, 0.4)).field
+    halves = math.prod(measurement.shape) >= _COSTLY_PIXELS and len(model.planes) >= _MANY_PLANES
+    x = solver.refined(
+        model, x, weight, count, count, _unshown(monitor, 0.35, 0.4), halves=halves
+    ).field
     breadth = broad_phase(model, x, pauses(within(monitor, 0.4, 0.6), 50))
     if level is not measurement:
         del model, level
         model = ForwardModel(measurement, *place, pauses(within(monitor, 0.6, 0.6), 1))
     x = enlarged(x, place[0])
     solution = solver.refined(
-        model, x, weight, _LEAST_ITERATIONS, iterations, within(monitor, 0.6, 1)
+        model, x, weight, _LEAST_ITERATIONS, iterations, within(monitor, 0.6, 1), halves=halves
     )
     noise = model.noise_of(solution.field)
     return solution, replace(breadth, misfit=solution.residual, noise=noise)

@@ -1,5 +1,6 @@
 """Finer pixels, mosaics, wide sources and several wavelengths, against optics of their own."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 
@@ -24,13 +25,15 @@ from tests.fine_reference import (
     path_errors,
 )
 from tests.optics_reference import field_of, propagate, psnr, record
+from tests.pretend_gpu import PretendGpu
 from tests.source_reference import shadow_of, under_source
 from unlensed.reconstruction import Optics, reconstruct
 from unlensed.reconstruction.core.memory_limit import limited_to
-from unlensed.reconstruction.holography import detail_tiles
+from unlensed.reconstruction.holography import detail_tiles, stack_fit
 from unlensed.reconstruction.holography.forward_model import ForwardModel
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.tiles import in_tiles
+from unlensed.reconstruction.networks import weights
 from unlensed.reconstruction.result import unwatched
 
 CPU = torch.device("cpu")
@@ -103,6 +106,15 @@ def test_cells_that_focus_near_the_sensor_do_not_shorten_the_stack():
     result = solved(stack("cells"))
     assert np.abs(result.report["height_errors_um"]).max() < 2
     assert path_errors(result, cells())[0] == pytest.approx(1, abs=0.03)
+
+
+def test_the_shortcut_of_large_stacks_loses_nothing(monkeypatch):
+    usual = solved(stack("cells"))
+    monkeypatch.setattr(stack_fit, "_COSTLY_PIXELS", 0)
+    quick = solved(stack("cells"))
+    assert quick.reliable
+    assert not torch.equal(quick.planes, usual.planes)
+    assert path_errors(quick, cells()) == pytest.approx(path_errors(usual, cells()), abs=0.01)
 
 
 def test_finer_pixels_do_not_explain_a_moving_sample_away():
@@ -283,3 +295,20 @@ def test_the_gradient_is_that_of_the_misfit():
     after, before = (model.gradient(model.spectrum_of(x + sign * change))[1] for sign in (1, -1))
     slope = (after**2 - before**2) / 4 * frames.size * 3**2
     assert float(slope) == pytest.approx(float(change.square().sum()) / 0.01, rel=0.05)
+
+
+def test_a_gpu_agrees_with_the_cpu_on_a_mosaic_under_leds(monkeypatch):
+    """On a pretend GPU, if there is no real one."""
+    source = {"source_distance_um": 8000, "source_size_um": 60, "bandwidth_um": 0.01}
+    frames = [
+        on_pixels(light) * np.tile([[0.1, 1], [1, 0.1]], (48, 48)) for light in lights("cells")
+    ]
+    optics, colours_um = OPTICS.model_copy(update=source), [0.6, 0.59, 0.6]
+    holograms = counted(frames[:3], HEIGHTS_UM[:3], optics, bayer="RGGB", wavelengths_um=colours_um)
+    expected = solved(holograms, upsample=2, iterations=4).planes
+    with nullcontext() if torch.cuda.is_available() else PretendGpu(monkeypatch):
+        planes = reconstruct(holograms, device="cuda", upsample=2, iterations=4).planes
+        assert planes.is_cuda
+        planes = planes.cpu()
+    weights._ready.cache_clear()
+    assert (planes - expected).norm() < 0.02 * expected.norm()
