@@ -7,13 +7,22 @@ from typing import Any
 import click
 
 from unlensed.app.analysis.measuring import measure_batch
-from unlensed.app.cli.command import Command
+from unlensed.app.cli.command import Command, about
 from unlensed.app.cli.measure import SCHEDULER, measuring_options, report
-from unlensed.app.cli.options import PATH, input_options, method_options, parsed, request_of
+from unlensed.app.cli.options import (
+    PATH,
+    input_options,
+    method_options,
+    options_of,
+    parsed,
+    request_of,
+)
 from unlensed.app.cli.progress import monitored
+from unlensed.app.cli.track import track_each
 from unlensed.app.common.result import verdict
 from unlensed.app.processing.batch import Outcome, batch
 from unlensed.reconstruction.analysis.settings import MeasureSettings
+from unlensed.reconstruction.tracking.settings import TrackSettings
 
 
 @click.command(
@@ -23,13 +32,20 @@ from unlensed.reconstruction.analysis.settings import MeasureSettings
         *input_options(without=["time_point"]),
         *method_options(),
         *measuring_options(),
+        *about("Tracking", *options_of(TrackSettings, without=["interval"])),
         SCHEDULER,
     ],
 )
 @click.option("--measure", is_flag=True, help="Also measure each run, into its folder measured")
+@click.option("--track", is_flag=True, help="Track each run's swimmers, and reconstruct nothing")
 @click.option("-o", "--out", required=True, type=PATH, help="Gets a folder for each run")
 def command(
-    inputs: tuple[Path, ...], out: Path, scheduler: str | None, measure: bool, **values: Any
+    inputs: tuple[Path, ...],
+    out: Path,
+    scheduler: str | None,
+    measure: bool,
+    track: bool,
+    **values: Any,
 ) -> None:
     """Reconstruct every time point of many runs, files or videos. What is already in --out with
     the same settings is skipped, and a bad one does not stop the others."""
@@ -44,6 +60,18 @@ def command(
             click.echo(" ".join([f"{where}:", verdict(outcome.reliable), *outcome.advice]))
 
     request, settings = request_of(values), parsed(MeasureSettings, values)
+    if track:
+        if (
+            measure
+            or request.method
+            or request.settings
+            or settings.model_fields_set - {"interval_s"}
+        ):
+            raise ValueError("--track takes no method, and no options for measuring")
+        track_each(inputs, request, out, parsed(TrackSettings, values), scheduler)
+        return
+    if parsed(TrackSettings, values).model_fields_set - {"interval_s"}:
+        raise ValueError("the options for tracking need --track")
     if settings.model_fields_set and not measure:
         raise ValueError("the options for measuring need --measure")
     with monitored("batch") as monitor:

@@ -18,7 +18,8 @@ from unlensed.app.cli.options import (
 )
 from unlensed.app.cli.progress import monitored
 from unlensed.app.common.quantities import LENGTH
-from unlensed.app.tracking.tracking import Tracked, track
+from unlensed.app.processing.request import Request
+from unlensed.app.tracking.tracking import Tracked, track, track_batch
 from unlensed.reconstruction.tracking.settings import TrackSettings
 
 _RANGE = click.Option(
@@ -35,9 +36,25 @@ def _movie_options() -> list[click.Parameter]:
     return [each for each in input_options(without=["time_point"]) if each.name in used]
 
 
-def report(tracked: Sequence[Tracked]) -> None:
+def _report(tracked: Sequence[Tracked]) -> None:
     for each in tracked:
         click.echo("\n".join([f"Tracked: {each.folder}", *each.lines]))
+
+
+def track_each(
+    runs: Sequence[Path],
+    request: Request,
+    out: Path,
+    settings: TrackSettings,
+    scheduler: str | None,
+) -> None:
+    """For `unlensed batch --track`."""
+    failures: list[str] = []
+    with monitored("tracking") as monitor:
+        _report(track_batch(runs, request, out, settings, scheduler, monitor, failures.append))
+    if failures:
+        click.echo("\n".join(failures), err=True)
+        click.get_current_context().exit(1)
 
 
 @click.command(
@@ -58,4 +75,4 @@ def command(inputs: tuple[Path, ...], out: Path, scheduler: str | None, **values
     request, settings = request_of(_UNUSED | values), parsed(TrackSettings, values)
     with monitored("tracking") as monitor:
         tracked = track(inputs, request, out, settings, scheduler, monitor)
-    report(tracked)
+    _report(tracked)

@@ -1,5 +1,6 @@
 """A run, files or a video as the movie in which swimmers are tracked."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from unlensed.app.processing.request import Request
 from unlensed.app.runs.shots import TIME, Index
 from unlensed.reconstruction.colour.holograms import grey
 from unlensed.reconstruction.core.still_background import MIN_FRAMES
+from unlensed.reconstruction.holograms import Holograms
 
 
 def as_movie(request: Request) -> Request:
@@ -23,6 +25,14 @@ def as_movie(request: Request) -> Request:
         raise ValueError("tracking goes through every time point, so it takes no --time-point")
     intent = replace(request.intent or request.intent_for(()), movie=True)
     return request.model_copy(update={"intent": intent, "median_background": False})
+
+
+def usual_range_um(holograms: Holograms) -> tuple[float, float]:
+    """Around the frames' distance, and well short of any source."""
+    near_um, far_um = range_around(distance_um := holograms.distances_um[0])
+    return near_um, min(
+        far_um, (distance_um + (holograms.optics.source_distance_um or math.inf)) / 2
+    )
 
 
 class Movie:
@@ -80,15 +90,14 @@ class Movie:
     def _range_around(self) -> tuple[float, float]:
         if self._located == "unknown":
             raise ValueError("give the --range of distances to search, such as --range 400um:1.5mm")
-        near_um, far_um = range_around(distance_um := self.holograms.distances_um[0])
-        if source_um := self.holograms.optics.source_distance_um:
-            far_um = min(far_um, (distance_um + source_um) / 2)
+        near_um, far_um = usual_range_um(self.holograms)
         ends = " to ".join(LENGTH.format(each, 3) for each in (near_um, far_um))
-        self.advice.append(f"Searched from {ends}; --range changes that.")
+        self.advice.append(f"No range of depths was given, so {ends} was searched.")
         return near_um, far_um
 
 
 def _bare(stack: Stack) -> Stack:
     """Without its own background, which the movie's median holds too."""
-    references = {kind: read for kind, read in stack.references.items() if kind != "background"}
+    references = dict(stack.references)
+    references.pop("background", None)
     return replace(stack, references=references)

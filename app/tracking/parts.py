@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -75,14 +75,16 @@ class Part:
             share = _BACKGROUND_SHARE
             self._give_background(locator, within(monitor, 0, share))
         found, faults = [], []
-        for done, number in enumerate(self.numbers):
-            monitor(Step(share + (1 - share) * done / len(self.numbers)))
-            try:
-                found.append(locator.locate(movie.read(number)))
-            except ValueError as error:  # such as a black or damaged frame, which is then a gap
-                found.append(np.empty((0, len(SIGHTING))))
-                why = explain(error).replace("frame 1 ", "it ", 1)
-                faults.append(f"time point {movie.time_points[number] + 1}: {why}")
+        frames = (_tried(movie.read, number) for number in self.numbers)
+        searched = locator.each(
+            lambda x: x if isinstance(x, str) else _tried(locator.locate, x), frames
+        )
+        for sightings, number in zip(searched, self.numbers, strict=True):
+            if isinstance(sightings, str):  # such as a black or damaged frame, which is then a gap
+                faults.append(f"time point {movie.time_points[number] + 1}: {sightings}")
+                sightings = np.empty((0, len(SIGHTING)))
+            found.append(sightings)
+            monitor(Step(share + (1 - share) * len(found) / len(self.numbers)))
         with appearing_whole(self.path) as part:
             with part.open("wb") as file:
                 counts = list(map(len, found))
@@ -154,6 +156,14 @@ def close_movies() -> None:
     """Those that parts have kept open in this process."""
     _opened.cache_clear()
     _backgrounds.cache_clear()
+
+
+def _tried(step: Callable[[Any], np.ndarray], given: object) -> np.ndarray | str:
+    """What a step gives for one frame, or why it cannot."""
+    try:
+        return step(given)
+    except ValueError as error:
+        return explain(error).replace("frame 1 ", "it ", 1)
 
 
 def _spans(count: int) -> Iterator[range]:

@@ -19,18 +19,23 @@ from unlensed.app.runs.shots import HEIGHT
 from unlensed.app.storage.files import appearing_whole, replace_text
 from unlensed.app.storage.records import read_json, reading_record
 from unlensed.app.tracking import tables
-from unlensed.app.tracking.figure import FIGURE, draw_tracks
+from unlensed.app.tracking.figure import DRAWN_ROWS, FIGURE, draw_tracks
 from unlensed.app.tracking.movie import as_movie
 from unlensed.app.tracking.parts import FORMAT_VERSION, Part, Source, close_movies, planned_parts
 from unlensed.drivers.image_files.names import expanded
 from unlensed.reconstruction.result import Monitor, Step, portion, unwatched, within
 from unlensed.reconstruction.tracking.settings import TrackSettings
-from unlensed.reconstruction.tracking.tracks import tracks_of, usual_reach_um
+from unlensed.reconstruction.tracking.shadow import Shadow
+from unlensed.reconstruction.tracking.tracks import reach_of, tracks_of
 from unlensed.reconstruction.version import software_version
 
 SUMMARY = "summary.json"
 _PLANNING, _SEARCHING = 0.05, 0.95  # how much of the work is done after each
-_DRAWN_ROWS, _PACED_PARTS = 50_000, 5
+_PACED_PARTS = 5
+_TOO_NEAR = (
+    "Swimmers this wide cast shadows rather than fringes at this distance, so their depths are NOT "
+    "reliable. Use vx and vy alone, or move the sample away from the sensor."
+)
 
 
 @dataclass(frozen=True)
@@ -156,15 +161,20 @@ def _linked(
     even = [(at - movie.time_points[0]) * (settings.interval_s or 1.0) for at in movie.time_points]
     times = even if settings.interval_s else movie.times_s or even
     paced = [part.sightings() for part in parts[:: max(len(parts) // _PACED_PARTS, 1)]]
-    reach_um = settings.max_step_um or usual_reach_um(paced, size_um)
-    tracks = tracks_of(sightings(), times, reach_um, settings.gap, settings.shortest)
+    reach_um = reach_of(paced, size_um, settings.max_step_um)
+    tracks = tracks_of(sightings(), times, reach_um, settings.max_gap, settings.shortest)
     rows = tables.write_tracks(out, tracks, movie.time_points, is_timed=is_timed)
     speeds = tables.read_table(out / tables.SPEEDS)[f"speed_{tables.speed_unit(is_timed=is_timed)}"]
     unit, holograms = "µm/s" if is_timed else "µm a frame", movie.holograms
     height_um, width_um = (n * holograms.optics.pitch_um for n in holograms.shape)
-    places = tables.read_table(out / tables.TRACKS, rows // _DRAWN_ROWS + 1)
+    places = tables.read_table(out / tables.TRACKS, rows // DRAWN_ROWS + 1)
     with appearing_whole(out / FIGURE) as path:
         draw_tracks(path, places, speeds, f"Speed ({unit})", (height_um, width_um), movie.range_um)
+    advice = [*movie.advice, *_advice(faults, len(speeds), is_timed=is_timed)]
+    if len(speeds) and Shadow(holograms.optics, holograms.shape, movie.range_um).is_too_near(
+        size_um
+    ):
+        advice.append(_TOO_NEAR)
     known = speeds[np.isfinite(speeds)]
     return {
         "format_version": FORMAT_VERSION,
@@ -179,8 +189,8 @@ def _linked(
         "shape": list(holograms.shape),
         "range_um": list(movie.range_um),
         "settings": settings.model_dump(mode="json")
-        | {"size_um": size_um, "max_step_um": reach_um},
-        "advice": [*movie.advice, *_advice(faults, len(speeds), is_timed=is_timed)],
+        | {"size_um": size_um, "max_step_um": reach_um[0]},
+        "advice": advice,
     }
 
 
@@ -188,6 +198,6 @@ def _advice(faults: list[str], tracks: int, *, is_timed: bool) -> Iterator[str]:
     if faults:
         yield f"Could not search {counted(len(faults), 'frame')}, such as {faults[0]}."
     if not tracks:
-        yield "Nothing that moves came into focus. Check the optics and --range."
+        yield "Nothing that moves came into focus. Check the optics and the range of depths."
     elif not is_timed:
-        yield "The frames state no times, so speeds are per frame; --interval gives true time."
+        yield "The frames state no times, so speeds are per frame unless the interval is given."

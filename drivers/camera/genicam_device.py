@@ -14,6 +14,7 @@ from harvesters.core import Callback
 from harvesters.util.pfnc import dict_by_ints
 
 from unlensed.drivers.camera import genicam_packets as packets
+from unlensed.drivers.camera.camera_clock import CameraClock
 from unlensed.drivers.camera.genicam_exposure import Exposure
 from unlensed.drivers.camera.genicam_levels import Gain, black_level
 from unlensed.drivers.camera.genicam_nodes import Nodes
@@ -152,6 +153,7 @@ class GenicamDevice:
         wanted = 2 if once else _STREAM_BUFFERS
         self._acquirer.num_buffers = max(wanted, self._acquirer.min_num_buffers)
         self._damage.seen, self._last_number, self._wraps = False, 0, 0
+        self._clock = CameraClock()
         self._acquirer.start()
         if self._unasked_frames and once and (self._triggered or self._trigger.signal):
             self._discard_stragglers()
@@ -280,10 +282,14 @@ class GenicamDevice:
         if buffer.frame_id < self._last_number <= _GIGE_LAST_NUMBER:
             self._wraps += 1
         self._last_number = buffer.frame_id
+        stamp_ns = None
+        with suppress(gentl.GenericException):  # producers before GenTL 1.4 give no such stamp
+            stamp_ns = buffer.timestamp_ns
         as_set = form == PixelFormat.named(named)
         return RawImage(data, form, width, height, told("padding_x", 0)), {
             "number": buffer.frame_id + self._wraps * _GIGE_LAST_NUMBER,
             "capture": capture,
+            "time_s": self._clock.time_of(stamp_ns / 1e9 if stamp_ns else None),
             "black_level": self._black_level if as_set else None,
         }
 

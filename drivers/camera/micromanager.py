@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 
+from unlensed.drivers.camera.camera_clock import CameraClock
 from unlensed.drivers.camera.protocol import (
     CameraInfo,
     Capture,
@@ -76,6 +77,7 @@ class MicroManagerCamera:
     def start(self, *, once: bool) -> None:
         self.stop()
         self._core.clearCircularBuffer()
+        self._clock = CameraClock()
         # Stopping on overflow, as otherwise frames are dropped without a trace.
         self._core.startSequenceAcquisition(1 if once else 2**31 - 1, 0, True)
 
@@ -90,11 +92,13 @@ class MicroManagerCamera:
             time.sleep(0.002)
         pixels, metadata = core.popNextImageAndMD()
         number = int(metadata["ImageNumber"])
+        elapsed_ms = metadata.get("ElapsedTime-ms")
         return Frame(
             np.ascontiguousarray(pixels),
             number,
             self._capture,
             2 ** core.getImageBitDepth() - 1,
+            time_s=self._clock.time_of(float(elapsed_ms) / 1e3 if elapsed_ms else None),
             black_level=self._black_level,
         )
 

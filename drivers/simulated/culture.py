@@ -80,7 +80,7 @@ class Culture:
         pushes_um, push_um = np.zeros_like(self._places_um), _PUSH * crowding[:, None] * between_um
         np.add.at(pushes_um, one, push_um)
         np.add.at(pushes_um, other, -push_um)
-        return pushes_um
+        return np.asarray(pushes_um)
 
 
 def _radius_um(mass_pg: np.ndarray) -> np.ndarray:

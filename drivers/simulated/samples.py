@@ -55,7 +55,7 @@ def usaf_chart(
     def bars(start_um: float, bar_um: float) -> np.ndarray:
         return np.asarray(sum(covered(start_um + k * bar_um, bar_um) for k in (0, 2, 4)))
 
-    columns, rows, labels = [], [], np.zeros((size, size), np.uint8)
+    columns, rows, labels = list[np.ndarray](), list[np.ndarray](), np.zeros((size, size), np.uint8)
     for group, number, bar_um, top_um, left_um in elements:
         y_um, x_um, widest_um = middle_um + top_um, middle_um + left_um, 500 / 2**group
         if number == 1:

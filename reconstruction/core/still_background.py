@@ -9,6 +9,12 @@ MIN_FRAMES = 3
 _MOST_FRAMES, _MOST_BYTES, _BAND_VALUES = 63, 600_000_000, 2_000_000
 
 
+def spread_over(count: int, frame_bytes: int) -> list[int]:
+    """The numbers of as many of a movie's frames as its median takes."""
+    used = min(count, _MOST_FRAMES, max(_MOST_BYTES // frame_bytes, MIN_FRAMES))
+    return [round(each) for each in np.linspace(0, count - 1, used).tolist()]
+
+
 def median_background(read: Callable[[int], np.ndarray], count: int) -> np.ndarray:
     """Each pixel's median over frames spread evenly through the movie, as float32.
 
@@ -19,10 +25,10 @@ def median_background(read: Callable[[int], np.ndarray], count: int) -> np.ndarr
             f"a median background needs at least {MIN_FRAMES} time points, and there are {count}"
         )
     first = read(0)
-    used = min(count, _MOST_FRAMES, max(_MOST_BYTES // first.nbytes, MIN_FRAMES))
+    used = len(numbers := spread_over(count, first.nbytes))
     frames = np.empty((used, first.size), first.dtype)
-    for row, number in zip(frames, np.linspace(0, count - 1, used).round(), strict=True):
-        row[:] = (read(int(number)) if number else first).ravel()
+    for row, number in zip(frames, numbers, strict=True):
+        row[:] = (read(number) if number else first).ravel()
     median, band = np.empty(first.size, np.float32), _BAND_VALUES // used
     for start in range(0, first.size, band):
         # Sorting short rows of floats is vectorised, and so beats NumPy's own median.

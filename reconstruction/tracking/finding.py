@@ -33,17 +33,19 @@ from unlensed.reconstruction.tracking.volume import PATCH_PX, Volume, depth_per_
 
 # These were tuned on simulated dark discs and clear domes at five pitches, 30 in 320² pixels.
 _SEARCHES = 3
-_LEAST_SHARPNESS = (0.5, 1.0), (0.7, 0.45)
-"""At these shares of the typical strength. A strong blur is two swimmers in line."""
+_LEAST_SHARPNESS = (0.5, 1.0), (0.7, 0.3)
+"""At these shares of a typical strength, clear of the noise. A strong blur is two in line."""
+_CLEAR_OF_NOISE = 2.5
 # A peak waits for the next search if it is this faint beside the strongest of all, or within so
 # many sizes of a stronger one, as it may be that one's ring, twin or blur.
 _SEARCH_SHARE, _SEARCH_APART = 0.25, 2.5
 # What is left of a swimmer once it is taken out stays under this share of it.
-_LEFT_OVER = 0.4
+_LEFT_OVER = 0.2
 # Two within so many sigmas sideways and depths of field are one.
 _SAME_SIGMAS, _SAME_DEPTHS = 1.5, 5
 # In pure noise, the scan's highest peak is about five times its median, in intensity.
 _OVER_NOISE, _NOISE_CELL_PX, _LEAST_STRENGTH = 6.0, 12, 1e-3
+_BEYOND_DEPTHS = 20
 NEAREST_DEPTHS = 3
 """Within so many depths of field of the sensor, every fringe is as sharp as a swimmer."""
 _PIXELS_PER_SWIMMER, _BATCH = 400, 256
@@ -111,11 +113,17 @@ class Finder:
         size_px: float,
         faintest: float,
         device: torch.device,
+        *,
+        is_confined: bool = False,
     ) -> None:
+        """If `is_confined`, every swimmer is taken to lie within the range."""
         near_um = max(range_um[0], min(2 * NEAREST_DEPTHS * depth_per_px(optics), range_um[1] / 2))
         self._volume = Volume(shape, optics, (near_um, range_um[1]), size_px, device)
         self._focuser = Focuser(optics, size_px, self._volume.scan_filter((PATCH_PX, PATCH_PX)))
         self._size_px, self._faintest, self._unit_um = size_px, faintest, depth_per_px(optics)
+        beyond_um = min(_BEYOND_DEPTHS * self._unit_um, near_um / 2)
+        beyond_um = -self._unit_um if is_confined else beyond_um
+        self._limits_um = np.array([near_um - beyond_um, range_um[1] + beyond_um])
         self._no_waves = torch.zeros((0, PATCH_PX, PATCH_PX), dtype=torch.complex64, device=device)
 
     def find(self, contrast: Tensor) -> Crowd:
@@ -151,7 +159,7 @@ class Finder:
     def _fitted(
         self, spectrum: Tensor, known: Crowd, waves: Tensor, new: Crowd
     ) -> tuple[Crowd, Tensor, bool]:
-        """All that hold up, the spectra of their waves, and whether any of those is new.
+        """All that hold up, the spectra of their waves, and whether to search again.
 
         `spectrum` is of what the known ones leave unexplained.
         """
@@ -161,8 +169,12 @@ class Finder:
         patches = fft.fft_(volume.patches(spectrum, crowd.slabs, crowd.centres))
         patches[: len(known)] += waves
         poses = [self._up(known.fits[:, :STRENGTH])] if len(known) else []
-        poses += map(focuser.first_poses, patches[len(known) :].split(_BATCH) if len(new) else ())
-        found = map(focuser.fit, patches.split(_BATCH), torch.cat(poses).split(_BATCH))
+        bounds = self._up(self._bounds(crowd))
+        if len(new):
+            poses += map(
+                focuser.first_poses, *(x[len(known) :].split(_BATCH) for x in (patches, bounds))
+            )
+        found = map(focuser.fit, *(x.split(_BATCH) for x in (patches, torch.cat(poses), bounds)))
         on_device, swimmers = map(torch.cat, zip(*found, strict=True))
         fits = on_device.cpu().numpy()
         # One that was found from a neighbouring slab moves to its own.
@@ -173,7 +185,16 @@ class Finder:
         if not len(kept := np.flatnonzero(self._hold_up(crowd))):
             return _NOBODY, self._no_waves, False
         waves = focuser.defocused(swimmers[self._up(kept)], self._up(fits[kept, DEFOCUS]))
-        return crowd[kept], waves, kept[-1] >= len(known)
+        added = crowd[kept].are_real & (kept >= len(known))
+        in_frame = ((crowd.centres >= 0) & (crowd.centres < volume.shape)).all(1)[kept]
+        return crowd[kept], waves, not len(known) or bool((added & in_frame).any())
+
+    def _bounds(self, crowd: Crowd) -> np.ndarray:
+        """As `Focuser` takes them. One that lies beyond the range must be found beyond it."""
+        room_px = np.minimum(crowd.centres, self._volume.shape - crowd.centres)
+        reach_px = np.maximum(self.depths_um(crowd) / self._unit_um, 1)
+        limits_um = self._limits_um - self._volume.middles_um[crowd.slabs, None]
+        return np.column_stack([room_px / reach_px[:, None], limits_um]).astype(np.float32)
 
     def _peaks(self, spectrum: Tensor, known: Crowd) -> Crowd:
         volume = self._volume
@@ -202,7 +223,8 @@ class Finder:
     def _hold_up(self, crowd: Crowd) -> np.ndarray:
         """Which are strong and sharp enough, and not part of a stronger one."""
         places, strengths = crowd.places_px, crowd.fits[:, STRENGTH]
-        least = np.interp(strengths / crowd.typical_strength, *_LEAST_SHARPNESS)
+        strong = np.maximum(crowd.typical_strength, _CLEAR_OF_NOISE * crowd.bars)
+        least = np.interp(strengths / strong, *_LEAST_SHARPNESS)
         kept = (crowd.fits[:, SHARPNESS] > least) & (strengths > 0.8 * crowd.bars)
         depths = self.depths_um(crowd) / self._unit_um
         kept &= depths > NEAREST_DEPTHS

@@ -24,11 +24,13 @@ WIDTH_PER_SIGMA = 3.55
 _CORE_PX = 32
 _CORE = slice((PATCH_PX - _CORE_PX) // 2, (PATCH_PX + _CORE_PX) // 2)
 _LEAST_VARIANCE, _MOST_VARIANCE, _MOST_SHIFT_PX = 0.3, 50.0, 8.0
+_AGREEING = 2
 _MOMENT_STEPS = 2
 # How far each search reaches, and its step, in depths of field.
-_ON_AXIS, _NEARBY, _BEHIND_LENS = (SLAB_SPREAD_PX + 4, 1.0), (16, 0.25), (20, 2.5)
+_ON_AXIS, _NEARBY, _BEHIND_LENS = (SLAB_SPREAD_PX + 4, 1.0), (24, 0.25), (20, 2.5)
 # An outline is so many sigmas wide, and so many pixels more: as it is, and to find the focus.
 _OUTLINE_SIGMAS, _OUTLINE_PX, _FOCUS_PX, _LENS_PX = 2.0, 2.0, 4.0, 6.0
+_LEAST_APERTURE, _APERTURE_EDGE = 0.15, 0.04
 _LENS_AMPLITUDE = 1.25
 """A swimmer that seems brighter than this, beside the light itself, is seen where it focuses it."""
 _LATER_REACH = 4
@@ -39,7 +41,8 @@ class Focuser:
     """In focus, a small object's scattered wave s has nearly one phase all over, be it dark or
     clear. So its depth is where |Σ (∇s)²| is highest, which its spectrum gives for all depths.
 
-    Patches come and go as spectra.
+    Patches come and go as spectra. A swimmer's bounds are the shares of the pixels' band, in y and
+    in x, whose fringes lie within the frame on both its sides; then its least and most defocus.
     """
 
     def __init__(self, optics: Optics, size_px: float, scan_filter: Tensor) -> None:
@@ -65,6 +68,7 @@ class Focuser:
         self._opposite = (
             -lines[self._half, None] % PATCH_PX * PATCH_PX + -lines % PATCH_PX
         ).flatten()
+        self._shares = (2 * optics.pitch_um * down).abs().float()
         self._radians = radians[:, self._half].flatten(1)
         slope = self._radians.square().sum(0) / math.pi**2
         self._band = (1 - slope).clamp(min=0).sqrt()
@@ -76,14 +80,33 @@ class Focuser:
         line = torch.arange(_CORE_PX, device=device) - _CORE_PX / 2
         y, x = (each.flatten() for each in torch.meshgrid(line, line, indexing="ij"))
         self._powers = torch.stack([torch.ones_like(y), y, x, y * y, y * x, x * x])
+        self._whole = (_CORE_PX / 2 - 3 - torch.hypot(y, x)).sigmoid()
 
-    def first_poses(self, patches: Tensor) -> Tensor:
-        """For swimmers that lie somewhere on the patches' axes."""
+    def first_poses(self, patches: Tensor, bounds: Tensor) -> Tensor:
+        """For swimmers that lie somewhere on the patches' axes.
+
+        They are brightest well before or behind their focus, and the more so the wider they are.
+        """
         poses = torch.zeros((len(patches), STRENGTH), device=patches.device)
         poses[:, DEFOCUS] = self._on_axis_um[_power(patches.flatten(1) @ self._on_axis).argmax(1)]
         poses[:, YY] = poses[:, XX] = self._variance
-        poses = self._focused(patches, poses, _NEARBY[0])[0]
+        fields, wide = self._fields(patches, poses[:, DEFOCUS]), poses.clone()
+        wide[:, DEFOCUS] = self._focus(fields * self._whole, poses, bounds, _NEARBY[0])[0]
+        near = fields * self._outline(poses, _FOCUS_PX)
+        poses[:, DEFOCUS] = self._focus(near, poses, bounds, _NEARBY[0])[0]
+        # A narrow window misses the light that a wide swimmer sends outwards, and a wide window
+        # may see a neighbour. Where they differ, the one that leads to more sharp detail wins.
+        differ = (wide[:, DEFOCUS] - poses[:, DEFOCUS]).abs() > _AGREEING * self._unit_um
+        if len(doubtful := differ.nonzero()[:, 0]):
+            twice, both = doubtful.repeat(2), torch.cat([poses[doubtful], wide[doubtful]])
+            fields = self._fields(patches[twice], both[:, DEFOCUS])
+            both = self._outlined(light := _power(fields), self._outlined(light, both))
+            near = fields * self._outline(both, _FOCUS_PX)
+            both[:, DEFOCUS], _, details = self._focus(near, both, bounds[twice], _LATER_REACH)
+            (own, other), (own_detail, other_detail) = both.chunk(2), details.chunk(2)
+            poses[doubtful] = torch.where((other_detail > own_detail)[:, None], other, own)
         fields = self._fields(patches, poses[:, DEFOCUS])
+        poses = self._outlined(_power(fields), poses)
         brightest = (_power(1 + fields) * self._outline(poses, 0)).amax(1)
         if len(lenses := (brightest > _LENS_AMPLITUDE**2).nonzero()[:, 0]):
             poses[lenses, DEFOCUS] += self._to_lens_um(patches[lenses], poses[lenses])
@@ -91,9 +114,15 @@ class Focuser:
             poses[lenses, YX] = 0
         return poses
 
-    def fit(self, patches: Tensor, poses: Tensor) -> tuple[Tensor, Tensor]:
+    def fit(self, patches: Tensor, poses: Tensor, bounds: Tensor) -> tuple[Tensor, Tensor]:
         """A row of `COLUMNS` for each patch, and its swimmer alone, in focus."""
-        poses, sharpnesses = self._focused(patches, poses, _LATER_REACH)
+        fields = self._fields(patches, poses[:, DEFOCUS])
+        poses = self._outlined(_power(fields), poses)
+        # s / (1 + s / 2) keeps one phase even where a clear swimmer delays the light by radians.
+        halves = 1 + fields / 2
+        weights = self._outline(poses, _FOCUS_PX).div_(_power(halves).add_(0.5))
+        even = halves.conj_physical_().mul_(fields).mul_(weights)
+        poses[:, DEFOCUS], sharpnesses, _ = self._focus(even, poses, bounds, _LATER_REACH)
         fields = self._fields(patches, poses[:, DEFOCUS])
         poses = self._outlined(_power(fields), poses)
         poses[:, Y : X + 1] += self._to_centre(fields * self._outline(poses, _OUTLINE_PX), poses)
@@ -120,23 +149,29 @@ class Focuser:
         spectra = _spectra(fields)
         return spectra[:, self._half].flatten(1), spectra.flatten(1)[:, self._opposite]
 
-    def _focused(self, patches: Tensor, poses: Tensor, reach: float) -> tuple[Tensor, Tensor]:
-        """Better poses, and their sharpnesses."""
-        fields = self._fields(patches, poses[:, DEFOCUS])
-        poses = self._outlined(_power(fields), poses)
-        # s / (1 + s / 2) keeps one phase even where a clear swimmer delays the light by radians.
-        halves = 1 + fields / 2
-        weights = self._outline(poses, _FOCUS_PX).div_(_power(halves).add_(0.5))
-        ones, others = self._pairs(halves.conj_physical_().mul_(fields).mul_(weights))
-        pairs, middle, steps = ones * others, len(self._nearby_um) // 2, round(reach / _NEARBY[1])
+    def _focus(
+        self, fields: Tensor, poses: Tensor, bounds: Tensor, reach: float
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Where each is sharpest, within reach of its pose; how sharp; and |Σ (∇s)²| there."""
+        pairs = torch.mul(*self._pairs(fields)).mul_(self._within(bounds[:, :2]))
+        middle, steps = len(self._nearby_um) // 2, round(reach / _NEARBY[1])
         searched = slice(middle - steps, middle + steps + 1)
         curves = _power(pairs @ self._evenness[:, searched]).sqrt_()
-        top = curves[:, 1:-1].argmax(1, keepdim=True) + 1
+        places_um = poses[:, DEFOCUS, None] + self._nearby_um[searched]
+        allowed = (places_um > bounds[:, 2:3]) & (places_um < bounds[:, 3:])
+        top = (curves * allowed)[:, 1:-1].argmax(1, keepdim=True) + 1
         before, at, after = (curves.gather(1, top + k)[:, 0] for k in (-1, 0, 1))
-        between = (after - before) / (2 * (2 * at - before - after)).clamp(min=1e-30)
-        step_um = _NEARBY[1] * self._unit_um
-        poses[:, DEFOCUS] += self._nearby_um[searched][top[:, 0]] + step_um * between.clamp(-1, 1)
-        return poses, at / (_power(pairs).sqrt_() @ self._slopes).clamp(min=1e-30)
+        between = ((after - before) / (2 * (2 * at - before - after)).clamp(min=1e-30)).clamp(-1, 1)
+        defocus_um = places_um.gather(1, top)[:, 0] + _NEARBY[1] * self._unit_um * between
+        return defocus_um, at / (_power(pairs).sqrt_() @ self._slopes).clamp(min=1e-30), at
+
+    def _within(self, apertures: Tensor) -> Tensor:
+        """Which pairs of frequencies reach the frame. The others would only repeat the last fit."""
+        limits = apertures.clamp(min=_LEAST_APERTURE)[..., None]
+        down, across = (
+            ((limits - self._shares) / _APERTURE_EDGE).clamp(-20, 20).sigmoid_().unbind(1)
+        )
+        return (down[:, self._half, None] * across[:, None]).flatten(1)
 
     def _to_lens_um(self, patches: Tensor, poses: Tensor) -> Tensor:
         """A clear swimmer casts a bright spot, which is sharp too. Its own plane has none."""
@@ -160,7 +195,7 @@ class Focuser:
         yy, yx, xx = (weights @ torch.stack([down * down, down * across, across * across], 1)).T
         y, x = shifts.T
         solved = torch.stack([xx * y - yx * x, yy * x - yx * y], 1)
-        return (solved / (yy * xx - yx * yx).clamp(min=1e-30)[:, None]).clamp(-1, 1)
+        return torch.clamp(solved / (yy * xx - yx * yx).clamp(min=1e-30)[:, None], -1, 1)
 
     def _outlined(self, light: Tensor, poses: Tensor) -> Tensor:
         """By adaptive moments: weighted by the Gaussian that fits, the variances are halved."""

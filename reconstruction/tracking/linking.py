@@ -69,7 +69,7 @@ class _Coasting:
                 then, before, velocity = self._states[identity]
                 if (elapsed := self._between(then, number)) > 0:
                     latest = (place - before) / elapsed
-                    velocity = latest if velocity is None else (velocity + 2 * latest) / 3
+                    velocity = latest if velocity is None else (velocity + latest) / 2
             states[identity] = number, place, velocity
         self._states = states
 

@@ -1,7 +1,8 @@
 """From the raw frames of a movie to the places of its swimmers."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -9,24 +10,36 @@ from torch import Tensor
 from torch.nn import functional
 
 from unlensed.reconstruction.core.compute import choose_device, upload
-from unlensed.reconstruction.core.still_background import median_background
+from unlensed.reconstruction.core.still_background import median_background, spread_over
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.correction import Correction
 from unlensed.reconstruction.result import Monitor, Step, unwatched
 from unlensed.reconstruction.tracking.finding import NEAREST_DEPTHS, Crowd, Finder
-from unlensed.reconstruction.tracking.focusing import ENERGY, STRENGTH, WIDTH_PER_SIGMA, XX, YX, YY
+from unlensed.reconstruction.tracking.focusing import (
+    ENERGY,
+    SHARPNESS,
+    STRENGTH,
+    WIDTH_PER_SIGMA,
+    XX,
+    YX,
+    YY,
+)
 from unlensed.reconstruction.tracking.shadow import Shadow
+from unlensed.reconstruction.tracking.sharing import side_by_side
 from unlensed.reconstruction.tracking.volume import depth_per_px
 
-USUAL_SIZE_PX, _LEAST_SIZE_PX, _LEAST_SIDE_PX = 5.0, 2.0, 32
+WIDEST_PX, _LEAST_SIZE_PX, _LEAST_SIDE_PX = 8.0, 2.0, 32
 _STEEPEST_SINE = 0.7
 _DIMMEST = 0.1
+_STILL_FRAMES = 21  # whose median adds 4 % to a frame's noise
+_SHARED_PIXELS = 2_500_000
+_Item, _Value = TypeVar("_Item"), TypeVar("_Value")
 
 
 class Locator:
     """Finds swimmers of about one size in frames that were taken like the one in `holograms`.
 
-    Frames are binned until a swimmer is about five pixels wide. Unless `holograms` has a
+    Frames are binned until a swimmer is at most eight pixels wide. Unless `holograms` has a
     background, give it the `still_background` first.
     """
 
@@ -43,14 +56,20 @@ class Locator:
         self._shadow = shadow = Shadow(holograms.optics, holograms.shape, range_um)
         size_px = size_um / shadow.pixel_um
         least, most = binnings(shadow)
-        self._binning = min(max(round(size_px / USUAL_SIZE_PX), least), most)
+        self._binning = min(max(math.ceil(size_px / WIDEST_PX - 1e-9), least), most)
         height, width = (n // self._binning for n in holograms.shape)
         optics, size_px = (
             shadow.plane.binned(self._binning),
             max(size_px / self._binning, _LEAST_SIZE_PX),
         )
         self._finder = Finder(
-            (height, width), optics, shadow.plane_range_um, size_px, faintest, self._device
+            (height, width),
+            optics,
+            shadow.plane_range_um,
+            size_px,
+            faintest,
+            self._device,
+            is_confined=shadow.is_too_near(size_um),
         )
         self._background = torch.ones((height, width), device=self._device)
 
@@ -67,19 +86,31 @@ class Locator:
         That holds a trace of slow swimmers, so it is taken again with them taken out.
         """
 
-        def plain(number: int) -> Tensor:
-            try:
-                return self.intensity(read(number))
-            except ValueError:
-                return self._background
+        numbers = np.linspace(0, count - 1, min(count, _STILL_FRAMES)).round().astype(int).tolist()
 
-        def emptied(number: int) -> np.ndarray:
-            monitor(Step(number / count))
-            _, swimmers = self._finder.glance(self._contrast(image := plain(number)))
+        def plain(place: int) -> np.ndarray:
+            try:
+                return self.intensity(read(numbers[place])).cpu().numpy()
+            except ValueError:
+                return self._background.cpu().numpy()
+
+        def emptied(intensity: np.ndarray) -> np.ndarray:
+            image = upload(intensity, self._device)
+            _, swimmers = self._finder.glance(self._contrast(image))
             return (image - swimmers * self._background).cpu().numpy()
 
-        self.use_background(median_background(lambda number: plain(number).cpu().numpy(), count))
-        return median_background(emptied, count)
+        self.use_background(median_background(plain, len(numbers)))
+        places = spread_over(len(numbers), self._background.nbytes)
+        cleaned = []
+        for intensity in self.each(emptied, map(plain, places)):
+            cleaned.append(intensity)
+            monitor(Step(len(cleaned) / len(places)))
+        return median_background(cleaned.__getitem__, len(cleaned))
+
+    def each(self, work: Callable[[_Item], _Value], frames: Iterable[_Item]) -> Iterator[_Value]:
+        """Map work that uses this locator over frames: several at once, where that is faster."""
+        is_small = self._device.type == "cpu" and self._background.numel() <= _SHARED_PIXELS
+        return side_by_side(work, frames) if is_small else map(work, frames)
 
     def use_background(self, intensity: np.ndarray) -> None:
         self._background = upload(intensity, self._device)
@@ -110,7 +141,7 @@ class Locator:
         axes_um = (
             WIDTH_PER_SIGMA * np.sqrt([mean + split, mean - split]) * self._binning * pixels_um
         )
-        rows = np.column_stack([places_um, *axes_um, crowd.fits[:, STRENGTH]])
+        rows = np.column_stack([places_um, *axes_um, crowd.fits[:, [STRENGTH, SHARPNESS]]])
         within = ((places_px > -0.5) & (places_px < np.subtract(self._shape, 0.5))).all(1)
         within &= (places_um[:, 2] >= self._range_um[0]) & (places_um[:, 2] <= self._range_um[1])
         return rows[within], within
@@ -133,5 +164,5 @@ def binnings(shadow: Shadow) -> tuple[int, int]:
             f"these pixels tell no depths within {nearest_um:.3g} µm; check the range and its units"
         )
     depths = (near_um + far_um) / 2 * plane.medium_wavelength_um / (2 * plane.pitch_um**2)
-    most = min(math.isqrt(int(depths / (2 * NEAREST_DEPTHS))), min(shadow.shape) // _LEAST_SIDE_PX)
+    most = min(math.isqrt(int(depths / (4 * NEAREST_DEPTHS))), min(shadow.shape) // _LEAST_SIDE_PX)
     return least, max(most, least)

@@ -27,7 +27,7 @@ class TrackSettings(Settings):
         title="Longest step",
         description="The furthest that one swims between two frames; by default it is measured",
     )
-    gap: int = Field(
+    max_gap: int = Field(
         3,
         ge=0,
         le=100,

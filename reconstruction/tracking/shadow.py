@@ -6,6 +6,8 @@ import numpy as np
 
 from unlensed.reconstruction.optics import Optics
 
+_MOST_ZONES = 1.2  # simulated dark discs are placed rightly at 0.8, and may not be at 1.6
+
 
 class Shadow:
     """A point that is magnified M times from z makes the fringes that a plane wave makes from M z.
@@ -35,6 +37,12 @@ class Shadow:
         near_um, far_um = (z * optics.magnification(z) / self._scale**2 for z in range_um)
         corner_px = np.maximum(self._axis_px, shape - self._axis_px)
         self.plane_range_um = near_um, far_um * float(self._slants(corner_px[None])[0])
+
+    def is_too_near(self, size_um: float) -> bool:
+        """Whether swimmers this wide cast shadows rather than fringes, so that depth is unsure."""
+        width_um = size_um / self.pixel_um * self.plane.pitch_um
+        zone_um2 = self.plane.medium_wavelength_um * sum(self.plane_range_um) / 2
+        return width_um**2 > _MOST_ZONES * zone_um2
 
     def in_the_sample(
         self, places_px: np.ndarray, depths_um: np.ndarray

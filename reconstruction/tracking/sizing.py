@@ -6,12 +6,12 @@ import numpy as np
 import torch
 
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.tracking.locating import USUAL_SIZE_PX, Locator, binnings
+from unlensed.reconstruction.tracking.locating import WIDEST_PX, Locator, binnings
 from unlensed.reconstruction.tracking.shadow import Shadow
 from unlensed.reconstruction.tracking.tracks import SIGHTING
 
-_SIZED_FRAMES = 2
-_AS_MUCH = 0.7  # of the light; the finest binning that explains this much is trusted
+_SIZED_FRAMES, _USUAL_SIZE_PX = 2, 5.0
+_AS_MUCH = 0.5  # of the light; the finest binning that explains this much is trusted
 
 
 def swimmers_size_um(
@@ -26,11 +26,10 @@ def swimmers_size_um(
     """
     shadow = Shadow(holograms.optics, holograms.shape, range_um)
     least, most = binnings(shadow)
-    usual_um = USUAL_SIZE_PX * shadow.pixel_um * least
-    locators = [
-        Locator(holograms, range_um, usual_um * 2**doublings, device=device)
-        for doublings in range((most // least).bit_length())
-    ]
+    usual_um = _USUAL_SIZE_PX * shadow.pixel_um * least
+    coarser = {min(least * 2**k, most) for k in range(most.bit_length() + 1)} - {least}
+    sizes_um = [usual_um, *(WIDEST_PX * shadow.pixel_um * each for each in sorted(coarser))]
+    locators = [Locator(holograms, range_um, size_um, device=device) for size_um in sizes_um]
     seen = []
     for frame in frames:
         try:

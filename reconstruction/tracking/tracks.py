@@ -6,15 +6,17 @@ from dataclasses import dataclass, field
 from itertools import count, pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from unlensed.reconstruction.tracking.linking import linked
 
-SIGHTING = "x_um", "y_um", "z_um", "length_um", "width_um", "contrast"
+SIGHTING = "x_um", "y_um", "z_um", "length_um", "width_um", "contrast", "sharpness"
 """The columns of what is seen of a swimmer in one frame."""
-_DEPTH_LENIENCE = 4.0
-"""How many times less a step in depth counts than one sideways, as depth is less sure."""
+# Depth is less sure than x and y. Tuned on simulated helices, 30 in 320² pixels.
+_NEARNESS, _DEPTH_LENIENCE = np.array([1, 1, 0.25]), 1.5
 _STEP_SPREAD = 3.0
 _PIECE = 512
+_STRAY_FRAMES, _STRAY_STEPS, _BLURRED = 5, 3.0, 0.75
 # A velocity is fitted over as few frames as bring its noise under this share of the speed.
 _SPEED_NOISE, _MOST_HALF_WINDOW = 0.15, 7
 
@@ -30,7 +32,7 @@ class Track:
     times: np.ndarray
     sightings: np.ndarray
     seen: np.ndarray
-    """False in the frames of a gap, whose sightings are interpolated."""
+    """False where it was missed, blurred or astray. Those sightings are interpolated."""
     velocities: np.ndarray
     """In x, y and z, in µm for each unit of `times`. NaN for a track of one frame."""
     is_last: bool
@@ -47,25 +49,34 @@ class _Open:
     sightings: list[np.ndarray] = field(default_factory=list)
 
 
-def usual_reach_um(clips: Iterable[Iterable[np.ndarray]], size_um: float) -> float:
-    """How far to look for a swimmer in the next frame, from how far the nearest one lies there.
+def reach_of(
+    clips: Iterable[Iterable[np.ndarray]], size_um: float, max_step_um: float | None = None
+) -> tuple[float, float]:
+    """How far to look for a swimmer in the next frame, sideways and in depth, in µm.
 
-    Each clip has the sightings of consecutive frames.
+    That follows from how far the nearest one lies. Each clip has consecutive frames' sightings.
     """
     from scipy.spatial import KDTree  # slow to import
 
-    weights = np.array([1, 1, 1 / _DEPTH_LENIENCE])
     steps_um = [
-        KDTree(later[:, :3] * weights).query(earlier[:, :3] * weights)[0]
+        later[KDTree(later[:, :3] * _NEARNESS).query(earlier[:, :3] * _NEARNESS)[1], :3]
+        - earlier[:, :3]
         for frames in clips
         for earlier, later in pairwise(frames)
         if len(earlier) and len(later)
     ]
-    return size_um + _STEP_SPREAD * float(np.percentile(np.concatenate(steps_um or [[0]]), 70))
+    x, y, z = np.concatenate(steps_um or [np.zeros((1, 3))]).T
+    sideways_um, depth_um = size_um + _STEP_SPREAD * np.percentile([np.hypot(x, y), abs(z)], 70, 1)
+    sideways_um = max_step_um or sideways_um
+    return float(sideways_um), float(max(depth_um, _DEPTH_LENIENCE * sideways_um))
 
 
 def tracks_of(
-    frames: Iterable[np.ndarray], times: Sequence[float], reach_um: float, gap: int, shortest: int
+    frames: Iterable[np.ndarray],
+    times: Sequence[float],
+    reach_um: tuple[float, float],
+    gap: int,
+    shortest: int,
 ) -> Iterator[Track]:
     """Link each frame's rows of `SIGHTING`. Tracks come as they end, so memory stays flat."""
     latest, numbers, known = deque[np.ndarray](maxlen=1), count(1), dict[int, _Open]()
@@ -80,7 +91,7 @@ def tracks_of(
             if track.number or len(track.frames) >= shortest:
                 yield _piece(track, track.number or next(numbers), times, is_last=True)
 
-    reach = reach_um, reach_um, reach_um * _DEPTH_LENIENCE
+    reach = reach_um[0], *reach_um
     for frame, identities in enumerate(linked(places(), reach, gap, times)):
         for identity, sighting in zip(identities.tolist(), latest[0], strict=True):
             track = known.setdefault(identity, _Open())
@@ -99,13 +110,32 @@ def _piece(track: _Open, number: int, times: Sequence[float], *, is_last: bool) 
     when, seen = np.array(times[frames[0] : frames[-1] + 1], float), np.isin(frames, track.frames)
     sightings = np.empty((len(frames), len(SIGHTING)))
     sightings[seen] = track.sightings
+    seen[seen] = ~_are_strays(sightings[seen])
     for column in sightings.T:
         column[~seen] = np.interp(when[~seen], when[seen], column[seen])
+    if not seen.all() and np.diff(when).min() > 0:  # swimmers turn, so gaps are closed by curves
+        from scipy.interpolate import CubicSpline
+
+        curve = CubicSpline(when[seen], sightings[seen, :2], bc_type="natural")
+        sightings[~seen, :2] = curve(when[~seen])
     velocities = _velocities(sightings[:, :3], when)
     part = slice(None if is_last else track.frames[_PIECE] - frames[0])
     return Track(
         number, frames[part], when[part], sightings[part], seen[part], velocities[part], is_last
     )
+
+
+def _are_strays(sightings: np.ndarray) -> np.ndarray:
+    """Which are blurred, or leap away in depth and back, as when two swimmers are taken for one."""
+    strays = np.zeros(len(sightings), bool)
+    if len(sightings) >= 2 * _STRAY_FRAMES:
+        depths_um, inner = sightings[:, 2], slice(_STRAY_FRAMES // 2, -(_STRAY_FRAMES // 2))
+        usual_um = np.median(sliding_window_view(depths_um, _STRAY_FRAMES), 1)
+        step_um = np.median(np.linalg.norm(np.diff(sightings[:, :3], axis=0), axis=1))
+        strays[inner] = abs(depths_um[inner] - usual_um) > _STRAY_STEPS * step_um
+        sharpnesses = sightings[:, SIGHTING.index("sharpness")]
+        strays[1:-1] |= sharpnesses[1:-1] < _BLURRED * np.median(sharpnesses)
+    return strays
 
 
 def _velocities(places_um: np.ndarray, times: np.ndarray) -> np.ndarray:

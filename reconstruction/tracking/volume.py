@@ -21,7 +21,9 @@ SLAB_SPREAD_PX = 11
 MAX_SLABS = 1000
 # The scan's band ends at this many cycles over a swimmer's width, and its planes are this many of
 # that band's depths of field apart. Tuned on simulated discs 2 to 7 pixels wide.
-_SCAN_CYCLES, _SCAN_STEP = 1.1, 1.5
+_SCAN_CYCLES, _SCAN_STEP = 0.85, 1.5
+_THINNEST_PX = 4.5
+"""The band is no narrower than for this width, as a long swimmer may be thin."""
 
 
 def depth_per_px(optics: Optics) -> float:
@@ -61,9 +63,8 @@ class Volume:
         self._to_next = propagator.transfer(-self.slab_um)
         self._from_first = self._to_first.conj().resolve_conj()
         self._from_next = self._to_next.conj().resolve_conj()
-        self._work, self._plane = (fft.complex_zeros(self.grid, device) for _ in range(2))
 
-        share = min(2 * _SCAN_CYCLES / size_px, 1)
+        share = min(2 * _SCAN_CYCLES / min(size_px, _THINNEST_PX), 1)
         self._scan_limit, self._optics = share / (2 * optics.pitch_um), optics
         self._scan_planes = max(math.ceil(self.slab_um * share**2 / (_SCAN_STEP * unit_um)), 1)
         step_um = self.slab_um / self._scan_planes
@@ -77,7 +78,6 @@ class Volume:
         weights = self.scan_filter(self.grid) / math.sqrt(self.scan_px.prod())
         self._scan_first = (propagator.transfer(-near_um - step_um / 2) * weights)[self._band]
         self._scan_next = propagator.transfer(-step_um)[self._band]
-        self._scan_work = fft.complex_zeros((sides[0], sides[1]), device)
 
     def scan_filter(self, shape: tuple[int, int]) -> Tensor:
         """Passes a swimmer's own frequencies. Lower ones hold mostly its neighbours' blur."""
@@ -92,7 +92,8 @@ class Volume:
 
     def scan(self, spectrum: Tensor) -> tuple[Tensor, Tensor]:
         """On a coarse grid: the highest intensity at any depth, and the slab that has it."""
-        wave, plane = spectrum[self._band] * self._scan_first, self._scan_work
+        wave = spectrum[self._band] * self._scan_first
+        plane = fft.complex_zeros((wave.shape[0], wave.shape[1]), self.device)
         best, brightest, light = torch.zeros((3, *wave.shape), device=self.device)
         slabs = torch.zeros(wave.shape, device=self.device)
         for slab in range(len(self.middles_um)):
@@ -106,23 +107,23 @@ class Volume:
         return best, slabs
 
     def patches(self, spectrum: Tensor, slabs: np.ndarray, centres: np.ndarray) -> Tensor:
-        """The wave around these centres, each in the middle of its slab."""
-        wave = torch.mul(spectrum, self._to_first, out=self._work)
+        """The wave around these centres, each in the middle of its slab. It spoils the spectrum."""
+        wave, plane = spectrum.mul_(self._to_first), fft.complex_zeros(self.grid, self.device)
         patches = wave.new_empty((len(slabs), PATCH_PX, PATCH_PX))
         for slab, members in enumerate(self._members(slabs, centres)):
             if slab:
                 wave *= self._to_next
             if len(members):
-                plane = fft.ifft_(self._plane.copy_(wave))
+                fft.ifft_(plane.copy_(wave))
                 patches[members[:, 0]] = plane[self._pixels(members)]
         return patches
 
     def hologram(self, patches: Tensor, slabs: np.ndarray, centres: np.ndarray) -> Tensor:
         """The change in intensity that these scattered waves make on the sensor."""
-        wave = self._work.zero_()
+        wave, plane = (fft.complex_zeros(self.grid, self.device) for _ in range(2))
         for slab, members in reversed(list(enumerate(self._members(slabs, centres)))):
             if len(members):
-                plane = self._plane.zero_()
+                plane.zero_()
                 plane.index_put_(self._pixels(members), patches[members[:, 0]], accumulate=True)
                 wave += fft.fft_(plane)
             wave *= self._from_next if slab else self._from_first

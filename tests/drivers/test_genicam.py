@@ -265,3 +265,12 @@ def test_a_description_of_the_producers_own_port_need_not_be_text(within_reach, 
     monkeypatch.setattr(core.Module, "_retrieve_file_path", staticmethod(garbled))
     with connect(VIKY) as bench:
         assert bench.camera.snap().pixels.size
+
+
+def test_a_burst_has_the_cameras_own_times(within_reach, tmp_path):
+    stamps_ns = iter([5_000_000_000, 5_004_000_000, 5_012_000_000])
+    with connect(VIKY, pixel_format="Mono8") as bench:
+        doctor(bench, lambda buffer, _: Doctored(buffer, timestamp_ns=next(stamps_ns)))
+        frames = Acquisition(bench, Plan(burst=3), tmp_path / "run").run().frames
+    times_s = [(frame.time - frames[0].time).total_seconds() for frame in frames]
+    assert times_s == pytest.approx([0, 0.004, 0.012], abs=1e-5)
