@@ -15,7 +15,7 @@ from torch import Tensor
 from unlensed.reconstruction.fza.admm import Watch
 from unlensed.reconstruction.fza.consistency import Consistency
 from unlensed.reconstruction.fza.fit import Fit
-from unlensed.reconstruction.fza.noise import noise_of, white_equivalent
+from unlensed.reconstruction.fza.noise import white_equivalent
 from unlensed.reconstruction.fza.priors import Prior
 from unlensed.reconstruction.fza.variation import ColourVariation
 
@@ -37,6 +37,7 @@ def phase_groups(phases: int, copies: int) -> list[slice]:
 
 def short(
     fit: Fit,
+    colour_noise: Tensor,
     start: Tensor,
     prior: Prior,
     copies: int,
@@ -57,7 +58,7 @@ def short(
     groups = phase_groups(len(fit.frames), copies)
     pulls = [Consistency(fit.operator, fit.frames, start, group) for group in groups]
     shared = copies if len(fit.frames) == 1 else 1  # then each copy counts the same data
-    spread = white_equivalent(noise_of(fit, start), len(start))
+    spread = white_equivalent(colour_noise, len(start))
     trust = strength * min(_TRUST * spread**_TRUST_POWER, _MOST_TRUST)
     unseen = _UNSEEN_POWER * spread
     last = _LAST_LEVEL * math.sqrt(spread * copies)
@@ -82,6 +83,7 @@ def short(
 
 def published(
     fit: Fit,
+    colour_noise: Tensor,
     prior: Prior,
     copies: int,
     levels: int,
@@ -115,7 +117,8 @@ def published(
         return (prior.denoised(state, sigma, next(turns)) - state) / sigma**2
 
     # Below the data's own noise the prior no longer removes it, and the data steps pile it up.
-    last = max(_PUBLISHED_SIGMAS[1], _LAST_OVER_NOISE * fit.noise)
+    spread = white_equivalent(colour_noise, len(fit.first_picture))
+    last = max(_PUBLISHED_SIGMAS[1], _LAST_OVER_NOISE * spread)
     shares = fit.frames.new_tensor([sum(steps[group]) for group in groups])[:, None, None, None]
     sigmas = np.geomspace(max(_PUBLISHED_SIGMAS[0], 3 * last), last, levels).tolist()
     variation = ColourVariation(fit.first_picture, coupled=False)
