@@ -19,11 +19,12 @@ from unlensed.reconstruction.fza.noise import white_equivalent
 from unlensed.reconstruction.fza.priors import Prior
 from unlensed.reconstruction.fza.variation import ColourVariation
 
-_LAST_LEVEL, _FIRST_OVER_LAST = 0.12, 3.2  # the last σ is this times the root of the noise
+# Tuned on photographs that the prior never saw, bright and dim, at the published geometry.
+_LAST_LEVEL, _FIRST_OVER_LAST = 0.15, 3.2  # the last σ is this times the root of the noise
 # The prior against the data: 1 would suit a perfect denoiser, and ours is less so in heavy noise.
 _TRUST, _TRUST_POWER, _MOST_TRUST = 0.24, -0.2, 0.8
 _UNSEEN_POWER, _VARIATION = 2.3, 0.01  # times the noise, and times the last σ
-_AVERAGED_SHARE = 0.7
+_AVERAGED_SHARE, _SETTLING_STEPS = 0.7, 4
 _PUBLISHED_SIGMAS, _PUBLISHED_SNR, _PUBLISHED_TV = (0.6, 0.01), 0.16, 0.1
 _LAST_OVER_NOISE, _POWER_STEPS = 1.4, 8
 
@@ -75,7 +76,7 @@ def short(
         fresh = fit.operator.roughly_solved(_normal(state, generator), unseen)
         clean = prior.denoised(fresh.mul_(unseen * sigma).add_(state), sigma, step)
         noise = state - clean
-        if step >= (1 - _AVERAGED_SHARE) * len(sigmas):
+        if step >= max((1 - _AVERAGED_SHARE) * len(sigmas), min(_SETTLING_STEPS, levels)):
             total, averaged = total + clean.mean(0), averaged + 1
         watch(clean.mean(0), (step + 1) / len(sigmas))
     return variation(total / averaged, _VARIATION * sigmas[-1]).clamp_(min=0)

@@ -152,7 +152,7 @@ class PlatesPanel(QGroupBox):
     def _calibrate_from_images(self) -> None:
         def read(paths: list[Path]) -> None:
             self._measure(
-                "Calibrating", lambda bench, _: calibrate_from_images(bench.profile, *paths)
+                "Calibrating", lambda bench, _: calibrate_from_images(bench.profile, paths[0])
             )
 
         choose(self, "Frames that are named after their patterns", FOLDER, read)
