@@ -19,7 +19,7 @@ def rows(desk: Desk) -> None:
         shadows, _ = samples.shadows(side)
         tifffile.imwrite(_FILE, shadows.frames, photometric="rgb")
         lensless = "LenslessPiCam", partial(peers.lensless_admm, shadows)
-        calls = "Its 60 network calls alone", peers.prior_calls(shadows, 60)
+        calls = "Its 32 network calls alone", peers.prior_calls(shadows, 32)
         beside = {
             "bp": ("Circular, in NumPy", partial(peers.circular_back_propagation, shadows)),
             "admm": lensless,

@@ -17,7 +17,7 @@ from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.fza.solving import fitted, image_of, watching
 from unlensed.reconstruction.result import Image, Monitor, within
 
-_LEVELS, _PUBLISHED_LEVELS = 30, 1000
+_LEVELS, _PUBLISHED_LEVELS = 16, 1000
 _LIVE_LEVELS, _LIVE_ITERATIONS = 4, 8
 _START_SHARE = 0.25  # of the progress
 _MOST_MISFIT_CHANGE = 0.12  # in its log, before a live scene is fitted anew

@@ -31,7 +31,7 @@ class SamplerSettings(_Regularised):
         "short", description="published takes 1,000 levels from pure noise"
     )
     levels: int | None = Field(
-        None, ge=2, le=10_000, description="Of noise, with two network calls each; by default 30"
+        None, ge=2, le=10_000, description="Of noise, with two network calls each; by default 16"
     )
     data_weights: tuple[Annotated[float, Field(gt=0, lt=2)], ...] = Field(
         (), max_length=2, description="v1 and v2 of the published schedule; by default the paper's"

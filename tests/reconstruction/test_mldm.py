@@ -1,0 +1,54 @@
+"""MLDM's estimate of the noise, and following a live scene."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+
+from tests.fza_reference import BIN, OBJECT_PX, psnr, scene, shoot
+from unlensed.reconstruction import reconstruct
+from unlensed.reconstruction.following import following
+from unlensed.reconstruction.fza.noise import colour_noise
+
+TRUTH = scene().reshape(3, OBJECT_PX // BIN, BIN, -1, BIN).mean((2, 4))
+
+
+def test_noise_is_measured_along_grey_and_chroma_and_where_the_picture_lies():
+    rng = np.random.default_rng(0)
+    own, shared = rng.standard_normal((2, 3, 240, 240)), rng.standard_normal((2, 1, 240, 240))
+
+    def measured(noise):
+        return colour_noise(torch.from_numpy(noise)).tolist()
+
+    assert measured(0.1 * own) == pytest.approx([0.1, 0.1], rel=0.02)
+    assert measured(own + 2 * shared) == pytest.approx([13**0.5, 1], rel=0.02)
+    assert measured(shared)[0] == pytest.approx(3**0.5, rel=0.02)
+    # Smoothing lowers the spread by 60 %, but leaves the broad noise nearly as it was.
+    smoothed = ndimage.gaussian_filter(own, (0, 0, 0.7, 0.7))
+    assert smoothed.std() < 0.45 < 0.7 < min(measured(smoothed))
+
+
+def test_noise_that_the_colours_share_is_not_taken_for_texture():
+    shadows = shoot()
+    gains = 1 + 0.02 * np.random.default_rng(1).standard_normal((2, 256, 256, 1), np.float32)
+    shadows = replace(shadows, frames=list(shadows.frames * gains))
+    classical, learned = (psnr(reconstruct(shadows, each).pixels) for each in ("admm", "mldm-i"))
+    assert learned > classical + 0.5
+
+
+def test_a_live_scene_is_followed_closely_and_leaves_no_ghost():
+    first = shoot()
+    # The plates are round, so mirrored frames are those of the mirrored scene.
+    second = replace(first, frames=[frame[::-1].copy() for frame in first.frames])
+    moved = replace(first, frames=[np.roll(first.frames[0], 3, 1), first.frames[1]])
+    truth = TRUTH[:, ::-1]
+    with following({}):
+        whole, followed, refitted = (reconstruct(x, "mldm-i") for x in (first, second, moved))
+    calls = [each.report["network_calls"] for each in (whole, followed, refitted)]
+    assert calls[0] == calls[2] >= 2 * calls[1]
+    assert psnr(followed.pixels, truth) > psnr(whole.pixels) - 0.3
+    pictures = np.stack([whole.pixels[:, ::-1].ravel(), whole.pixels.ravel()], 1)
+    shares = np.linalg.lstsq(pictures, followed.pixels.ravel())[0]
+    assert abs(shares[1] / shares[0]) < 0.01
