@@ -51,7 +51,7 @@ def solved_image(holograms: Holograms, solved: Reconstruction) -> SampleImage:
     image = _image(
         list(result.channels), result.channels.__getitem__, result.grid, holograms.optics
     )
-    return replace(image, reliable=bool(result.reliable), tilt=_tilt(result.report))
+    return replace(image, reliable=bool(result.reliable), tilt=Tilt.reported(result.report))
 
 
 def saved_image(saved: SavedResult) -> SampleImage:
@@ -61,11 +61,7 @@ def saved_image(saved: SavedResult) -> SampleImage:
     image = _image(saved.channels, lambda each: saved.read([each], size), saved.grid, optics)
     # Older releases did not judge their results.
     reliable = record.get("reliable", record["method"] != WITH_A_TWIN)
-    return replace(image, reliable=bool(reliable), tilt=_tilt(record["report"]))
-
-
-def _tilt(report: dict[str, Any]) -> Tilt:
-    return Tilt(*np.tan(np.radians(report.get("tilt_down_right_deg", (0, 0)))).tolist())
+    return replace(image, reliable=bool(reliable), tilt=Tilt.reported(record["report"]))
 
 
 def _image(

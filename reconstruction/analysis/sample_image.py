@@ -21,7 +21,7 @@ class SampleImage:
     optics: Optics
     """The plane wave and the pixels that the sample sees."""
     z_um: float
-    """From the sensor to its centre."""
+    """From the sensor."""
     origin_um: tuple[float, float] = (0.0, 0.0)
     """The x and y of its first pixel's centre, from that of the frame's first pixel."""
     magnification: float = 1.0
@@ -59,7 +59,8 @@ class SampleImage:
                 (y_um, x_um), self.origin_um[::-1], self.shape, strict=True
             )
         )
-        return np.asarray(self.z_um + self.tilt.down * down + self.tilt.right * right)
+        rise_um = self.tilt.offset_um + self.tilt.down * down + self.tilt.right * right
+        return np.asarray(self.z_um + rise_um)
 
     def field(self) -> np.ndarray:
         return np.asarray(self.amplitude * (np.cos(self.phase) + 1j * np.sin(self.phase)))
