@@ -1,5 +1,7 @@
 """Objects, regions and growth curves in the window."""
 
+import gc
+
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
@@ -60,6 +62,14 @@ def test_objects_are_outlined_weighed_chosen_saved_and_followed(user, monkeypatc
     weighed_pg = float(panel.region.reading.text().split("Dry mass ")[1].split()[0])
     assert weighed_pg == pytest.approx(masses_pg[alone], rel=0.05)
     user.click(panel.region.wanted)
+
+    for span_um in range(100, 300, 20):  # a deleted polygon must leave nothing to be painted
+        viewer.go_to(150, 150, span_um=span_um)
+        for _ in range(2):
+            user.click(panel.region.wanted)
+            gc.collect(1)
+            viewer.panes.result.canvas.viewport().repaint()
+    viewer.fit()
 
     panel.save_into(tmp_path / "tables")
     user.wait_for_message(f"{len(masses_pg)} objects counted")
