@@ -143,7 +143,7 @@ class Peeler:
         cv2.floodFill(mask, None, (int(x + box[1].start), int(y + box[0].start)), (2,))
         mask = (mask == 2).view(np.uint8)
         outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        return cv2.drawContours(mask, outlines, -1, (1,), cv2.FILLED)
+        return np.asarray(cv2.drawContours(mask, outlines, -1, (1,), cv2.FILLED))
 
     def _widened(self, mask: np.ndarray, by_px: int) -> np.ndarray:
         """To take in the foot of an object, with a soft edge."""

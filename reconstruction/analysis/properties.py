@@ -83,7 +83,7 @@ def _ellipses(segments: Segments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     inside = segments.inside
 
     def mean(values: np.ndarray) -> np.ndarray:
-        return inside.over_runs(values * inside.lengths) / inside.areas
+        return np.asarray(inside.over_runs(values * inside.lengths) / inside.areas)
 
     x, y = inside.columns + (inside.lengths - 1) / 2, inside.rows
     x, y = (each - mean(each)[inside.owners] for each in (x, y))
