@@ -48,6 +48,12 @@ class _Open:
     frames: list[int] = field(default_factory=list)
     sightings: list[np.ndarray] = field(default_factory=list)
 
+    def trimmed(self) -> "_Open":
+        """Less any blurred ends, unless its start has been given out."""
+        sharp = np.flatnonzero(~_are_blurred(np.array(self.sightings)))
+        part = slice(0 if self.number else sharp[0], sharp[-1] + 1)
+        return _Open(self.number, self.frames[part], self.sightings[part])
+
 
 def reach_of(
     clips: Iterable[Iterable[np.ndarray]], size_um: float, max_step_um: float | None = None
@@ -87,7 +93,7 @@ def tracks_of(
             yield sightings[:, :3]
 
     def ended(identities: Iterable[int]) -> Iterator[Track]:
-        for track in map(known.pop, list(identities)):
+        for track in [known.pop(each).trimmed() for each in list(identities)]:
             if track.number or len(track.frames) >= shortest:
                 yield _piece(track, track.number or next(numbers), times, is_last=True)
 
@@ -133,9 +139,13 @@ def _are_strays(sightings: np.ndarray) -> np.ndarray:
         usual_um = np.median(sliding_window_view(depths_um, _STRAY_FRAMES), 1)
         step_um = np.median(np.linalg.norm(np.diff(sightings[:, :3], axis=0), axis=1))
         strays[inner] = abs(depths_um[inner] - usual_um) > _STRAY_STEPS * step_um
-        sharpnesses = sightings[:, SIGHTING.index("sharpness")]
-        strays[1:-1] |= sharpnesses[1:-1] < _BLURRED * np.median(sharpnesses)
+    strays[1:-1] |= _are_blurred(sightings)[1:-1]
     return strays
+
+
+def _are_blurred(sightings: np.ndarray) -> np.ndarray:
+    sharpnesses = sightings[:, SIGHTING.index("sharpness")]
+    return np.asarray(sharpnesses < _BLURRED * np.median(sharpnesses))
 
 
 def _velocities(places_um: np.ndarray, times: np.ndarray) -> np.ndarray:

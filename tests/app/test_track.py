@@ -63,6 +63,17 @@ def test_speeds_follow_uneven_times_and_noise_in_depth_does_not_raise_them():
     assert np.linalg.norm(track.velocities, axis=1).mean() == pytest.approx(50, rel=0.03)
 
 
+def test_a_blurred_sighting_is_not_trusted_and_a_gap_follows_the_curve():
+    turns = 0.3 * np.arange(14)
+    places = np.column_stack([8 * np.cos(turns), 8 * np.sin(turns), np.full(14, 500)])
+    frames = sightings(places[:, None].copy())
+    for number in 6, 7, 13:
+        frames[number][0, [0, -1]] += 2, -0.6
+    (track,) = tracks_of(frames, range(14), (9, 9), 2, 3)
+    assert np.flatnonzero(~track.seen).tolist() == [6, 7]
+    assert track.places_um == pytest.approx(places[:13], abs=0.1)
+
+
 def test_long_tracks_are_written_whole_in_flat_memory(monkeypatch):
     monkeypatch.setattr("unlensed.reconstruction.tracking.tracks._PIECE", 32)
 
@@ -209,3 +220,12 @@ def test_what_cannot_be_tracked_is_refused_with_nothing_written(movie, capsys, o
     tifffile.imwrite("movie.tif", movie[0])
     assert run_command("track", "movie.tif", *OPTICS, *options, "-o", "out") == 1
     assert words in capsys.readouterr().err and not Path("out").exists()
+
+
+def test_a_colour_movie_in_which_nothing_moves_has_no_tracks(movie, capsys):
+    noise = np.random.default_rng(0).poisson(np.stack([movie[0][0]] * 3, 2), (4, 128, 128, 3))
+    tifffile.imwrite("still.tif", noise.astype(np.uint16), photometric="rgb")
+    light = "--wavelength", "638nm,532nm,450nm", "--pitch", "1.34um"
+    assert run_command("track", "still.tif", *light, *RANGE, "-o", "out") == 0
+    assert "Nothing that moves" in capsys.readouterr().out
+    assert not len(tables.read_table(Path("out", tables.TRACKS))["track"])
