@@ -186,7 +186,8 @@ class Finder:
             return _NOBODY, self._no_waves, False
         waves = focuser.defocused(swimmers[self._up(kept)], self._up(fits[kept, DEFOCUS]))
         added = crowd[kept].are_real & (kept >= len(known))
-        in_frame = ((crowd.centres >= 0) & (crowd.centres < volume.shape)).all(1)[kept]
+        centres = crowd.centres[kept]
+        in_frame = ((centres >= 0) & (centres < volume.shape)).all(1)
         return crowd[kept], waves, not len(known) or bool((added & in_frame).any())
 
     def _bounds(self, crowd: Crowd) -> np.ndarray:

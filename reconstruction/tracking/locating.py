@@ -33,7 +33,8 @@ _STEEPEST_SINE = 0.7
 _DIMMEST = 0.1
 _STILL_FRAMES = 21  # whose median adds 4 % to a frame's noise
 _SHARED_PIXELS = 2_500_000
-_Item, _Value = TypeVar("_Item"), TypeVar("_Value")
+_Item = TypeVar("_Item")
+_Value = TypeVar("_Value")
 
 
 class Locator:

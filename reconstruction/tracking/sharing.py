@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import torch
 
-_Item, _Value = TypeVar("_Item"), TypeVar("_Value")
+_Item = TypeVar("_Item")
+_Value = TypeVar("_Value")
 _MOST_THREADS = 4  # more would only wait for Python's lock
 
 
