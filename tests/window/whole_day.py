@@ -13,11 +13,12 @@ from scipy.ndimage import label
 
 import unlensed.app
 from tests import readers
-from tests.helpers import run_command
+from tests.helpers import profile, run_command
 from unlensed.app.analysis.files import read_table
 from unlensed.app.common.log import log_path, start_log
 from unlensed.app.common.pictures import plain_number
 from unlensed.app.ui.analysis.objects_panel import ObjectsPanel
+from unlensed.app.ui.analysis.tracks_panel import TracksPanel
 from unlensed.app.ui.dialogs.export_dialog import ExportDialog
 from unlensed.app.ui.dialogs.figure_dialog import FigureDialog
 from unlensed.app.ui.dialogs.setup_dialog import SetupDialog
@@ -213,3 +214,31 @@ def test_a_whole_day(user, tmp_path):
     assert run_command("reconstruct", saved, "-o", tmp_path / "again") == 0
     assert tifffile.imread(tmp_path / "again" / "phase.ome.tif") == pytest.approx(phase, abs=1e-4)
     assert "Recorded 6 frames" in log_path().read_text("utf-8")
+
+    # Then a stained slide in colour, and a burst of swimmers.
+    window.reconstruction_panel.method.setCurrentText("automatic")
+    window.reconstruction_panel.beside.setCurrentIndex(0)
+
+    def record_on(bench, usual, more):
+        window.session.connect_bench(bench)
+        user.wait(lambda: user.title and window.viewer.scene.origin.get("bench") == bench.name)
+        window.record_panel.usual.fill_all(usual)
+        window.record_panel.more.fill_all(more)
+        before = window.session.last_run
+        user.click(window.record_panel.start)
+        user.wait(lambda: window.session.last_run != before and not window.session.activity)
+
+    small = {"region": "128x128"}
+    record_on(profile("simulated-colour", capture=small), {"colour": True, "heights": 3}, {})
+    stained = user.settled_picture()
+    red, green, _ = stained.values.mean((0, 1))
+    assert (stained.shown, red > green, window.finer_offer.isVisible()) == ("colour", True, True)
+
+    camera = {"repeat_px": 192, "max_rate_hz": 6, "seed": 3}
+    swimming = profile("simulated-swimmers", camera=camera, capture={"region": "192x192"})
+    record_on(swimming, {"heights": 1}, {"burst": 7})
+    window.tools.last_run.trigger()
+    user.wait(lambda: user.title == window.session.last_run.name and window.viewer.picture)
+    user.click((tracks := window.findChild(TracksPanel)).start)
+    user.wait(lambda: tracks.tracked)
+    assert tracks.table.rowCount() >= 2

@@ -1,6 +1,7 @@
 """File dialogs that are not modal, so that Stop stays in reach."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -28,10 +29,11 @@ def choose(
     start: str = "",
     kinds: str = "",
 ) -> None:
-    if start and mode == NEW_FILE:  # the folder of runs is not there until the first run
-        start = str(nearest_existing(Path(start).parent) / Path(start).name)
-    elif start:
-        start = str(nearest_existing(Path(start)))
+    with suppress(FileNotFoundError):  # the folder of runs is not there until the first run
+        if start and mode == NEW_FILE:
+            start = str(nearest_existing(Path(start).parent) / Path(start).name)
+        elif start:
+            start = str(nearest_existing(Path(start)))
     dialog = QFileDialog(parent.window(), title, start, kinds)
     dialog.setFileMode(mode)
     dialog.setOption(QFileDialog.Option.ShowDirsOnly, mode == FOLDER)
