@@ -14,12 +14,13 @@ from pathlib import Path
 
 import tifffile
 from PySide6.QtCore import QEventLoop, QTimer
-from PySide6.QtWidgets import QDialog, QScrollArea, QToolButton
+from PySide6.QtWidgets import QDialog, QMessageBox, QScrollArea, QToolButton
 
 from tests.helpers import fza_profile, profile
 from tests.window.clipping import clipped
 from unlensed.app.bench.profile_files import own_profile_path, save_profile
 from unlensed.app.ui.analysis.objects_panel import ObjectsPanel
+from unlensed.app.ui.analysis.tracks_panel import TracksPanel
 from unlensed.app.ui.launch import make_application
 from unlensed.app.ui.widgets.controls import Folded
 from unlensed.app.ui.widgets.steps import Step
@@ -99,7 +100,8 @@ class Photographer:
         session, before = self.window.session, self.window.session.last_run
         self.window.record_panel.start.click()
         self.wait(lambda: session.last_run != before and not session.activity)
-        self.settle()
+        if not session.live:
+            self.settle()
 
     def connect(self, bench):
         window = self.window
@@ -130,6 +132,12 @@ class Photographer:
 
     def dialogs(self):
         tools = self.window.tools
+        (menu := self.window.menus.picture_menu(self.window.panes.result)).show()
+        self.take("right-click", menu)
+        menu.close()
+        self.window.stage_panel.home.click()
+        self.take("question", question := self.window.findChild(QMessageBox))
+        question.close()
         figure = self.dialog(tools.figure)
         self.wait(lambda: figure.shown)
         self.take_unfolded("figure", figure)
@@ -180,7 +188,16 @@ class Photographer:
         self.window.record_panel.usual.fill_all({"colour": True, "heights": 3})
         self.record()
         self.pages("colour", [Step.RECORD])
-        self.window.record_panel.usual.fill_all({})
+        self.connect(profile("simulated-swimmers", capture={"region": "192x192"}))
+        self.window.record_panel.usual.fill_all({"heights": 1})
+        self.window.record_panel.more.fill_all({"burst": 8})
+        self.record()
+        self.window.tools.last_run.trigger()
+        self.wait(lambda: self.window.opened_panel.has_scene and not self.window.source.is_bench)
+        (tracks := self.window.findChild(TracksPanel)).start.click()
+        self.wait(lambda: tracks.tracked)
+        self.pages("tracks", [Step.MEASURE])
+        self.window.record_panel.more.fill_all({})
         self.connect(fza_profile())
         self.window.source.freeze()
         self.settle()
