@@ -232,7 +232,9 @@ def test_a_whole_day(user, tmp_path):
     record_on(profile("simulated-colour", capture=small), {"colour": True, "heights": 3}, {})
     stained = user.settled_picture()
     red, green, _ = stained.values.mean((0, 1))
-    assert (stained.shown, red > green, window.finer_offer.isVisible()) == ("colour", True, True)
+    assert (stained.shown, red > green) == ("colour", True)
+    window.viewer.zoom(3)
+    user.wait(window.finer_offer.isVisible)
 
     camera = {"repeat_px": 192, "max_rate_hz": 6, "seed": 3}
     swimming = profile("simulated-swimmers", camera=camera, capture={"region": "192x192"})
