@@ -1,5 +1,7 @@
 """A browser for all of a camera's features."""
 
+from collections.abc import Iterator
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QComboBox,
@@ -10,10 +12,13 @@ from PySide6.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+from shiboken6 import isValid
 
 from unlensed.app.ui.bench.session import Session
 from unlensed.app.ui.widgets.controls import Entry, button, plain_label, resize_within_screen
 from unlensed.drivers.camera.protocol import Feature
+
+_ROWS_AT_ONCE = 25
 
 
 class FeatureDialog(QDialog):
@@ -29,6 +34,7 @@ class FeatureDialog(QDialog):
         self.tree.setHeaderLabels(["Feature", "Value"])
         self.tree.setColumnWidth(0, 300)
         self.editors: dict[str, QWidget] = {}
+        self._filling: object = None
         layout = QVBoxLayout(self)
         for widget in (self.search, self.tree, self.message):
             layout.addWidget(widget)
@@ -42,22 +48,32 @@ class FeatureDialog(QDialog):
             )
 
     def _fill(self, features: list[Feature]) -> None:
-        scrolled = self.tree.verticalScrollBar().value()
+        self._filling = filling = object()
+        self._session.tasks.in_slices(self._rows(features, filling), lambda: None)
+
+    def _rows(self, features: list[Feature], filling: object) -> Iterator[None]:
+        """A camera may have a thousand features, so the event loop gets turns between them."""
+        scrolled, editors = self.tree.verticalScrollBar().value(), {}
         self.tree.clear()
-        self.editors.clear()
+        self.editors = {}
         groups = {
             name: QTreeWidgetItem(self.tree, [name])
             for name in dict.fromkeys(f.category for f in features)
         }
-        for feature in features:
+        self.tree.expandAll()
+        for number, feature in enumerate(features, 1):
+            if number % _ROWS_AT_ONCE == 0:
+                yield
+                if not isValid(self) or self._filling is not filling:
+                    return
             item = QTreeWidgetItem(
                 groups[feature.category], [feature.name, "" if feature.writable else feature.value]
             )
             item.setToolTip(0, feature.help)
             if feature.writable:
-                self.editors[feature.name] = self._editor(feature)
-                self.tree.setItemWidget(item, 1, self.editors[feature.name])
-        self.tree.expandAll()
+                editors[feature.name] = self._editor(feature)
+                self.tree.setItemWidget(item, 1, editors[feature.name])
+        self.editors = editors
         self._filter()
         self.tree.verticalScrollBar().setValue(scrolled)
 

@@ -218,9 +218,9 @@ class TrainingDialog(QDialog):
         weights = Path("shipped"), *filter(None, [scored.weights])
         return EvaluateJob(
             (scored.folder,), weights, folder, self._device()
-        ), lambda table: self._show_scores(table, folder)
+        ), lambda table: self._show_scores(table, scored.folder.resolve().name, folder)
 
-    def _show_scores(self, markdown: str, folder: Path) -> None:
+    def _show_scores(self, markdown: str, data_set: str, folder: Path) -> None:
         header, _, *rows = (
             [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", line)[1:-1]]
             for line in markdown.splitlines()
@@ -231,7 +231,8 @@ class TrainingDialog(QDialog):
         self.scores.setHorizontalHeaderLabels(header)
         for number, cells in enumerate(rows):
             for column, cell in enumerate(cells):
-                self.scores.setItem(number, column, QTableWidgetItem(cell))
+                item = QTableWidgetItem(cell.removeprefix(f"{data_set}, "))
+                self.scores.setItem(number, column, item)
         self.scores.resizeColumnsToContents()
         self._outcome.setCurrentWidget(self.scores)
         self._say(f"The table and a figure are in {folder}")

@@ -12,7 +12,7 @@ from PySide6.QtGui import (
     QPixmap,
     QTransform,
 )
-from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QGraphicsScene, QHBoxLayout, QVBoxLayout, QWidget
 
 from unlensed.app.common.pictures import (
     ColourMap,
@@ -42,6 +42,8 @@ class _Canvas(pg.GraphicsView):  # type: ignore[misc]
         # The widget clips anyway, and this would call Python many times in each repaint.
         self.box.setFlag(self.box.GraphicsItemFlag.ItemClipsChildrenToShape, False)
         self.setCentralItem(self.box)
+        # An index keeps removed items of pyqtgraph's, and crashes on them once they are collected.
+        self.scene().setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
         self.colour_bar: tuple[ColourMap, str, str] | None = None
         """The map, and the values at its ends."""
         self.magnification = 1.0
