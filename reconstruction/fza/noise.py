@@ -31,6 +31,7 @@ def colour_noise(misfit: Tensor) -> Tensor:
     neighbouring pixels share counts as the white noise that would hide as much of the picture.
     """
     broad = functional.avg_pool2d(misfit.flatten(0, -3), _BROAD_PX) * _BROAD_PX
+    broad = broad.diff(dim=-1).diff(dim=-2) / 2  # smooth errors of the model make no texture
     noise = torch.maximum(_spreads(misfit), _spreads(broad.unflatten(0, misfit.shape[:-2])))
     return noise.maximum(noise.amax(-1, keepdim=True) / _MOST_RATIO)
 

@@ -24,6 +24,7 @@ _LAST_LEVEL, _FIRST_OVER_LAST = 0.15, 3.2  # the last σ is this times the root 
 # The prior against the data: 1 would suit a perfect denoiser, and ours is less so in heavy noise.
 _TRUST, _TRUST_POWER, _MOST_TRUST = 0.24, -0.2, 0.8
 _UNSEEN_POWER, _VARIATION = 2.3, 0.01  # times the noise, and times the last σ
+_BRIGHTEST = 1.4  # that the prior is shown
 _AVERAGED_SHARE, _SETTLING_STEPS = 0.7, 4
 _PUBLISHED_SIGMAS, _PUBLISHED_SNR, _PUBLISHED_TV = (0.6, 0.01), 0.16, 0.1
 _LAST_OVER_NOISE, _POWER_STEPS = 1.4, 8
@@ -64,6 +65,7 @@ def short(
     unseen = _UNSEEN_POWER * spread
     last = _LAST_LEVEL * math.sqrt(spread * copies)
     sigmas = np.repeat(last * _FIRST_OVER_LAST ** np.linspace(1, 0, levels) ** 2, 2).tolist()
+    excess = max(float(start.max()) / _BRIGHTEST, 1)  # points and thin lines lie far above white
     clean = start.expand(copies, *start.shape)
     noise = start.new_zeros(copies, *start.shape)
     total, averaged = torch.zeros_like(start), 0
@@ -74,7 +76,8 @@ def short(
         fitting = [pull.pulled(aim, mu, 1) for pull, aim in zip(pulls, clean - noise, strict=True)]
         state = torch.stack(fitting).add_(noise)
         fresh = fit.operator.roughly_solved(_normal(state, generator), unseen)
-        clean = prior.denoised(fresh.mul_(unseen * sigma).add_(state), sigma, step)
+        seen = fresh.mul_(unseen * sigma).add_(state).div_(excess)
+        clean = prior.denoised(seen, sigma / excess, step).clamp(min=0).mul_(excess)
         noise = state - clean
         if step >= max((1 - _AVERAGED_SHARE) * len(sigmas), min(_SETTLING_STEPS, levels)):
             total, averaged = total + clean.mean(0), averaged + 1
