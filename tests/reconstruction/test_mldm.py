@@ -8,6 +8,8 @@ import torch
 from scipy import ndimage
 
 from tests.fza_reference import BIN, OBJECT_PX, psnr, scene, shoot
+from unlensed.drivers.simulated.samples import usaf_chart
+from unlensed.drivers.simulated.zone_plates import Mask
 from unlensed.reconstruction import reconstruct
 from unlensed.reconstruction.following import following
 from unlensed.reconstruction.fza.noise import colour_noise
@@ -25,9 +27,11 @@ def test_noise_is_measured_along_grey_and_chroma_and_where_the_picture_lies():
     assert measured(0.1 * own) == pytest.approx([0.1, 0.1], rel=0.02)
     assert measured(own + 2 * shared) == pytest.approx([13**0.5, 1], rel=0.02)
     assert measured(shared)[0] == pytest.approx(3**0.5, rel=0.02)
-    # Smoothing lowers the spread by 60 %, but leaves the broad noise nearly as it was.
+    # Smoothed noise counts by what is left of it near 0.15 cycles a pixel, not by its spread.
     smoothed = ndimage.gaussian_filter(own, (0, 0, 0.7, 0.7))
-    assert smoothed.std() < 0.45 < 0.7 < min(measured(smoothed))
+    left = np.exp(-2 * (np.pi * 0.7) ** 2 * 2 * 0.15**2)
+    assert measured(smoothed) == pytest.approx([left] * 2, rel=0.1)
+    assert smoothed.std() < 0.7 * left
 
 
 def test_noise_that_the_colours_share_is_not_taken_for_texture():
@@ -36,6 +40,17 @@ def test_noise_that_the_colours_share_is_not_taken_for_texture():
     shadows = replace(shadows, frames=list(shadows.frames * gains))
     classical, learned = (psnr(reconstruct(shadows, each).pixels) for each in ("admm", "mldm-i"))
     assert learned > classical + 0.5
+
+
+def test_thin_bright_bars_on_black_gain_from_the_prior_too():
+    chart = 1 - usaf_chart(OBJECT_PX, 10.8).real
+    masks = (Mask(256, 7, [(127.5, 127.5, phase)], 250, 2600, 2000, 2e5) for phase in (0, 90))
+    rng = np.random.default_rng(0)
+    frames = [rng.poisson(40_000 * mask.light(chart, 0.54)).astype(np.float32) for mask in masks]
+    shadows = replace(shoot(), frames=frames)
+    truth = chart.reshape(1, OBJECT_PX // BIN, BIN, -1, BIN).mean((2, 4))
+    classical, learned = (psnr(reconstruct(shadows, x).pixels, truth) for x in ("admm", "mldm-i"))
+    assert learned > classical + 0.3
 
 
 def test_a_live_scene_is_followed_closely_and_leaves_no_ghost():

@@ -11,7 +11,14 @@ from unlensed.app.modalities.fza.mask import MaskDesign
 from unlensed.app.modalities.fza.mask_files import write_mask
 from unlensed.app.modalities.fza.setup import FzaBench
 from unlensed.app.storage.files import unused
-from unlensed.app.ui.widgets.controls import button, plain_label, row, scrolling, sentence
+from unlensed.app.ui.widgets.controls import (
+    button,
+    plain_label,
+    resize_within_screen,
+    row,
+    scrolling,
+    sentence,
+)
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
 from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.workspace import Workspace
@@ -57,7 +64,7 @@ class MaskDialog(QDialog):
         right.addWidget(self.drawing, 1)
         right.addWidget(self.report)
         right.addWidget(row(self.save, button("Close", "", self.close)))
-        self.resize(940, 600)
+        resize_within_screen(self, 940, 600)
         self.form.changed.connect(self._redraw)
         self._redraw()
 
