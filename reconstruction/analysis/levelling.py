@@ -11,7 +11,7 @@ from unlensed.reconstruction.analysis.threads import for_each
 from unlensed.reconstruction.analysis.unwrapping import unwrapped
 from unlensed.reconstruction.phase import remove_tilt
 
-_MOST_SAMPLES, _FIRST_FIT_SAMPLES = 500_000, 20_000
+_MOST_SAMPLES, _FIRST_FIT_SAMPLES = 500_000, 4_000
 _CELL_BLURS = 32  # the background is smooth over some three cells of this many blurs
 _ROUNDS, _FIRST_TOLERANCE, _LEAST_TOLERANCE = 5, 0.12, 0.03
 _NO_PHASE, _FULL_PHASE = 0.15, 0.5  # amplitudes
