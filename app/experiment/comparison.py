@@ -175,6 +175,7 @@ def _on_the_object(scene: str, target: np.ndarray, shadows: Shadows) -> np.ndarr
     if not (shadows.plate and shadows.plate.object_size_um):
         raise ValueError(f"{scene}: to lay the reference on the object, give --object-size")
     given = Comparison(scene, (), target.transpose(2, 0, 1) / np.float32(255))
+    assert PICTURE_DISPLAY.cut_comparison
     truth = PICTURE_DISPLAY.cut_comparison(given, shadows, None).transpose(1, 2, 0)
     return truth if shadows.colours == 3 else truth.mean(2, keepdims=True)
 
