@@ -9,7 +9,9 @@ from benchmarks import peers, samples
 from benchmarks.features.fronts import Desk
 from benchmarks.features.table import Peer, fresh, options, row
 from unlensed.app.common.fields import to_user
+from unlensed.app.experiment.comparison import METHODS
 from unlensed.reconstruction import Shadows, autofocus, reconstruct
+from unlensed.reconstruction.following import following
 
 _FILE, _PUBLISHED_SIDE = Path("phases.tif"), 256
 
@@ -33,6 +35,9 @@ def rows(desk: Desk) -> None:
         for name, peer in beside.items():
             method(desk, name, shadows, peer)
         focusing(desk, shadows)
+        live(shadows)
+        if side <= _PUBLISHED_SIDE:
+            comparing(shadows)
 
 
 def method(desk: Desk, name: str, shadows: Shadows, peer: Peer) -> None:
@@ -42,6 +47,24 @@ def method(desk: Desk, name: str, shadows: Shadows, peer: Peer) -> None:
 
     line = ["reconstruct", _FILE, *options(_typed(shadows)), "--method", name, "-o", fresh()]
     row(f"`{name}`", _size(shadows), peer, lambda: reconstruct(shadows, name).pixels, line, window)
+
+
+def live(shadows: Shadows) -> None:
+    store = {}
+
+    def followed() -> object:
+        with following(store):
+            return reconstruct(shadows, "mldm-i").pixels
+
+    followed()
+    peer = "Each picture in full", partial(reconstruct, shadows, "mldm-i")
+    row("`mldm-i`, live", _size(shadows), peer, followed)
+
+
+def comparing(shadows: Shadows) -> None:
+    peer = "The six methods alone", lambda: [reconstruct(shadows, name) for name in METHODS]
+    line = ["compare", _FILE, *options(_typed(shadows)), "-o", fresh()]
+    row("Six methods side by side", _size(shadows), peer, line=line)
 
 
 def focusing(desk: Desk, shadows: Shadows) -> None:
