@@ -63,6 +63,8 @@ def summary(report: dict[str, Any]) -> list[str]:
         "{:.1%} of gain": np.ptp(report.get("gains", [1])).round(3),
         "{:.1f} px of centre": np.abs(report.get("centre_errors_down_right_px", 0)).max().round(1),
         "{:+.2%} of r1": round(report.get("r1_error", 0), 4),
+        "{:.2f}° of the mask's tilt": np.hypot(*report.get("mask_tilt_deg", (0, 0))),
+        "{:.1f} µm of over-etch": round(report.get("etch_um", 0), 1),
         "{} dead or hot pixels": report.get("stuck_pixels"),
         "{} saturated pixels": sum(report.get("saturated_pixels", [])),
     }

@@ -44,7 +44,7 @@ class Flaws:
                 whole[part] += (
                     cast[rows[0] - top :, columns[0] - left :][: len(rows), : len(columns)] * weight
                 )
-        return whole.clip(0) / np.float32(scene.size)
+        return np.asarray(whole.clip(0) / np.float32(scene.size))
 
     def _view(
         self, mask: Mask, scene: np.ndarray, count: int, place_px: complex, gap: float

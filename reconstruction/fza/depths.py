@@ -40,7 +40,7 @@ class Stacked(_Layers):
         self.support = len(self.layers) * self.support[0], self.support[1]
 
     def parts(self, x: Tensor) -> Tensor:
-        return x.unflatten(-2, (len(self.layers), -1)).movedim(-3, 0)
+        return torch.unflatten(x, -2, (len(self.layers), -1)).movedim(-3, 0)
 
     def joined(self, parts: Tensor) -> Tensor:
         return parts.movedim(0, -3).flatten(-3, -2)

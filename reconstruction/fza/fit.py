@@ -165,9 +165,13 @@ class Fit:
         }
         if self._mask:
             found["r1_error"], mask = round(self.r1_error, 5), self._mask.shadows.corrections
-            for name in ("scales", "tilt_deg", "etch_um", "leak"):
-                if value := getattr(mask, name):
-                    found[name] = np.round(value, 4).tolist()
+            flaws = {
+                "scales": mask.scales,
+                "mask_tilt_deg": mask.tilt_deg,
+                "etch_um": mask.etch_um,
+                "leak": mask.leak,
+            }
+            found |= {name: np.round(value, 4).tolist() for name, value in flaws.items() if value}
         return found | self.findings
 
     @property

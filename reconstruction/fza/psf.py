@@ -104,7 +104,7 @@ def measured_images(shadows: Shadows) -> list[np.ndarray]:
 
 
 def _measured_image(shadows: Shadows, index: int, raw: np.ndarray) -> np.ndarray:
-    psf = binned_phase(shadows, raw, index, torch.device("cpu")).numpy()
+    psf: np.ndarray = binned_phase(shadows, raw, index, torch.device("cpu")).numpy()
     psf = psf.mean(0, keepdims=True) if len(psf) > shadows.colours else psf
     psf -= _dark_floor(psf, shadows.black_level)
     if not (psf.sum((1, 2)) > 0).all():

@@ -55,7 +55,7 @@ class Views:
         views = functional.grid_sample(
             x.expand(len(grids), -1, -1, -1), grids, "bicubic", align_corners=False
         )
-        return views.unflatten(0, (-1, len(self.blends))).mul_(self._weights[phases])
+        return views.reshape(-1, len(self.blends), *views.shape[1:]).mul_(self._weights[phases])
 
     def gathered(self, views: Tensor, phases: slice) -> Tensor:
         """The adjoint of `seen`."""

@@ -134,7 +134,7 @@ def test_a_lamp_is_subtracted_or_solved_for():
 def test_tilt_and_each_plates_scale_are_fitted():
     score, result = solved(tilted())
     assert score > clean() - 1
-    assert result.report["tilt_deg"] == pytest.approx([1.5, 0], abs=0.3)
+    assert result.report["mask_tilt_deg"] == pytest.approx([1.5, 0], abs=0.3)
     assert np.diff(result.report["scales"]) == pytest.approx(2 / 36, abs=0.006)
 
 

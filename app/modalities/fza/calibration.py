@@ -236,4 +236,4 @@ def _read(path: Path, reading: Reading, count: int) -> list[Frame]:
     pages, bayers = [each.read() for each in stack.images], bayers_of(stack)
     full_scale = clipping_level(pages[0], stack.full_scale)
     means = np.reshape(pages, (count, -1, *pages[0].shape)).mean(1, np.float32)
-    return [Frame(each, 0, Capture(), full_scale, bayers and bayers[0]) for each in means]
+    return [Frame(each, 0, Capture(), full_scale, bayers[0] if bayers else None) for each in means]

@@ -103,8 +103,8 @@ def with_dots(found: Calibration, dots: Frame, pitch_um: float) -> Calibration:
         **_r1s([shrunk * each for each in (fza.r1_um, *fza.other_r1_um)]),
         **({} if fza.changes_mask else _centres(surveyed.centres_px.tolist(), capture)),
     }
-    fza = fza.model_copy(update=changes)
     corner = (fza.object_size_um / fza.distance_um) ** 2 / 2
+    fza = fza.model_copy(update=changes)
     note = (
         f"The gap is {gap_um / 1000:.3f} mm and the tilt {math.hypot(*fza.tilt_deg):.2f}°. The "
         f"corners get {math.exp(fza.fall_off[0] * corner + fza.fall_off[1] * corner**2):.0%} of "
