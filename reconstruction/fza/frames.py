@@ -54,14 +54,16 @@ def binned_frames(shadows: Shadows, device: torch.device) -> tuple[Tensor, list[
 
 def without_stuck_pixels_(frames: Tensor) -> Tensor:
     """Fill in pixels that lie far outside their four neighbours, as no shadow is that sharp."""
-    middle = frames[..., 1:-1, 1:-1]
-    above, below = frames[..., :-2, 1:-1], frames[..., 2:, 1:-1]
-    left, right = frames[..., 1:-1, :-2], frames[..., 1:-1, 2:]
-    most = torch.maximum(above, below).clamp_(min=left).clamp_(min=right)
-    least = torch.minimum(above, below).clamp_(max=left).clamp_(max=right)
-    between = torch.lerp(least, most, 0.5)
-    allowed = most.sub_(least).mul_(_STUCK_RANGES).add_(_STUCK_SIGMAS * _white_noise(frames))
-    middle.copy_(torch.where((middle - between).abs_() > allowed, between, middle))
+    margin = _STUCK_SIGMAS * _white_noise(frames, _SAMPLED_VALUES // 8)
+    for planes in frames:  # one at a time stays in the cache
+        middle = planes[:, 1:-1, 1:-1]
+        above, below = planes[:, :-2, 1:-1], planes[:, 2:, 1:-1]
+        left, right = planes[:, 1:-1, :-2], planes[:, 1:-1, 2:]
+        most = torch.maximum(above, below).clamp_(min=left).clamp_(min=right)
+        least = torch.minimum(above, below).clamp_(max=left).clamp_(max=right)
+        span = most.sub_(least)
+        off = least.add_(span, alpha=0.5).sub_(middle)
+        middle.addcmul_(off, off.abs().sub_(span, alpha=_STUCK_RANGES).gt_(margin))
     return frames
 
 
@@ -90,11 +92,13 @@ def binned_phase(shadows: Shadows, image: np.ndarray, index: int, device: torch.
     return binned_on_device(image, shadows.bin, device)
 
 
-def white_noise(frames: Tensor) -> float:
+def white_noise(frames: Tensor, values: int = _SAMPLED_VALUES) -> float:
     """Its spread, from the finest chequered pattern, which holds the least of the shadow."""
-    return float(_white_noise(frames))
+    return float(_white_noise(frames, values))
 
 
-def _white_noise(frames: Tensor) -> Tensor:
-    rows = frames[..., : max(_SAMPLED_VALUES // frames[..., 0, :].numel(), 8), :]
+def _white_noise(frames: Tensor, values: int) -> Tensor:
+    count = max(values // frames[..., 0, :].numel(), 8)
+    first = max(frames.shape[-2] - count, 0) // 4  # the rim has less light, and so less noise
+    rows = frames[..., first : first + count, :]
     return rows.diff(2, -1).diff(2, -2).abs().median() / (6 * _MAD_PER_SIGMA)

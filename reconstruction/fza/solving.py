@@ -101,7 +101,12 @@ def linear_image(shadows: Shadows, device: torch.device) -> Image:
     frames -= frames.mean((2, 3), keepdim=True)
     inverse = kept_inverse(shadows, device)
     x, operator, doubts = inverse(frames), inverse.operator, _doubts(shadows, frames)
-    model, data = operator.weighted_(operator.forward(x)), operator.weighted_(frames.clone())
+    green = slice(len(x) // 2, len(x) // 2 + 1)  # one colour tells, and this runs live
+    model = operator.cast(operator.spectrum(x[green]), operator.transfer[:, green])
+    model, data = (
+        operator.weighted_(model),
+        operator.weighted_(frames[:, green].clone(memory_format=torch.contiguous_format)),
+    )
     gains = (model * data).sum((1, 2, 3), True) / (model.square().sum((1, 2, 3), True) + 1e-30)
     verdict = Verdict.of(data, data - gains * model, linear=True)
     if _fits_anything(shadows):  # the twin image is left in, so the misfit says nothing

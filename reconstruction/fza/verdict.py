@@ -13,7 +13,7 @@ _MOST_GROWTH, _BROADER = 3.0, 1.25  # these cover bilinear interpolation
 # Tuned on simulated benches with each fault in turn, so that a picture 5 dB short is poor.
 _POOR, _IMPERFECT = (0.08, 1.5), (0.03, 1.25)  # the excess, and the misfit over the noise
 _LINEAR_POOR, _LINEAR_IMPERFECT = (0.3, 1.5), (0.12, 1.25)
-_MOST_NOISE = 0.8
+_MOST_NOISE, _VALUES = 0.8, 15_000
 POOR_FIT = (
     "The frames fit this geometry poorly. Check r1, the gap, the phases and their order, that the "
     "object's size holds all the light, and that each of the scene's distances is given."
@@ -39,7 +39,7 @@ class Verdict:
         pairs = functional.avg_pool2d(misfit, 2)
         cells = torch.stack([functional.avg_pool2d(frames, 4), functional.avg_pool2d(pairs, 2)])
         whole, left = cells.square().mean((1, 2, 3, 4)).sqrt().add_(1e-30).tolist()
-        fine, middle = white_noise(misfit) / 4 + 1e-30, white_noise(pairs) / 2
+        fine, middle = white_noise(misfit, _VALUES) / 4 + 1e-30, white_noise(pairs, _VALUES) / 2
         # An interpolated mosaic lacks the finest noise, and then has more in the cells too.
         noise = min(
             middle * min(max(middle / fine, 1), _MOST_GROWTH), _BROADER * white_noise(cells[1])
