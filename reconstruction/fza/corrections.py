@@ -73,9 +73,20 @@ class Corrections(Settings):
             raise ValueError("tone_curve has three or more values, each above the last")
         matrix = np.reshape(self.colour_matrix or np.eye(3), (3, 3))
         strongest, _, weakest = np.linalg.svd(matrix, compute_uv=False)
-        if weakest * _WORST_CONDITION <= strongest:
+        if weakest * _WORST_CONDITION <= strongest or min(self.white) <= 0:
             raise ValueError("colour_matrix does not tell the three primaries apart")
         return self
+
+    @property
+    def white(self) -> np.ndarray:
+        """What the red, green and blue pixels take from the display's white."""
+        return np.asarray(np.reshape(self.colour_matrix or np.eye(3), (3, 3)).sum(1))
+
+    @property
+    def unmixing(self) -> np.ndarray:
+        """From white-balanced colours to the display's primaries."""
+        matrix = np.reshape(self.colour_matrix or np.eye(3), (3, 3))
+        return np.asarray(np.linalg.inv(matrix) * self.white)
 
     @property
     def bends(self) -> bool:

@@ -19,7 +19,7 @@ _LEAST_GAIN, _MOST_DEAD = 0.1, 0.02
 
 
 def binned_frames(shadows: Shadows, device: torch.device) -> tuple[Tensor, list[str]]:
-    """(phase, colour, y, x) in the display's primaries, after the references, and any advice."""
+    """(phase, colour, y, x) after the references and the white balance, and any advice."""
     frames, advice = [], []
     for index, raw in enumerate(shadows.frames):
         known = shadows.saturated_shares
@@ -47,8 +47,7 @@ def binned_frames(shadows: Shadows, device: torch.device) -> tuple[Tensor, list[
             raise ValueError(f"frame {number} is blank, or no brighter than {floor}")
     whole = without_stuck_pixels_(whole)
     if shadows.corrections.colour_matrix and shadows.colours == 3:
-        unmixing = np.linalg.inv(np.reshape(shadows.corrections.colour_matrix, (3, 3)))
-        whole = (whole.new_tensor(unmixing) @ whole.flatten(2)).view_as(whole)
+        whole /= whole.new_tensor(shadows.corrections.white)[:, None, None]
     return whole, advice
 
 

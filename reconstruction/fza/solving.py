@@ -139,6 +139,8 @@ def image_of(x: Tensor, fit: Fit, report: dict[str, Any]) -> Image:
 def upright(x: Tensor, shadows: Shadows, scale: float) -> Tensor:
     """On the whole frame, and turned, as a plate's shadow moves against its source."""
     x = x.flip(_FLIPS[shadows.corrections.flip]) * scale
+    if shadows.corrections.colour_matrix and len(x) == 3:  # on the frames, it would raise the noise
+        x = torch.tensordot(x.new_tensor(shadows.corrections.unmixing), x, 1)
     top, left = ((n - lit) // 2 for n, lit in zip(shadows.shape, x.shape[1:], strict=True))
     return functional.pad(x, (left, left, top, top))
 
