@@ -10,7 +10,19 @@ from importlib import import_module
 from benchmarks.features.fronts import Desk
 from benchmarks.features.table import HEADER
 
-GROUPS = "start_up", "files", "holography", "fza", "runs", "exports", "training"
+GROUPS = (
+    "start_up",
+    "files",
+    "holography",
+    "finer",
+    "colour",
+    "measuring",
+    "tracking",
+    "fza",
+    "runs",
+    "exports",
+    "training",
+)
 
 if __name__ == "__main__":
     groups = [import_module(f"{__package__}.{name}") for name in sys.argv[1:] or GROUPS]
