@@ -10,6 +10,7 @@ from PySide6.QtGui import (
     QPainter,
     QPaintEvent,
     QPixmap,
+    QResizeEvent,
     QTransform,
 )
 from PySide6.QtWidgets import QGraphicsScene, QHBoxLayout, QVBoxLayout, QWidget
@@ -197,6 +198,10 @@ class Panes(QWidget):
     def screen_pixels(self) -> int:
         canvas = self.result.canvas
         return int(canvas.width() * canvas.height() * self.devicePixelRatioF() ** 2)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """An odd pixel is left over, so that both panes are equally wide, and so at one scale."""
+        self.setContentsMargins(0, 0, self.width() % 2, 0)
 
     def _follow(self, leader: Pane, follower: Pane) -> None:
         if not self._following:
