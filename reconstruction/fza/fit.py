@@ -165,7 +165,7 @@ class Fit:
         }
         if self._mask:
             found["r1_error"], mask = round(self.r1_error, 5), self._mask.shadows.corrections
-            flaws = {
+            flaws: dict[str, Any] = {
                 "scales": mask.scales,
                 "mask_tilt_deg": mask.tilt_deg,
                 "etch_um": mask.etch_um,

@@ -104,12 +104,12 @@ def measured_images(shadows: Shadows) -> list[np.ndarray]:
 
 
 def _measured_image(shadows: Shadows, index: int, raw: np.ndarray) -> np.ndarray:
-    psf: np.ndarray = binned_phase(shadows, raw, index, torch.device("cpu")).numpy()
+    psf = binned_phase(shadows, raw, index, torch.device("cpu")).numpy()
     psf = psf.mean(0, keepdims=True) if len(psf) > shadows.colours else psf
     psf -= _dark_floor(psf, shadows.black_level)
     if not (psf.sum((1, 2)) > 0).all():
         raise ValueError(f"PSF {index + 1} holds no light")
-    return psf
+    return np.asarray(psf)
 
 
 def _dark_floor(psf: np.ndarray, black_level: float) -> np.ndarray:

@@ -193,3 +193,32 @@ def test_tones_go_both_ways():
     curve = tuple(np.linspace(0, 1, 9) ** 1.8)
     assert light_of(values, curve) == pytest.approx(values**1.8, abs=1e-3)
     assert values_of(values**1.8, curve) == pytest.approx(values, abs=1e-3)
+
+
+def test_plates_of_different_r1_are_found_and_files_take_several_distances():
+    masks = (
+        Mask(732, 7, [plate], r1, 2000, 2000, 2e5)
+        for plate, r1 in zip(PLATES, (251, 203), strict=True)
+    )
+    light = sum(mask.light(np.ones((1, 1)), 0.54)[:380] for mask in masks)
+    tifffile.imwrite("point.tif", np.float32(64 + 1000 * light))
+    Path("bench.toml").write_text(PROFILE.replace("[camera]", 'other_r1 = "0.2mm"\n[camera]'))
+    assert run_command("calibrate", ".", "--bench", "bench.toml") == 0
+    assert load_profile("bench.toml").setup.each_r1_um == pytest.approx((251, 203), rel=3e-3)
+    options = "--bench", "bench.toml", "--distance", "200mm,50mm", "--bin", 4, "--iterations", 4
+    assert run_command("reconstruct", "point.tif", *options, "-o", "out") == 0
+    record = json.loads(Path("out/result.json").read_bytes())
+    assert record["plate"]["other_distances_um"] == [5e4]
+    assert len(record["report"]["depth_shares"]) == 2
+
+
+def test_a_file_of_psfs_at_several_depths_serves_each_phase():
+    line = []
+    for phase, frame in zip((0, 90), shoot().frames, strict=True):
+        masks = (Mask(384, 7, [(191.5, 191.5, phase)], 250, 2600, 2000, z) for z in (3e4, 2e5, 6e4))
+        stack = np.float32([mask.light(np.ones((1, 1)), 0.54) for mask in masks])
+        tifffile.imwrite(f"psf{phase}.tif", stack, photometric="minisblack")
+        tifffile.imwrite(f"{phase}.tif", frame, photometric="rgb")
+        line += [f"{phase}.tif", "--psf", f"psf{phase}.tif"]
+    assert run_command("reconstruct", *line, "--bin", 2, "--method", "bp", "-o", "out") == 0
+    assert json.loads(Path("out/result.json").read_bytes())["report"]["psf_depth"] == 2
