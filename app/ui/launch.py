@@ -20,7 +20,7 @@ from unlensed.reconstruction.version import software_version
 def make_application() -> QApplication:
     application = QApplication(sys.argv[:1])
     # A repaint needs the interpreter often, and would wait 5 ms each time behind a busy thread.
-    sys.setswitchinterval(0.0002)
+    sys.setswitchinterval(5e-5)
     application.setApplicationName("Unlensed")
     application.setDesktopFileName("unlensed")
     apply_theme(application)

@@ -8,7 +8,7 @@ from tests.fza_reference import psnr
 from tests.helpers import fza_profile, run_command
 from unlensed.app.bench.profile_files import load_profile
 from unlensed.app.runs.manifest import read_manifest
-from unlensed.drivers.simulated.fza_camera import PLATES
+from unlensed.drivers.simulated.fza_camera import GAMMA, PLATES
 from unlensed.drivers.simulated.zone_plates import colour_chart
 
 
@@ -18,7 +18,11 @@ def test_calibrate_record_in_colour_and_reconstruct(user, tmp_path):
             fza={"centres_x": "", "centres_y": "", "phases": "0, 90", "distance": "300mm"}
         )
     )
-    plates, panel, chart = window.plates_panel, window.reconstruction_panel, colour_chart(150)
+    plates, panel, chart = (
+        window.plates_panel,
+        window.reconstruction_panel,
+        colour_chart(150) ** GAMMA,
+    )
     user.wait(lambda: "places are not set" in window.notes.text())
     assert (
         window.viewer.model.recipe.method,
