@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QGraphicsScene, QGroupBox
+from PySide6.QtWidgets import QCheckBox, QGroupBox
 
 from unlensed.app.common.pictures import plain_number
 from unlensed.app.ui.view.viewer import Viewer
@@ -23,9 +23,6 @@ class RegionPanel(QGroupBox):
     def __init__(self, viewer: Viewer, increment: Callable[[], float]) -> None:
         super().__init__("Region")
         self._viewer, self._pane, self._increment = viewer, viewer.panes.result, increment
-        # A polygon's parts change their bounds unannounced. Qt's index would then keep them after
-        # they are deleted, and the next repaint would crash.
-        self._pane.canvas.scene().setItemIndexMethod(QGraphicsScene.ItemIndexMethod.NoIndex)
         self.polygon: pg.PolyLineROI | None = None
         self.wanted = with_tip(QCheckBox("Region"), _HOW)
         self.limits = with_tip(QCheckBox("Count only within it"), "Objects go by their centres")
