@@ -68,7 +68,7 @@ def test_asm_writes_its_four_files(files, tmp_path):
     assert (stored["method"], stored["distances_um"], stored["settings"]) == (
         "asm",
         [300],
-        {"pad": True},
+        {"pad": True, "tilt": True},
     )
 
 

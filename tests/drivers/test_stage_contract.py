@@ -54,7 +54,7 @@ def assert_halted_short(rig, stage):
 def test_thorlabs_keeps_the_contract(tmp_path):
     """In a process of its own, as the maker's simulator sometimes aborts at exit."""
     report = tmp_path / "report.xml"
-    command = [sys.executable, "-m", "pytest", "-q", __file__, f"--junitxml={report}"]
+    command = [sys.executable, "-m", "pytest", "-q", "-n0", __file__, f"--junitxml={report}"]
     done = subprocess.run(
         command,
         cwd=ROOT,
