@@ -259,6 +259,7 @@ class StandIn:
             raw_buffer=data.tobytes(), size_filled=data.nbytes, image_offset=0, padding_x=0,
             width=self["Width"], height=self["Height"], pixel_format=dict_by_names[name],
             frame_id=self._number, payload_type=1, parent=self,
+            timestamp_ns=time.monotonic_ns(),
         )  # fmt: skip
 
     def _triggered(self):
