@@ -51,6 +51,8 @@ def main(device: torch.device, full: tuple[int, int] = FULL) -> None:
             25,
         )
     show("Six heights, full frame", "500 ms", partial(run, stack, "multi-height"), 2)
+    region = samples.holograms((512, 512), 6)
+    show("Six heights, 512², `--upsample 2`", "", partial(run, region, upsample=2), 2)
     show("`istaholo`, 128²", "1 ms", partial(run, samples.holograms((128, 128)), "istaholo"), 25)
     show("`istaholo`, full frame", "200 ms", partial(run, stack.only(0), "istaholo"), 2)
     show("`mldm-i`, 256² × 3", "300 ms", partial(run, samples.shadows()[0], "mldm-i"), 2)
