@@ -20,6 +20,7 @@ _SIMULATED = {
     "bayer": "stained slide, on a colour sensor",
     "culture": "growing cells",
     "fza": "zone plates",
+    "fza-flawed": "zone plates, with a real rig's flaws",
 }
 
 
