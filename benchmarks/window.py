@@ -99,6 +99,7 @@ def live(window: Window, folder: Path) -> None:
         "the same, while refocusing",
         lambda: slider.setValue(round(200 * np.sin(time.perf_counter()))),
     )
+    window.viewer.model.forget_focus()  # out of focus, no later result would be reliable
     window.session.record(Plan(), folder / "stack")
     held_s = spin(lambda: not window.session.activity)
     print(f"while recording a stack: event loop held {held_s * 1e3:.0f} ms at most")
