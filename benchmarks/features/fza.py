@@ -34,7 +34,7 @@ def rows(desk: Desk) -> None:
                 beside[name] = "Published schedule", partial(published, name)
         for name, peer in beside.items():
             method(desk, name, shadows, peer)
-        focusing(desk, shadows)
+        focusing(shadows)
         live(shadows)
         if side <= _PUBLISHED_SIDE:
             comparing(shadows)
@@ -67,11 +67,8 @@ def comparing(shadows: Shadows) -> None:
     row("Six methods side by side", _size(shadows), peer, line=line)
 
 
-def focusing(desk: Desk, shadows: Shadows) -> None:
-    def window() -> float:
-        desk.open([_FILE], fza=True, **_typed(shadows))
-        return desk.autofocus()
-
+def focusing(shadows: Shadows) -> None:
+    """Not in the window, which doubts any distance on an uncalibrated bench."""
     typed = {key: value for key, value in _typed(shadows).items() if key != "distance"}
     row(
         "FZA autofocus",
@@ -79,7 +76,6 @@ def focusing(desk: Desk, shadows: Shadows) -> None:
         ("A scan in NumPy", partial(peers.circular_scan, shadows)),
         partial(autofocus, shadows),
         ["focus", _FILE, *options(typed)],
-        window,
     )
 
 
