@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor
 
-from unlensed.reconstruction.holography.forward_model import (
-    ForwardModel,
-)
+from unlensed.reconstruction.core.compute import zeros
+from unlensed.reconstruction.holography.forward_model import ForwardModel, as_planes
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.refocuser import Refocuser
 from unlensed.reconstruction.networks.problem import (
@@ -21,14 +20,16 @@ def network_field(network: HologramNetwork, model: ForwardModel) -> Tensor:
     """On the model's whole grid. A network without optics knows only the part over the sensor."""
     measurement, device = model.measurement, model.measurement.device
 
-    def descend(x: Tensor) -> Tensor:
-        model.descend_(x[0])
-        return x
+    push = zeros((1, 2, *model.grid), device)
+
+    def descent(x: Tensor) -> Tensor:
+        slope = model.to_field_(model.gradient(model.spectrum_of(x[0]))[0])
+        return torch.mul(as_planes(slope)[None], -model.step / len(model.planes), out=push)
 
     features = geometry_features(measurement.optics, measurement.distances_um)
     problem = Problem(
         lambda: model.back_propagated()[None],
-        descend,
+        descent,
         model.sensor,
         (slice(None), slice(None)) if network.uses_optics else model.sensor,
         lambda: asm_field(measurement)[None],

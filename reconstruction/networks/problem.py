@@ -19,8 +19,8 @@ class Problem:
 
     start: Callable[[], Tensor]
     """The back-propagated amplitudes, on a grid that holds the sensor."""
-    descend: Callable[[Tensor], Tensor]
-    """x ↦ x − ∇f(x) on that grid, for the misfit f of the true optics. It may overwrite x."""
+    descent: Callable[[Tensor], Tensor]
+    """x ↦ −∇f(x) on that grid, for the misfit f of the true optics. It holds until called again."""
     sensor: Window
     wanted: Window
     """The part of the sensor that the answer is for."""

@@ -50,11 +50,11 @@ class Batch:
         field = torch.fft.ifft2((spectra * self.transfers.conj()).mean(1))
         return torch.view_as_real(field).permute(0, 3, 1, 2)
 
-    def descend(self, field: Tensor) -> Tensor:
-        """As `ForwardModel.descend_`, which is faster but cannot be differentiated."""
+    def descent(self, field: Tensor) -> Tensor:
+        """The step of `ForwardModel.descend_`, which is faster but cannot be differentiated."""
         waves = self.waves(field)
         modelled = (waves.real.square() + waves.imag.square() + 1e-4).sqrt()
-        return field - self.back(waves * (1 - self.amplitudes / modelled))
+        return self.back(waves * (self.amplitudes / modelled - 1))
 
     def problem(self) -> Problem:
         given = self.label if self.asm is None else self.asm
@@ -70,7 +70,7 @@ class Batch:
         features = [geometry_features(*each) for each in self.geometries]
         return Problem(
             lambda: clear + self.back(self.amplitudes - 1),
-            self.descend,
+            self.descent,
             self.sensor,
             wanted,
             asm,

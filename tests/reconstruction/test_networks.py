@@ -103,7 +103,7 @@ def test_the_differentiable_optics_agree_with_the_solvers():
         transfers(geometry, 128, CPU, (64, 64))[None],
         [geometry],
     )
-    expected = batch.descend(x[None])[0]
+    expected = x + batch.descent(x[None])[0]
     ForwardModel(measurement, (128, 128), (32, 32)).descend_(x)
     assert torch.allclose(x, expected, atol=2e-4)
 
