@@ -31,9 +31,12 @@ def binned_on_device(image: np.ndarray, factor: int, device: torch.device) -> to
 
     height, width = (n // factor for n in image.shape[:2])
     top, left = (n % factor // 2 for n in image.shape[:2])
-    pixels = upload(np.atleast_3d(image), device)
-    pixels = pixels[top : top + height * factor, left : left + width * factor].float()
-    rows = pixels.unflatten(0, (height, factor)).sum(1)
+    whole = np.s_[top : top + height * factor, left : left + width * factor]
+    if device.type == "cpu":  # NumPy converts as it sums, and so needs no copy of the image
+        bands = np.atleast_3d(image)[whole].reshape(height, factor, width * factor, -1)
+        rows = torch.from_numpy(bands.sum(1, np.float32))
+    else:
+        rows = upload(np.atleast_3d(image), device)[whole].float().unflatten(0, (height, -1)).sum(1)
     # A product sums the columns several times faster than pooling does on a CPU.
     means = torch.eye(rows.shape[2], device=device).repeat(factor, 1) / factor**2
     return torch.mm(means.T, rows.reshape(height * width, -1).T).view(-1, height, width)

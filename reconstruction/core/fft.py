@@ -1,6 +1,7 @@
 """The FFT: ducc0 on the CPU where it is installed, and torch everywhere else."""
 
 import math
+from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -162,23 +163,47 @@ def real_spectrum(image: torch.Tensor, grid: tuple[int, int]) -> torch.Tensor:
         spectrum: torch.Tensor = torch.fft.rfft2(image, grid)
         return spectrum
     *batch, height, width = image.shape
-    rows = np.zeros((*batch, height, grid[1]), np.float32)
-    threads = torch.get_num_threads()
-    rows[..., :width] = image.numpy()
-    half = np.zeros((*batch, grid[0], grid[1] // 2 + 1), np.complex64)
-    ducc.r2c(rows, (-1,), out=half[..., :height, :], nthreads=threads)  # the other rows are zero
-    return torch.from_numpy(ducc.c2c(half, (-2,), out=half, nthreads=threads))
+    rows = np.empty((*batch, height, grid[1]), np.float32)
+    rows[..., :width], rows[..., width:] = image.numpy(), 0
+    return _spectrum_of_rows(rows, np.empty((*batch, grid[0], grid[1] // 2 + 1), np.complex64))
 
 
 def real_corner(
     spectrum: torch.Tensor, grid: tuple[int, int], shape: tuple[int, int]
 ) -> torch.Tensor:
     """The inverse of `real_spectrum`, cut to `shape`. It may overwrite the spectrum."""
-    (height, width), scale = shape, 1 / (grid[0] * grid[1])
+    height, width = shape
     if not uses_ducc(spectrum.device):
         whole: torch.Tensor = torch.fft.irfft2(spectrum, grid, norm="forward")
-        return (whole[..., :height, :width] * scale).contiguous()
-    half, threads = spectrum.numpy(), torch.get_num_threads()
-    ducc.c2c(half, (-2,), False, out=half, nthreads=threads)
-    rows = ducc.c2r(half[..., :height, :], (-1,), grid[1], False, nthreads=threads)
-    return torch.from_numpy(rows)[..., :width] * scale
+        return (whole[..., :height, :width] / math.prod(grid)).contiguous()
+    return torch.from_numpy(_first_rows(spectrum.numpy(), grid, height)[..., :width].copy())
+
+
+def through_corner(
+    spectrum: torch.Tensor,
+    grid: tuple[int, int],
+    shape: tuple[int, int],
+    change_: Callable[[torch.Tensor], torch.Tensor],
+) -> torch.Tensor:
+    """`real_spectrum` of `real_corner` after a change in place, with no copies between."""
+    if not uses_ducc(spectrum.device):
+        return real_spectrum(change_(real_corner(spectrum, grid, shape)), grid)
+    rows = _first_rows(half := spectrum.numpy(), grid, shape[0])
+    rows[..., shape[1] :] = 0
+    change_(torch.from_numpy(rows[..., : shape[1]]))
+    return _spectrum_of_rows(rows, half)
+
+
+def _spectrum_of_rows(rows: np.ndarray, half: np.ndarray) -> torch.Tensor:
+    """Into `half`. The rows below these are zero, and need no transform."""
+    height, threads = rows.shape[-2], torch.get_num_threads()
+    half[..., height:, :] = 0
+    ducc.r2c(rows, (-1,), out=half[..., :height, :], nthreads=threads)
+    return torch.from_numpy(ducc.c2c(half, (-2,), out=half, nthreads=threads))
+
+
+def _first_rows(half: np.ndarray, grid: tuple[int, int], count: int) -> np.ndarray:
+    threads = torch.get_num_threads()
+    ducc.c2c(half, (-2,), False, inorm=2, out=half, nthreads=threads)
+    rows = ducc.c2r(half[..., :count, :], (-1,), grid[1], False, inorm=2, nthreads=threads)
+    return np.asarray(rows)

@@ -53,7 +53,7 @@ def solve(
             shift_px, settled = fit.refine(z)
             fitted = settled and math.isclose(noise, fit.noise, rel_tol=0.05)
             fitted = fitted or count >= _ITERATIONS_A_ROUND * _MOST_ROUNDS
-            z, x = _moved(z, shift_px), _moved(consistency.x, shift_px)
+            z, x = _moved(torch.stack([z, consistency.x]), shift_px)
             consistency = Consistency(fit.operator, fit.frames, x)
         elif change < _SETTLED:
             break
@@ -61,5 +61,5 @@ def solve(
 
 
 def _moved(x: Tensor, shift_px: np.ndarray) -> Tensor:
-    down, right = torch.gradient(x, dim=(1, 2))
-    return x - float(shift_px[0]) * down - float(shift_px[1]) * right
+    down, right = torch.gradient(x, dim=(-2, -1))
+    return x.sub(down, alpha=float(shift_px[0])).sub_(right, alpha=float(shift_px[1]))

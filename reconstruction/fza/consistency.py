@@ -25,17 +25,18 @@ class Consistency:
         operator = self._operator
         share = len(operator.transfer[self._phases]) / len(operator.transfer)
         residual = torch.add(self._downhill, z - self.x, alpha=mu)
-        direction, before = torch.zeros_like(z), z.new_ones(())
-        for _ in range(steps):
+        last: tuple[Tensor, Tensor] | None = None
+        for remaining in reversed(range(steps)):
             guess = operator.roughly_solved(residual, mu, share)
             size = _dot(residual, guess)
-            direction = guess.addcmul_(size / before, direction)
+            direction = guess.addcmul_(size / last[0], last[1]) if last else guess
             image = operator.normal(direction, self._phases)
             curved = torch.add(image, direction, alpha=mu)
-            length, before = size / _dot(direction, curved), size
+            length, last = size / _dot(direction, curved), (size, direction)
             self.x = torch.addcmul(self.x, length, direction)
             self._downhill.addcmul_(length, image, value=-1)
-            residual.addcmul_(length, curved, value=-1)
+            if remaining:
+                residual.addcmul_(length, curved, value=-1)
         return self.x
 
 

@@ -24,6 +24,10 @@ class _Layers(Operator):
         ]
         super().__init__(shadows, device)
 
+    @property
+    def _is_one_convolution(self) -> bool:
+        return False
+
     def _cast(self, parts: Tensor, phases: slice) -> Tensor:
         pairs = zip(self.layers, parts, strict=True)
         return torch.stack([layer.forward(part, phases) for layer, part in pairs]).sum(0)

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from unlensed.reconstruction.core import fft
+from unlensed.reconstruction.core.compute import upload
 from unlensed.reconstruction.fza import psf
 from unlensed.reconstruction.fza.consistency import Consistency
 from unlensed.reconstruction.fza.flaws import RELAXATION, MaskFit
@@ -86,7 +87,7 @@ class Fit:
         """The counts of a white pixel, times the operator's gain."""
         self.frames /= self.scale
         self.first_picture = rough / self.scale
-        self.white_noise = max(white_noise(self.frames), _LEAST_NOISE)
+        self.white_noise = max(float(white_noise(self.frames)), _LEAST_NOISE)
 
     @property
     def shadows(self) -> Shadows:
@@ -116,12 +117,12 @@ class Fit:
         misfit = self.frames - model
         total = x.sum((1, 2)) / (math.prod(operator.grid) * operator.gain)
         pedestal = operator.centred[..., 0, 0].real * total
-        light = (model.mean((2, 3)) + pedestal).cpu().numpy()
-        self._offsets = self._means.cpu().numpy() - light * self.scale * self._gains[:, None]
+        means, light = torch.stack([self._means, model.mean((2, 3)) + pedestal]).cpu().numpy()
+        self._offsets = means - light * self.scale * self._gains[:, None]
         self._measure_noise(operator.weighted_(misfit), x)
         stray_moved = self._take_out_stray_light(misfit, model + pedestal[..., None, None])
-        slopes = [model, *(-each for each in torch.gradient(model, dim=(2, 3)))]
-        gain, *shifts = (_steps(operator.weighted_(slope), misfit, (1, 2, 3)) for slope in slopes)
+        slopes = operator.weighted_(torch.stack([model, *torch.gradient(model, dim=(2, 3))]))
+        gain, *shifts = _steps(slopes.flatten(2), misfit.flatten(1)) * [[1], [-1], [-1]]
         gain = np.exp(RELAXATION * (gain - gain.mean()).clip(-0.3, 0.3))
         self._gains = self._gains * gain
         self.frames /= self._per_phase(gain)
@@ -148,8 +149,10 @@ class Fit:
         """W (frames − model), as (phase, colour, y, x)."""
         return self.operator.weighted_(self.frames - self.operator.forward(x))
 
-    def verdict(self, x: Tensor) -> Verdict:
-        return Verdict.of(self.operator.weighted_(self.frames.clone()), self.misfit(x))
+    def verdict(self, x: Tensor, misfit: Tensor | None = None) -> Verdict:
+        """`misfit` is this picture's, if it is at hand."""
+        misfit = self.misfit(x) if misfit is None else misfit
+        return Verdict.of(self.operator.weighted_(self.frames.clone()), misfit)
 
     def counts_of(self, x: Tensor) -> Tensor:
         """What this picture adds to the binned frames, but for a constant."""
@@ -179,7 +182,7 @@ class Fit:
         return np.asarray((self.operator.centres_px - self._given_centres_px) * self.given.bin)
 
     def _per_phase(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values).float().to(self.operator.device)[:, None, None, None]
+        return upload(values.astype(np.float32), self.operator.device)[:, None, None, None]
 
     def _looks_further(self, settled: bool) -> bool:
         """Early on, and again whenever the misfit has fallen enough to show smaller faults."""
@@ -205,34 +208,36 @@ class Fit:
     def _edge_step(self, x: Tensor, misfit: Tensor) -> np.ndarray:
         """A shift of all plates only moves the picture, which shows at the square's edge."""
         operator, (height, width) = self.operator, self.operator.support
-        steps = np.zeros(2)
         if height >= operator.shape[0] or width >= operator.shape[1]:
-            return steps
+            return np.zeros(2)
         wider = operator.gathered(operator.weighted_(misfit.clone()))
         margin_px = np.subtract(operator.canvas, operator.support) / 2
         wider *= psf.ramp(1 - margin_px, operator.grid, operator.device)
         wanted = fft.real_corner(wider, operator.grid, (height + 2, width + 2))
+        sums = []
+        for picture, want in ((x, wanted), (x.mT, wanted.mT)):
+            ends = torch.stack([picture[:, :2], picture[:, -2:]]).mean(2)
+            pulls = torch.stack([want[:, :2, 1:-1], want[:, -2:, 1:-1]]).mean(2)
+            sums.append((ends * torch.stack([pulls, ends])).mean((2, 3)))
+        pull, energy = torch.stack(sums, 1).cpu().numpy()  # each is (axis, edge)
+        # Both edges count alike, so that a square of slightly the wrong size moves nothing.
+        steps, least = np.diff(pull / (energy + 1e-12))[:, 0] / 2, energy.min(1)
         # The picture can imitate a moved edge, unless noise or fine detail forbids it.
         stiffness = 1.2 * self.noise + operator.fine_power
-        for axis, (picture, want) in enumerate(((x, wanted), (x.mT, wanted.mT))):
-            ends = torch.stack([-picture[:, :2].mean(1), picture[:, -2:].mean(1)])
-            pulls = torch.stack([want[:, :2, 1:-1].mean(1), want[:, -2:, 1:-1].mean(1)])
-            energy = ends.square().mean((1, 2)) + 1e-12
-            # Both edges count alike, so that a square of slightly the wrong size moves nothing.
-            step = ((ends * pulls).mean((1, 2)) / energy).mean() * energy.min()
-            steps[axis] = float(step / (energy.min() + _FAINT_EDGE**2)) / (stiffness * len(misfit))
+        steps *= least / (least + _FAINT_EDGE**2) / (stiffness * len(misfit))
         before = self._edge_shift_px
         self._edge_shift_px = (before + steps).clip(-_MOST_EDGE_SHIFT_PX, _MOST_EDGE_SHIFT_PX)
         return np.asarray(self._edge_shift_px - before)
 
 
-def _steps(slope: Tensor, misfit: Tensor, axes: tuple[int, ...]) -> np.ndarray:
-    return ((slope * misfit).sum(axes) / (slope.square().sum(axes) + 1e-30)).double().cpu().numpy()
+def _steps(slopes: Tensor, misfit: Tensor) -> np.ndarray:
+    """Along each slope by itself, for each phase."""
+    pulls, sizes = torch.linalg.vecdot(slopes, misfit), torch.linalg.vector_norm(slopes, dim=-1)
+    return (pulls / (sizes.square() + 1e-30)).cpu().numpy().astype(float)
 
 
 def _white(picture: Tensor) -> float:
     """Nearly the brightest, once noise is averaged away. A lone point counts too."""
     smooth = functional.avg_pool2d(picture, 4).flatten()
-    return max(
-        float(smooth.kthvalue(math.ceil(0.99 * len(smooth))).values), float(smooth.max()) / 2, 1e-30
-    )
+    bright = smooth.kthvalue(math.ceil(0.99 * len(smooth))).values
+    return max(float(bright.maximum(smooth.max() / 2)), 1e-30)

@@ -53,7 +53,7 @@ def binned_frames(shadows: Shadows, device: torch.device) -> tuple[Tensor, list[
 
 def without_stuck_pixels_(frames: Tensor) -> Tensor:
     """Fill in pixels that lie far outside their four neighbours, as no shadow is that sharp."""
-    margin = _STUCK_SIGMAS * _white_noise(frames, _SAMPLED_VALUES // 8)
+    margin = _STUCK_SIGMAS * white_noise(frames, _SAMPLED_VALUES // 8)
     for planes in frames:  # one at a time stays in the cache
         middle = planes[:, 1:-1, 1:-1]
         above, below = planes[:, :-2, 1:-1], planes[:, 2:, 1:-1]
@@ -91,12 +91,8 @@ def binned_phase(shadows: Shadows, image: np.ndarray, index: int, device: torch.
     return binned_on_device(image, shadows.bin, device)
 
 
-def white_noise(frames: Tensor, values: int = _SAMPLED_VALUES) -> float:
+def white_noise(frames: Tensor, values: int = _SAMPLED_VALUES) -> Tensor:
     """Its spread, from the finest chequered pattern, which holds the least of the shadow."""
-    return float(_white_noise(frames, values))
-
-
-def _white_noise(frames: Tensor, values: int) -> Tensor:
     count = max(values // frames[..., 0, :].numel(), 8)
     first = max(frames.shape[-2] - count, 0) // 4  # the rim has less light, and so less noise
     rows = frames[..., first : first + count, :]

@@ -186,7 +186,7 @@ def _made_up(shadows: Shadows, grey: Tensor) -> Tensor:
     spectra = torch.fft.rfft2(scene[:, : height // 2, : width // 2], grid) / radii
     whole = torch.fft.irfft2(spectra * torch.fft.rfft2(_framed_psfs(shadows, grid, device)), grid)
     frames: Tensor = whole[:, 3 * height // 4 :, 3 * width // 4 :][:, :height, :width]
-    return frames.mul(grey.std() / frames.std()).add_(noise, alpha=white_noise(grey))
+    return frames.mul(grey.std() / frames.std()).addcmul_(noise, white_noise(grey))
 
 
 def _patterns(images: Tensor) -> Tensor:

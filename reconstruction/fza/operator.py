@@ -8,6 +8,7 @@ the problem well conditioned, and lets stray light and vignetting do little harm
 """
 
 import math
+from functools import partial
 
 import numpy as np
 import torch
@@ -41,7 +42,8 @@ class Operator:
         """Divided out, so that the passband has a gain near 1 whatever the plate."""
         self.place()
         power /= self.gain**2
-        self._bases, self._kept = _pedestal_weights(power, self.grid, self.shape)
+        self._bases, kept = _pedestal_weights(power, self.grid, self.shape)
+        self._lost = {1: kept - 1, 2: kept.square() - 1}
         self.fine_power = float(power[0, 2 * self.grid[1] // 5 :].mean())
         """Near the pixels' limit."""
         self._small_grid = fft.fast_size(self.support[0] + 8), fft.fast_size(self.support[1] + 8)
@@ -63,22 +65,25 @@ class Operator:
     def placed(self, centred: Tensor) -> Tensor:
         """A transfer function moved to where the canvas and each plate lie on the sensor."""
         corner = (np.array(self.shape) - self.canvas) // 2
-        ramps = [psf.ramp(corner + centre, self.grid, self.device) for centre in self.centres_px]
-        placed = centred * (torch.stack(ramps)[:, None] / self.gain)
+        placed = centred * psf.ramp(
+            corner + self.centres_px[:, None], self.grid, self.device, 1 / self.gain
+        )
         placed[..., 0, 0] = 0  # W takes the mean out anyway, but its rounding error would be left
         return placed
 
     def roughly_solved(self, x: Tensor, mu: float | Tensor, share: float = 1.0) -> Tensor:
         """(AᵀA + μ)⁻¹ x, as if nothing were cropped, for this share of the phases."""
-        spectrum = fft.real_spectrum(x, self._small_grid).div_(self._power * share + mu)
+        power = self._power if share == 1 else self._power * share
+        spectrum = fft.real_spectrum(x, self._small_grid).mul_((power + mu).reciprocal_())
         return fft.real_corner(spectrum, self._small_grid, self.support)
 
     def weighted_(self, data: Tensor, power: int = 1) -> Tensor:
-        """W to a power, in place. Only the broadest cosines change."""
-        down, across = self._bases
-        change = down @ data @ across.mT * (self._kept**power - 1)
-        flat = data.view(-1, *self.shape)
-        flat.baddbmm_((down.mT @ change).flatten(0, -3), across.expand(len(flat), -1, -1))
+        """W or its square, in place. Only the broadest cosines change."""
+        (down, across), rows = self._bases, data.view(-1, self.shape[1])
+        narrow = (rows @ across.T).view(-1, self.shape[0], len(across))
+        down = down.expand(len(narrow), -1, -1)
+        change = down.mT.bmm(down.bmm(narrow).mul_(self._lost[power]))
+        rows.addmm_(change.flatten(0, 1), across)
         return data
 
     def forward(self, x: Tensor, phases: slice = slice(None)) -> Tensor:
@@ -99,7 +104,14 @@ class Operator:
 
     def normal(self, x: Tensor, phases: slice = slice(None)) -> Tensor:
         """AᵀA x."""
-        return self.backward(self.weighted_(self.forward(x, phases), 2), phases)
+        if not self._is_one_convolution:
+            return self.backward(self.weighted_(self.forward(x, phases), 2), phases)
+        spectra, weighted_ = (
+            self.spectrum(x) * self.transfer[phases],
+            partial(self.weighted_, power=2),
+        )
+        spectra = fft.through_corner(spectra, self.grid, self.shape, weighted_)
+        return fft.real_corner(self._summed(spectra, phases), self.grid, self.support)
 
     def seen(self, x: Tensor, phases: slice = slice(None)) -> Tensor:
         """The picture as the plates see it, on the canvas."""
@@ -118,7 +130,14 @@ class Operator:
 
     def gathered(self, data: Tensor, phases: slice = slice(None)) -> Tensor:
         """The spectrum of the frames, cast back through their plates onto one canvas."""
-        spectra, conjugates = fft.real_spectrum(data, self.grid), self._conjugate[phases]
+        return self._summed(fft.real_spectrum(data, self.grid), phases)
+
+    @property
+    def _is_one_convolution(self) -> bool:
+        return not self._views
+
+    def _summed(self, spectra: Tensor, phases: slice) -> Tensor:
+        conjugates = self._conjugate[phases]
         total = spectra[0].mul_(conjugates[0])
         for spectrum, conjugate in zip(spectra[1:], conjugates[1:], strict=True):
             total.addcmul_(spectrum, conjugate)
@@ -133,9 +152,10 @@ def cosines(count: int, length: int, device: torch.device) -> Tensor:
 
 def _passband(power: Tensor) -> float:
     """The typical gain of the frequencies that carry the picture."""
-    gains = power.flatten()[1 :: max(power.numel() // _QUANTILE_VALUES, 1) | 1].sqrt().sort().values
-    shares = gains.cumsum(0)
-    return float(gains[torch.searchsorted(shares, _PASSBAND_QUANTILE * shares[-1])])
+    sample = power.flatten()[1 :: max(power.numel() // _QUANTILE_VALUES, 1) | 1]
+    gains = np.sort(sample.sqrt().cpu().numpy())
+    shares = gains.cumsum(dtype=float)
+    return float(gains[np.searchsorted(shares, _PASSBAND_QUANTILE * shares[-1])])
 
 
 def _pedestal_weights(

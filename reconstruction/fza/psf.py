@@ -8,6 +8,7 @@ from torch import Tensor
 
 from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.core.binning import binned
+from unlensed.reconstruction.core.compute import upload
 from unlensed.reconstruction.core.pixels import checksums
 from unlensed.reconstruction.fza.frames import binned_phase
 from unlensed.reconstruction.fza.optics import Plate
@@ -15,6 +16,7 @@ from unlensed.reconstruction.fza.shadows import Shadows
 
 _PROFILE_STEPS = 16  # in a pixel
 _OVERSAMPLING = 2
+_FADE = 1.5  # how far light spills past the rim, in units of √(λ gap); there it is under 1 %
 _FLOOR_PATCHES, _DARK_SHARE = 24, 0.15
 _PROFILE_BAND = 1.2  # cycles a pixel; what is left cannot alias into the pixels' band
 _latest: dict[object, list[np.ndarray]] = {}
@@ -28,11 +30,11 @@ def grid_for(shadows: Shadows, canvas: tuple[int, int]) -> tuple[int, int]:
             max(psf.shape[axis] for psf in shadows.psfs) / shadows.bin / 2 + 1 for axis in (0, 1)
         ]
     elif plate and plate.aperture_um:
-        fade_um = 4 * math.sqrt(max(plate.wavelengths_um) * plate.gap_um)
-        radius_um = 1.01 * plate.aperture_um * plate.magnification / 2 + fade_um
+        fade_um = _FADE * math.sqrt(max(plate.wavelengths_um) * plate.gap_um)
+        radius_um = _rim_um(plate) + fade_um
         radii_px = [radius_um / shadows.binned_pitch_um] * 2
     height, width = (
-        fft.fast_size(max(math.ceil(reach + min(reach, max(radius, reach / 2))), n, lit))
+        fft.fast_size(max(math.ceil(reach + min(reach, max(radius - 1, reach / 2))), n, lit))
         for n, lit, radius in zip(shadows.shape, canvas, radii_px, strict=True)
         for reach in [(n + lit) / 2]
     )
@@ -61,9 +63,12 @@ def _modelled(shadows: Shadows, grid: tuple[int, int], device: torch.device) -> 
     else:
         profiles = _profiles(shadows, math.hypot(*grid) / 2 + 1, device)
         places = radii_px.mul_(_PROFILE_STEPS).flatten()
-        before, share = places.long(), places.frac().float()
+        before, share = places.int(), places.frac().float()
         quadrant = torch.stack(
-            [each[before].lerp_(each[before + 1], share) for each in profiles.flatten(0, 1)]
+            [
+                each.index_select(0, before).addcmul_(each.diff().index_select(0, before), share)
+                for each in profiles.flatten(0, 1)
+            ]
         ).view(*profiles.shape[:2], len(y), len(x))
     for n in reversed(grid):  # it is even along both axes; keep the frequencies that pixels hold
         whole = torch.cat([quadrant, quadrant[..., 1:-1].flip(-1)], -1)
@@ -135,13 +140,15 @@ def frequencies(grid: tuple[int, int], device: torch.device) -> tuple[Tensor, Te
     )
 
 
-def ramp(shift_px: np.ndarray, grid: tuple[int, int], device: torch.device) -> Tensor:
-    """The spectrum of a shift (down, right)."""
-    down, right = (
-        torch.exp(-2j * math.pi * float(shift) * f)
-        for shift, f in zip(shift_px, frequencies(grid, device), strict=True)
-    )
-    return down * right
+def ramp(
+    shifts_px: np.ndarray, grid: tuple[int, int], device: torch.device, gain: float = 1
+) -> Tensor:
+    """The spectrum of each shift, whose last axis is down and right."""
+    turns = -2j * math.pi * shifts_px[..., None]
+    down = gain * np.exp(turns[..., 0, :] * np.fft.fftfreq(grid[0]))
+    right = np.exp(turns[..., 1, :] * np.fft.rfftfreq(grid[1]))
+    both = upload(np.concatenate([down, right], -1, dtype=np.complex64), device)
+    return both[..., : grid[0], None] * both[..., None, grid[0] :]
 
 
 def _shadow_r1s_um(shadows: Shadows) -> list[float]:

@@ -129,8 +129,9 @@ def watching(
     return watch
 
 
-def image_of(x: Tensor, fit: Fit, report: dict[str, Any]) -> Image:
-    verdict = fit.verdict(x)
+def image_of(x: Tensor, fit: Fit, report: dict[str, Any], misfit: Tensor | None = None) -> Image:
+    """`misfit` is this picture's, if it is at hand."""
+    verdict = fit.verdict(x, misfit)
     doubts = [*fit.doubts, *verdict.doubts, *[_FAR_R1] * fit.r1_is_out_of_reach]
     report = report | fit.report() | {"unexplained": round(verdict.excess, 3)}
     return Image(_planes(x, fit), report, (*doubts, *fit.advice), reliable=not doubts)

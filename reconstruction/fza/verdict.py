@@ -38,12 +38,15 @@ class Verdict:
         """Both are weighted. A `linear` picture is damped, and so leaves more unexplained."""
         pairs = functional.avg_pool2d(misfit, 2)
         cells = torch.stack([functional.avg_pool2d(frames, 4), functional.avg_pool2d(pairs, 2)])
-        whole, left = cells.square().mean((1, 2, 3, 4)).sqrt().add_(1e-30).tolist()
-        fine, middle = white_noise(misfit, _VALUES) / 4 + 1e-30, white_noise(pairs, _VALUES) / 2
-        # An interpolated mosaic lacks the finest noise, and then has more in the cells too.
-        noise = min(
-            middle * min(max(middle / fine, 1), _MOST_GROWTH), _BROADER * white_noise(cells[1])
+        noises = (
+            white_noise(misfit, _VALUES) / 4,
+            white_noise(pairs, _VALUES) / 2,
+            white_noise(cells[1]),
         )
+        spreads = torch.stack([*cells.square().mean((1, 2, 3, 4)).sqrt(), *noises])
+        whole, left, fine, middle, broad = spreads.add_(1e-30).tolist()
+        # An interpolated mosaic lacks the finest noise, and then has more in the cells too.
+        noise = min(middle * min(max(middle / fine, 1), _MOST_GROWTH), _BROADER * broad)
         return cls(left / whole, noise / whole, linear)
 
     @property
