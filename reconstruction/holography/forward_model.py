@@ -47,22 +47,18 @@ class ForwardModel:
         upsample: int = 1,
         raw: bool = False,
     ) -> None:
-        self.planes, self.corner, self.grid = measurement.planes, corner, grid
-        self.measurement, self.pause, self.upsample = measurement, pause, upsample
+        self.corner, self.grid, self.pause, self.upsample = corner, grid, pause, upsample
         optics, device = measurement.optics, measurement.device
         self.optics = optics.model_copy(update={"pitch_um": optics.pitch_um / upsample})
         """With the pitch of the grid."""
         self.shape = measurement.shape[0] * upsample, measurement.shape[1] * upsample
         """Of the sensor, in the grid's points."""
-        self.readouts: list[Readout] = []
-        self._rim, self._window = 0, self.shape
-        if raw or upsample > 1 or is_blurred(measurement):
+        self._rim, self._window, self._raw = 0, self.shape, raw
+        self._reads_points = not (raw or upsample > 1 or is_blurred(measurement))
+        if not self._reads_points:
             self._rim, self._window = window_of(measurement, upsample, grid)
-            self.readouts = [
-                Readout(plane, optics, upsample, self._window, self._rim, raw=raw)
-                for plane in self.planes
-            ]
             self._intensity = zeros(self._window, device)
+        self.read(measurement)
         self._ratios = [optics.wavelength_um / each.geometry.wavelength_um for each in self.planes]
         self.transfers = [fft.complex_zeros(grid, device) for _ in self.planes]
         self.place([plane.geometry for plane in self.planes])
@@ -72,6 +68,16 @@ class ForwardModel:
             self._tilting = Tilting(measurement.tilt, grid, (top, left), self.optics, device)
         self._tiny = torch.full((), _TINY, device=device)
         self._spectrum, self._wave, self._sum = (fft.complex_zeros(grid, device) for _ in range(3))
+
+    def read(self, measurement: Measurement) -> None:
+        """Take other frames, of the same optics and geometry."""
+        self.measurement, self.planes = measurement, measurement.planes
+        self.readouts = [
+            Readout(
+                plane, measurement.optics, self.upsample, self._window, self._rim, raw=self._raw
+            )
+            for plane in (() if self._reads_points else self.planes)
+        ]
 
     def place(self, geometries: Sequence[FrameGeometry]) -> None:
         """Put the frames at these heights and shifts."""

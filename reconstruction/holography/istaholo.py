@@ -10,7 +10,7 @@ from unlensed.reconstruction.holography.alignment import corrected
 from unlensed.reconstruction.holography.background import evenly_lit, with_clear_background
 from unlensed.reconstruction.holography.broad_phase import broad_phase
 from unlensed.reconstruction.holography.cone import on_sample
-from unlensed.reconstruction.holography.forward_model import ForwardModel, layout
+from unlensed.reconstruction.holography.istaholo_live import Answer, Follower
 from unlensed.reconstruction.holography.measurement import MIN_SIDE_PX, Measurement
 from unlensed.reconstruction.holography.network_field import network_field
 from unlensed.reconstruction.holography.settings import IstaHoloSettings
@@ -52,16 +52,22 @@ def run(
     whole = replace(measurement, sensed=None) if measurement.source else None
     for _ in range(halvings):
         measurement = measurement.halved()
-    measurement, light = evenly_lit(measurement)
     height, width = holograms.shape
     pause = pauses(within(monitor, 0, 0.7), 4 + height * width / _PIXELS_PER_PAUSE)
-    model = ForwardModel(measurement, *layout(measurement), pause)
-    x = network_field(network, model)
-    # The published networks are shown as they are.
-    breadth = broad_phase(model, x, pauses(within(monitor, 0.7, 1), 30), add=network.uses_optics)
-    report = {"network": metadata.architecture.network, "weights": identity}
-    result = Reconstruction(with_clear_background(model.crop(x)), report, advice)
-    result = judged(result, measurement, breadth)
+    follower = Follower.of(measurement, identity)
+    if still := follower.if_still(measurement, holograms.frames[0], pause):
+        result, light = still
+    else:
+        measurement, light = evenly_lit(measurement)
+        model = follower.model(measurement, pause)
+        x = network_field(network, model)
+        # The published networks are shown as they are.
+        pause = pauses(within(monitor, 0.7, 1), 30)
+        breadth = broad_phase(model, x, pause, add=network.uses_optics)
+        report = {"network": metadata.architecture.network, "weights": identity}
+        result = Reconstruction(with_clear_background(model.crop(x)), report, advice)
+        result = judged(result, measurement, breadth, check_focus=follower.checks_focus)
+        follower.keep(Answer(result, light, x, breadth.noise, measurement))
     planes = result.planes.mul_(light)
     if halvings:
         planes = functional.interpolate(planes[None], scale_factor=2**halvings, mode="bicubic")

@@ -28,12 +28,14 @@ _FAINT_CONTRAST = 0.01
 _STEEP_SIDE_PX = 768
 
 
-def judged(result: Reconstruction, measurement: Measurement, breadth: Breadth) -> Reconstruction:
+def judged(
+    result: Reconstruction, measurement: Measurement, breadth: Breadth, *, check_focus: bool = True
+) -> Reconstruction:
     """With its verdict, the reasons first in its advice, and the measurement's own report."""
     contrast = math.sqrt(max(measurement.contrast() ** 2 - breadth.noise**2, 0))
     misfit = math.sqrt(max(breadth.misfit**2 - breadth.noise**2, 0)) / (contrast + _FAINT_CONTRAST)
     lost = _lost_share(result.planes[:, *measurement.liveliest_part(_STEEP_SIDE_PX)])
-    focus_um = other_focus_um(measurement)
+    focus_um = other_focus_um(measurement) if check_focus else None
     checks = {
         "misfit": misfit,
         "phase_rad": breadth.phase_rad,
