@@ -34,16 +34,18 @@ class TotalVariation:
             for rows in row_blocks(image):
                 # One row more, before this block's update changes it.
                 more = slice(rows.start, min(rows.stop + 1, height))
-                x = self._add_divergence(image[:, more].clone(), more)
+                x = self._with_divergence(image[:, more], more)
                 if carried is not None:
                     x[:, 0] = carried
                 carried = x[:, -1]
                 self._ascend(x, rows)
         for rows in row_blocks(image):
-            self._add_divergence(image[:, rows], rows)
+            self._with_divergence(part := image[:, rows], rows, out=part)
 
-    def _add_divergence(self, x: torch.Tensor, rows: slice) -> torch.Tensor:
-        x += self._down[:, rows.start + 1 : rows.stop + 1]
+    def _with_divergence(
+        self, x: torch.Tensor, rows: slice, out: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        x = torch.add(x, self._down[:, rows.start + 1 : rows.stop + 1], out=out)
         x -= self._down[:, rows]
         x += self._across[:, rows, 1:]
         x -= self._across[:, rows, :-1]

@@ -131,15 +131,14 @@ def broad_problem(
     order = [order[pick] for pick in picks]
     distances_um = [model.planes[index].distance_um for index in order]
     fy, fx = (
-        torch.fft.fftfreq(n, optics.pitch_um * whole / n, dtype=torch.float64, device=device)
+        torch.fft.rfftfreq(n, optics.pitch_um * whole / n, dtype=torch.float64, device=device)
         for n, whole in zip(points, model.grid, strict=True)
     )
     delay = turns_per_um(fy[:, None] ** 2 + fx**2, optics).mul_(-2 * math.pi * distances_um[0])
     delay = delay.float()[None]
-    spectrum = model.spectrum_of(x)
-    wave = fft.backward(
-        spectral.resized(spectrum[None], points, soft=True) * spectral.phasor(-delay)
-    )
+    for axis in (2, 1):  # the negative frequencies
+        delay = torch.cat([delay, delay.narrow(axis, 1, delay.shape[axis] - 2).flip(axis)], axis)
+    spectrum = spectral.resized(model.spectrum_of(x)[None], points, soft=True)
 
     lacks, sizes = [], []
     for index in order:
@@ -152,8 +151,8 @@ def broad_problem(
         for start, n, scale in zip(model.corner, measurement.shape, scales, strict=True)
     )
     beyond = [each / distances_um[0] - 1 if distances_um[0] else 0.0 for each in distances_um]
-    problem = BroadProblem(
-        wave,
+    problem = BroadProblem.of_sample(
+        spectrum,
         delay,
         torch.tensor([beyond], device=device),
         torch.stack(lacks)[None],

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from unlensed.reconstruction.core import fft, spectral
 from unlensed.reconstruction.core.compute import row_blocks, zeros
+from unlensed.reconstruction.core.spectral import power
 from unlensed.reconstruction.geometry import FrameGeometry
 from unlensed.reconstruction.holography.dispersion import Dispersion
 from unlensed.reconstruction.holography.measurement import Measurement
@@ -120,14 +121,13 @@ class ForwardModel:
 
     def back_propagated(self) -> Tensor:
         """The mean of the amplitudes, each taken back to the sample. For whole pixels only."""
-        self._sum.zero_()
-        for plane, transfer in zip(self.planes, self.transfers, strict=True):
+        for index, (plane, transfer) in enumerate(zip(self.planes, self.transfers, strict=True)):
             self.pause()
             padded = pad(plane.amplitude, self.grid)
             self._wave.copy_(padded.roll((self._rim,) * 2, (0, 1)) if self._rim else padded)
-            self._sum.addcmul_(fft.fft_(self._wave).conj_physical_(), transfer)
-        field = self.to_field_(self._sum.conj_physical_())
-        return as_planes(field).contiguous().div_(len(self.planes))
+            _times_conjugate(fft.fft_(self._wave), transfer, self._sum, add=index > 0)
+        field = as_planes(self.to_field_(self._sum))
+        return torch.mul(field, 1 / len(self.planes), out=field.new_empty(field.shape))
 
     def spectrum_of(self, x: Tensor) -> Tensor:
         """It holds until the model is next given a field."""
@@ -208,15 +208,21 @@ class ForwardModel:
         moved = fft.forward(exponent) * spectral.phasor(
             -2 * math.pi * (fy[:, None] * down + fx * across)
         )
-        fft.ifft_(spectral.resized(moved, self.grid, out=self._sum.zero_()))
+        # The gain is smooth, so it is formed on twice as many points as there are cells.
+        points = [min(2 * n, whole) for n, whole in zip(moved.shape, self.grid, strict=True)]
+        fine = fft.backward(spectral.resized(moved, points))
+        gain = spectral.phasor(fine.imag, fine.real.exp()).sub_(1)
+        spectral.resized(fft.fft_(gain), self.grid, out=self._sum.zero_())
+        reach = points[1] // 2  # the columns between hold nothing
+        for columns in (slice(reach), slice(-reach, None)):
+            fft.ifft_(self._sum[:, columns], axes=(0,))
         self.pause()
-        fft.ifft_(torch.mul(self._spectrum, transfer, out=self._wave))
+        fft.ifft_(torch.mul(self._spectrum, transfer, out=self._wave), axes=(0,))
         for rows in row_blocks(self._wave):
-            self._wave[rows] *= spectral.phasor(
-                self._sum[rows].imag, self._sum[rows].real.exp()
-            ).sub_(1)
+            lines, gains = (fft.ifft_(each[rows], axes=(1,)) for each in (self._wave, self._sum))
+            fft.fft_(lines.mul_(gains), axes=(1,))
         self.pause()
-        self._spectrum += fft.fft_(self._wave).conj_physical_().mul_(transfer).conj_physical_()
+        _times_conjugate(fft.fft_(self._wave, axes=(0,)), transfer, self._spectrum, add=True)
         x.copy_(as_planes(self.to_field_(self._spectrum)))
 
     def descend_(
@@ -254,29 +260,28 @@ class ForwardModel:
         the field at its wavelength, and the conjugate of the spectrum of its gradient by that.
         """
         frames = range(len(self.planes)) if frames is None else frames
-        total, squares, dispersion = self._sum.zero_(), self._tiny.clone(), None
-        for ratio in dict.fromkeys(self._ratios[index] for index in frames):
-            lit, gathered = spectrum, total
+        total, squares, dispersion = self._sum, self._tiny.clone(), None
+        for begun, ratio in enumerate(dict.fromkeys(self._ratios[index] for index in frames)):
+            lit, gathered, adds = spectrum, total, begun > 0
             if ratio != 1:
                 dispersion = dispersion or Dispersion(self.to_field_(spectrum.clone()))
-                lit, gathered = self.to_spectrum_(dispersion.field(ratio)), torch.zeros_like(total)
+                lit, gathered = self.to_spectrum_(dispersion.field(ratio)), torch.empty_like(total)
+                adds = False
             for index in (index for index in frames if self._ratios[index] == ratio):
                 self.pause()
                 self._send(lit, index)
                 squares += (self._compare if self.readouts else self._compare_points)(index, linear)
                 self._wave[self._window[0] :] = 0
-                # Conjugates are summed, as a product with one would be formed in a copy first.
-                fft.fft_(self._wave, axes=(0,)).conj_physical_()
+                fft.fft_(self._wave, axes=(0,))
+                _times_conjugate(self._wave, self.transfers[index], gathered, add=adds)
+                adds = True
                 if inspect:
-                    gathered += self._wave.mul_(self.transfers[index])
-                    inspect(index, lit, self._wave)
-                else:
-                    gathered.addcmul_(self._wave, self.transfers[index])
+                    inspect(index, lit, self._wave.conj_physical_().mul_(self.transfers[index]))
             if dispersion and ratio != 1:
-                pulled = dispersion.pulled_back(self.to_field_(gathered.conj_physical_()), ratio)
-                total += self.to_spectrum_(pulled).conj_physical_()
+                pulled = self.to_spectrum_(dispersion.pulled_back(self.to_field_(gathered), ratio))
+                (total.add_ if begun else total.copy_)(pulled)
         count = len(frames) * math.prod(self.measurement.shape)
-        return total.conj_physical_(), (squares / count).sqrt()
+        return total, (squares / count).sqrt()
 
     def _send(self, spectrum: Tensor, index: int) -> None:
         """Leaves in `_wave` the wave at one frame, with its rows yet to be transformed."""
@@ -339,6 +344,15 @@ class ForwardModel:
         return squares
 
 
+def _times_conjugate(wave: Tensor, transfer: Tensor, out: Tensor, *, add: bool) -> None:
+    """By blocks of rows, as torch forms the conjugate in a copy."""
+    for rows in row_blocks(wave):
+        if add:
+            out[rows].addcmul_(wave[rows], transfer[rows].conj())
+        else:
+            torch.conj_physical(transfer[rows], out=out[rows]).mul_(wave[rows])
+
+
 def layout(measurement: Measurement) -> Layout:
     """The grid, and the sensor's corner on it. Both stay whole numbers at every binning."""
     furthest_um = max(abs(plane.distance_um) for plane in measurement.planes)
@@ -358,12 +372,6 @@ def binned_layout(place: Layout, binning: int) -> Layout:
     return (height // binning, width // binning), (top // binning, left // binning)
 
 
-def power(field: Tensor, out: Tensor | None = None) -> Tensor:
-    """|field|². Squaring both parts at once is three times as fast as squaring each."""
-    real, imaginary = torch.view_as_real(field).square().unbind(-1)
-    return torch.add(real, imaginary, out=out)
-
-
 def as_planes(field: Tensor) -> Tensor:
     return torch.view_as_real(field).permute(2, 0, 1)
 
@@ -373,5 +381,10 @@ def averaged(image: Tensor, shape: tuple[int, int]) -> Tensor:
     return functional.interpolate(image[None, None], shape, mode="bilinear", antialias=True)[0, 0]
 
 
-def enlarged(x: Tensor, shape: tuple[int, int]) -> Tensor:
-    return x if x.shape[1:] == shape else functional.interpolate(x[None], shape, mode="bicubic")[0]
+def enlarged(x: Tensor, grid: tuple[int, int]) -> Tensor:
+    """A field on a finer grid. By way of its spectrum, that is three times as fast as bicubic."""
+    if x.shape[1:] == grid:
+        return x
+    spectrum = fft.complex_zeros(grid, x.device)
+    spectral.resized(fft.fft_(torch.complex(*x)), grid, out=spectrum)
+    return zeros((2, *grid), x.device).copy_(as_planes(fft.ifft_(spectrum)))

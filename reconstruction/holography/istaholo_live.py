@@ -22,7 +22,7 @@ FRAMES_A_SOLVE = 8
 """At most. So a change that hides in the noise, or a wrong distance, is missed for no longer."""
 _SAME_LIGHT = 0.05
 _MOST_NOISE = 2.5  # times what the answer left unexplained; it explains some noise too
-_STEP = 0.05  # as much of a change of noise as the network passes on, for simulated cells and charts
+_STEP = 0.05  # the network passes on so much of a change of noise, on simulated samples
 
 
 @dataclass

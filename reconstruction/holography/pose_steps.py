@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from unlensed.reconstruction.core.spectral import power
 from unlensed.reconstruction.geometry import FrameGeometry
-from unlensed.reconstruction.holography.forward_model import ForwardModel, power
+from unlensed.reconstruction.holography.forward_model import ForwardModel
 from unlensed.reconstruction.holography.propagation import Propagator, frequencies, turns_per_um
 from unlensed.reconstruction.holography.readout import lit_share
 

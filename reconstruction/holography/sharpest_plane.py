@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from unlensed.reconstruction.core import fft
-from unlensed.reconstruction.holography.forward_model import power
+from unlensed.reconstruction.core.spectral import power
 from unlensed.reconstruction.holography.propagation import Propagator
 from unlensed.reconstruction.optics import Optics
 

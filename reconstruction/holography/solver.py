@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import torch
+from torch.nn import functional
 
 from unlensed.reconstruction.core.compute import iterations_between_looks, row_blocks, zeros
 from unlensed.reconstruction.core.total_variation import TotalVariation
@@ -128,7 +129,11 @@ class _Watch:
 
     def iterated(self, seen: torch.Tensor, share: float, residual: float) -> None:
         def so_far() -> Reconstruction:
-            return Reconstruction(enlarged(seen, self._shape))
+            if seen.shape[1:] == self._shape:
+                return Reconstruction(seen)
+            return Reconstruction(
+                functional.interpolate(seen[None], self._shape, mode="bilinear")[0]
+            )
 
         start, end = self._span
         self._fraction = max(self._fraction, start + (end - start) * min(share, 1))

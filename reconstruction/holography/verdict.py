@@ -5,6 +5,7 @@ and with four real stacks in view.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 
@@ -120,19 +121,28 @@ def _lost_share(planes: Tensor) -> float:
     as a dark ring that no visible slope accounts for.
     """
     real, imaginary = planes
-    amplitude, phase = torch.hypot(real, imaginary)[1:-1, 1:-1], torch.atan2(imaginary, real)
+    amplitude = real.square().addcmul_(imaginary, imaginary).sqrt_()[1:-1, 1:-1]
+    phase = torch.atan2(imaginary, real)
+    # What each step lacks of half a turn, the short way round.
     down, across = (
-        math.pi - (steps.abs_() - math.pi).abs_()  # the short way round
+        steps.abs_().sub_(math.pi).abs_()
         for steps in (phase[:, 1:-1].diff(dim=0), phase[1:-1].diff(dim=1))
     )
-    slope = down[1:].maximum(down[:-1]).maximum(across[:, 1:].maximum(across[:, :-1]))
-    amplitude /= amplitude[::4, ::4].median().clamp(min=0.5)
+    slope = math.pi - down[1:].minimum(down[:-1]).minimum(across[:, 1:].minimum(across[:, :-1]))
+    amplitude = amplitude / amplitude[::4, ::4].median().clamp(min=0.5)
     lens = (amplitude > 0.85) & (slope > 0.7)
     # The edge of a wide shadow has no phase to speak of.
-    shadow = functional.avg_pool2d(amplitude[None], 3, 1, 1, count_include_pad=False)[0] < _OPAQUE
-    near = functional.pad(torch.stack([lens, shadow]), (3, 3, 3, 3))
-    for axis in (1, 2):  # within three pixels
-        count = near.shape[axis] - 6
-        near = reduce(torch.logical_or, (near.narrow(axis, start, count) for start in range(7)))
-    lost = (torch.sinc(slope / (2 * math.pi)) - 0.2 - amplitude).clamp_(min=0) * near[0] * ~near[1]
-    return float(lost.sum() / ((slope * (slope > 0.2) * amplitude).sum() + 30))
+    around = functional.pad(amplitude[None], (1, 1, 1, 1), "replicate")[0]
+    shadow = _squares(around, 3, torch.add) < 9 * _OPAQUE
+    near = _squares(functional.pad(torch.stack([lens, shadow]), (3, 3, 3, 3)), 7, torch.logical_or)
+    half = (slope / 2).clamp_(min=1e-6)
+    lost = half.sin().div_(half).sub_(0.2).sub_(amplitude).clamp_(min=0).mul_(near[0] & ~near[1])
+    return float(lost.sum() / (functional.threshold(slope, 0.2, 0).mul_(amplitude).sum() + 30))
+
+
+def _squares(image: Tensor, length: int, join: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """Each square of pixels with sides of this length, joined into one."""
+    for axis in (-2, -1):
+        count = image.shape[axis] - length + 1
+        image = reduce(join, (image.narrow(axis, start, count) for start in range(length)))
+    return image

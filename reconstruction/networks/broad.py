@@ -7,7 +7,7 @@ a least-squares problem for θ (see `broad_problem`), in which the frames have t
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import torch
 from torch import Tensor, nn
@@ -105,8 +105,9 @@ class _Linearised:
 
         self.intensity = problem.intensities[:, 0].clamp(min=0)
         field = problem.at_sample(wave)
-        magnitude = (field.real**2 + field.imag**2).sqrt_()
-        phase = torch.atan2(field.imag.contiguous(), field.real.contiguous())
+        real, imaginary = field.real.contiguous(), field.imag.contiguous()
+        phase = torch.atan2(imaginary, real)
+        magnitude = real.square_().addcmul_(imaginary, imaginary).sqrt_()
         # Steps of phase are taken between points, where they seldom wrap.
         steps = [_wrapped(step) for step in _steps(phase)]
         lacks = self._image(torch.stack([evidence.gain * sine, evidence.gain * cosine], 1))
@@ -114,9 +115,11 @@ class _Linearised:
         self.values[:, 1] += pooled(magnitude)
         self.steps = _steps(self.values)
         for whole, step, axis in zip(self.steps, steps, (-2, -1), strict=True):
-            whole[:, 0] += pooled(step + step.roll(-1, axis))
-        self.grain = pooled(steps[0].diff(dim=-2, prepend=steps[0][:, -1:]).abs_())
-        self.grain += pooled(steps[1].diff(dim=-1, prepend=steps[1][..., -1:]).abs_())
+            whole[:, 0] += pooled(step.roll(-1, axis).add_(step))
+        down, across = (
+            step.roll(1, axis).sub_(step) for step, axis in zip(steps, (-2, -1), strict=True)
+        )
+        self.grain = pooled(down.abs_().add_(across.abs_()))
 
     def _image(self, spectrum: Tensor) -> Tensor:
         return fft.half_backward(spectrum, self.problem.cells)
@@ -147,22 +150,29 @@ class _Linearised:
         return self._image(phases), self._image(absorptions)
 
     def features(self, phases: Tensor, absorptions: Tensor) -> Tensor:
-        problem, evidence, amplitude = self.problem, self.evidence, self.values[:, 1]
+        def seen(image: Tensor) -> Tensor:
+            return image[..., *self.problem.sensor]
+
+        def lengths(steps: list[Tensor], unit: float) -> Tensor:
+            down, across = map(seen, steps)
+            return down.square().addcmul_(across, across).div_(unit**2).add_(1e-4).log_().div_(4)
+
+        amplitude = seen(self.values[:, 1:])
         parts = [
-            (phases * 3).asinh() / 2,
-            (absorptions * 100).asinh() / 2,
-            absorptions[:, :1] * 3,
-            _log_length(_steps(phases[:, 1:]), _PHASE_STEP),
-            _log_length([step[:, :1] for step in self.steps], _PHASE_STEP),
-            _log_length([step[:, 1:] for step in self.steps], 5 * _AMPLITUDE_STEP),
-            _log_length(_steps(absorptions[:, 1:]), 5 * _AMPLITUDE_STEP),
-            (self.grain[:, None] / _PHASE_STEP + 0.01).log() / 2,
-            amplitude[:, None].clamp(0, 2) - 1,
-            (self.intensity[:, None] + 0.1).log(),
-            evidence.wanted[:, None].asinh() / 2,
-            torch.ones_like(amplitude[:, None]),  # against the zeros beyond the edge
+            _asinh(seen(phases) * 3) / 2,
+            _asinh(seen(absorptions) * 100) / 2,
+            seen(absorptions[:, :1]) * 3,
+            lengths(_steps(phases[:, 1:]), _PHASE_STEP),
+            lengths([step[:, :1] for step in self.steps], _PHASE_STEP),
+            lengths([step[:, 1:] for step in self.steps], 5 * _AMPLITUDE_STEP),
+            lengths(_steps(absorptions[:, 1:]), 5 * _AMPLITUDE_STEP),
+            (seen(self.grain[:, None]) / _PHASE_STEP + 0.01).log() / 2,
+            amplitude.clamp(0, 2) - 1,
+            (seen(self.intensity[:, None]) + 0.1).log(),
+            _asinh(seen(self.evidence.wanted[:, None])) / 2,
+            torch.ones_like(amplitude),  # against the zeros beyond the edge
         ]
-        return torch.cat([part[..., *problem.sensor] for part in parts], 1)
+        return torch.cat(parts, 1)
 
     def conditions(self) -> Tensor:
         problem, width = self.problem, self.problem.cells[1]
@@ -199,21 +209,23 @@ class _Linearised:
             for added, step in zip(_steps(surface), self.steps, strict=True)
         )
 
+        # Complex, or every product would first make them so.
+        filters = self.filters + 0j
+
         def gathered(priors: Tensor, seen: Tensor) -> Tensor:
             if self.filters.shape[1] > 2:
                 priors = torch.cat([priors, seen * trust], 1)
-            return (fft.half_forward(priors) * self.filters).sum(1)
+            return reduce(torch.add, (fft.half_forward(priors) * filters).unbind(1))
 
         def normal(theta: Tensor) -> Tensor:
-            images = self._image(self.filters * theta[:, None])
-            return gathered(
-                _spread(*(weights * step for step in _steps(images[:, :2]))), images[:, 2:]
-            )
+            images = self._image(filters * theta[:, None])
+            flows = (step.mul_(weights) for step in _steps(images[:, :2]))
+            return gathered(_spread(*flows), images[:, 2:])
 
         typical = weights[..., rows, columns].mean((2, 3), keepdim=True).detach()
         curvature = (typical * self.filters[:, :2] ** 2).sum(1) * self.laplacian
         curvature = curvature + self.evidence.response**2
-        inverse = torch.where(self.laplacian > 0, 1 / (curvature + 1e-12), 0)
+        inverse = torch.where(self.laplacian > 0, 1 / (curvature + 1e-12), 0) + 0j
         inverse[..., -1] = 0  # so that only the first column lacks a mirror image
         rest = gathered(_spread(*wishes), self.evidence.wanted[:, None])
         theta, direction = torch.zeros_like(rest), rest * inverse
@@ -222,10 +234,10 @@ class _Linearised:
             pause()
             response = normal(direction)
             length = size / _dot(direction, response)
-            theta, rest = theta + length * direction, rest - length * response
+            theta, rest = theta.addcmul(length, direction), rest.addcmul(-length, response)
             steepest, before = rest * inverse, size
             size = _dot(rest, steepest)
-            direction = steepest + size / before * direction
+            direction = steepest.addcmul(size / before, direction)
         return theta
 
 
@@ -243,9 +255,9 @@ def _wrapped(angle: Tensor) -> Tensor:
     return angle.sub_((angle / (2 * math.pi)).round_(), alpha=2 * math.pi)
 
 
-def _log_length(steps: list[Tensor], unit: float) -> Tensor:
-    down, across = steps
-    return (down.square().addcmul_(across, across) / unit**2 + 1e-4).log_() / 4
+def _asinh(x: Tensor) -> Tensor:
+    """torch's own is ten times slower on a CPU."""
+    return x.square().add_(1).sqrt_().add_(x.abs()).log_().copysign_(x)
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:

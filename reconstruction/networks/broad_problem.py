@@ -8,12 +8,14 @@ every way to trade a wide lens for an absorber is some θ, which a coarse grid c
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from unlensed.reconstruction.core import fft, spectral
+from unlensed.reconstruction.core.spectral import power
 from unlensed.reconstruction.networks.problem import Window
 
 FRESNEL_CELLS = 14.0
@@ -53,6 +55,15 @@ class BroadProblem:
     sensor: Window
     """In cells."""
 
+    @classmethod
+    def of_sample(cls, spectrum: Tensor, delay: Tensor, *rest: Any) -> "BroadProblem":
+        """From the spectrum of the field at the sample, in place of the wave."""
+        onward = spectral.phasor(-delay)
+        sent = spectrum * onward
+        problem = cls(fft.backward(sent.clone()), delay, *rest)
+        vars(problem).update(_back=onward.conj_physical_(), _first_spectrum=sent)
+        return problem
+
     @property
     def cells(self) -> tuple[int, int]:
         return self.wave.shape[1] // 2, self.wave.shape[2] // 2
@@ -75,6 +86,13 @@ class BroadProblem:
         return self.intensities_of(self.wave)
 
     @cached_property
+    def _first_spectrum(self) -> Tensor:
+        return fft.forward(self.wave)
+
+    def _spectrum_of(self, wave: Tensor) -> Tensor:
+        return self._first_spectrum if wave is self.wave else fft.forward(wave)
+
+    @cached_property
     def _back(self) -> Tensor:
         return spectral.phasor(self.delay)
 
@@ -88,12 +106,12 @@ class BroadProblem:
         return self.wave * spectral.phasor(fine.imag, fine.real.exp())
 
     def at_sample(self, wave: Tensor) -> Tensor:
-        return fft.backward(fft.forward(wave).mul_(self._back))
+        return fft.backward(self._spectrum_of(wave) * self._back)
 
     def intensities_of(self, wave: Tensor) -> Tensor:
-        spectrum = fft.forward(wave) if self._onward else wave
-        waves = (wave, *(fft.backward(spectrum * step) for step in self._onward))
-        return torch.stack([pooled(each.real**2 + each.imag**2) for each in waves], 1)
+        spectrum = self._spectrum_of(wave) if self._onward else wave
+        further = (_pooled_power(fft.backward(spectrum * step)) for step in self._onward)
+        return torch.stack([_pooled_power(wave), *further], 1)
 
     def evidence(self, wave: Tensor) -> Evidence:
         """Frame k's amplitude changes by α cos Δ + θ sin Δ, where Δ is χ from the first height.
@@ -117,7 +135,7 @@ class BroadProblem:
         wanted = (spectra * sine).sum(1) / (response + 1e-12)
         variance = self.noise**2 * (1 + _DRIFTING_CHI / (self.chi + 1e-9))
         if spare := len(self._onward) - 1:
-            left = _power(spectra).sum(1) - _power(gain) * norm - _power(wanted)
+            left = power(spectra).sum(1) - power(gain) * norm - power(wanted)
             variance = variance.maximum(self._in_bands(left) / (spare * self.on_sensor.mean()))
         else:
             variance = variance * _TWO_FRAME_DOUBT
@@ -126,26 +144,30 @@ class BroadProblem:
             gain, coupling, response * scale, fft.half_backward(wanted * scale, self.cells)
         )
 
-    def _in_bands(self, power: Tensor) -> Tensor:
+    def _in_bands(self, powers: Tensor) -> Tensor:
         """Smoothed over rings of frequencies."""
-        (height, width), device = self.cells, power.device
+        (height, width), device = self.cells, powers.device
         down = torch.fft.fftfreq(height, device=device)[:, None]
         radius = torch.hypot(down, torch.fft.rfftfreq(width, device=device)).flatten()
         place = (radius / _LOWEST_BAND).clamp(min=1).log2() * _BANDS_AN_OCTAVE
         band, share = place.long(), place.frac()
-        values = torch.cat([power.flatten(1), torch.ones_like(radius)[None]])
+        values = torch.cat([powers.flatten(1), torch.ones_like(radius)[None]])
         sums = values.new_zeros(len(values), _BANDS).index_add_(1, band, values * (1 - share))
         sums.index_add_(1, band + 1, values * share)
         sums = functional.avg_pool1d(sums, 3, 1, 1)
         means = sums[:-1] / (sums[-1] + 1e-9)
-        return torch.lerp(means[:, band], means[:, band + 1], share).view_as(power)
+        return torch.lerp(means[:, band], means[:, band + 1], share).view_as(powers)
 
 
 def pooled(points: Tensor) -> Tensor:
     """From a wave's points to cells."""
     rows = points[..., ::2, :] + points[..., 1::2, :]
-    return (rows[..., ::2] + rows[..., 1::2]) / 4
+    return (rows[..., ::2] + rows[..., 1::2]).mul_(1 / 4)
 
 
-def _power(spectrum: Tensor) -> Tensor:
-    return spectrum.real**2 + spectrum.imag**2
+def _pooled_power(wave: Tensor) -> Tensor:
+    """Rows are added first, while their values are still side by side."""
+    upper, lower = (torch.view_as_real(wave[..., start::2, :]) for start in (0, 1))
+    rows = torch.view_as_complex(upper.square().addcmul_(lower, lower))
+    cells = rows[..., ::2] + rows[..., 1::2]
+    return (cells.real + cells.imag).mul_(1 / 4)
