@@ -25,3 +25,11 @@ def _isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("WAKEPY_FAKE_SUCCESS", "1")  # leaves the desktop's power settings alone
     if find_spec("serial"):  # a machine that only reconstructs may lack it
         monkeypatch.setattr("serial.tools.list_ports.comports", list)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_light():
+    from tests.shared_light import sharing_light  # loads NumPy, so after the threads are set
+
+    with sharing_light():
+        yield
