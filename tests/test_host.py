@@ -10,7 +10,7 @@ import pytest
 TUNED = "OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "THP_MEM_ALLOC_ENABLE"
 IMPORT_ALL = """
 import gc, importlib, logging, os, pkgutil, signal, sys
-import cv2, pyqtgraph, torch  # what other packages do as they load is not ours to answer for
+import cv2, pyqtgraph, qtawesome, torch  # what they do as they load is not ours to answer for
 
 def host():
     return (
