@@ -87,6 +87,8 @@ class Display(Generic[Data]):
     """From a saved result and its record to frames of its geometry, to cut and draw it by."""
     weights_method: str | None = None
     """The method that takes a file of weights which is dropped on the window."""
+    prepare: Callable[[str], None] = lambda device: None
+    """Loads what the best method for a recording needs, on the device of this name."""
 
     def views_of(self, data: Data) -> tuple[str, ...]:
         """The choice of pictures of these frames. Any other name gives the first."""

@@ -11,7 +11,7 @@ import torch
 
 from unlensed.reconstruction.core.gpus import gpu_failure, unused_gpu_advice
 
-_BLOCK_PIXELS = 600_000
+_BLOCK_PIXELS = 300_000
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:

@@ -6,6 +6,7 @@ as the sample sees them. For a wide cone, those pixels are projected.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -212,11 +213,11 @@ class Measurement:
 
     def contrast(self) -> float:
         """The spread of the amplitude, apart from uneven light."""
-        return float(self._tile_variances().mean().sqrt())
+        return float(self._tile_variances.mean().sqrt())
 
     def liveliest_part(self, side: int) -> tuple[slice, slice]:
         """The square with the most contrast."""
-        variances = self._tile_variances()
+        variances = self._tile_variances
         tile = min(_CONTRAST_TILE_PX, *self.shape)
         span = [min(max(side // tile, 1), count) for count in variances.shape]
         scores = functional.avg_pool2d(variances[None], span, stride=1)[0]
@@ -272,6 +273,7 @@ class Measurement:
     def divide_by_light_(self, light: torch.Tensor) -> None:
         """By the amplitude of the light, which is given where the first frame has it."""
         source, first = self.source, self.planes[0].geometry
+        vars(self).pop("_tile_variances", None)
         for plane in self.planes:
             step, own = first.magnification / plane.geometry.magnification, light
             # The beam keeps its size on a sensor that stands still, and else on the sample.
@@ -306,6 +308,7 @@ class Measurement:
         picks = np.unique(np.linspace(0, len(ordered) - 1, count).round().astype(int))
         return replace(self, planes=tuple(ordered[index] for index in picks), sensed=None)
 
+    @cached_property
     def _tile_variances(self) -> torch.Tensor:
         tile = min(_CONTRAST_TILE_PX, *self.shape)
         rows, columns = (n // tile for n in self.shape)

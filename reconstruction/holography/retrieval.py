@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from unlensed.reconstruction.core.compute import usable_device
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography import solver
 from unlensed.reconstruction.holography.alignment import corrected
@@ -21,6 +22,8 @@ from unlensed.reconstruction.holography.settings import CompressiveSettings, Mul
 from unlensed.reconstruction.holography.stack_fit import fitted_stack
 from unlensed.reconstruction.holography.tilt_search import tilted
 from unlensed.reconstruction.holography.verdict import judged
+from unlensed.reconstruction.networks.metadata import shipped
+from unlensed.reconstruction.networks.weights import ready_network
 from unlensed.reconstruction.result import Monitor, Reconstruction, Step, pauses, within
 
 _ITERATIONS, _CLASSIC_SWEEPS = 200, 30
@@ -73,6 +76,12 @@ def multi_height(
     result.planes.mul_(light)
     monitor(Step(1, report["residual"]))
     return on_sample(result, measurement)
+
+
+def load_networks(device: str) -> None:
+    """Those of `multi_height`, which would otherwise load them when it is first run."""
+    for name in ("istaholo", "broad"):
+        ready_network(shipped(name), usable_device(device)[0])
 
 
 def _with_planes_of(

@@ -10,6 +10,7 @@ from tests.pretend_gpu import PretendGpu
 from unlensed.reconstruction import Holograms, reconstruct
 from unlensed.reconstruction.following import following
 from unlensed.reconstruction.holography.istaholo_live import FRAMES_A_SOLVE
+from unlensed.reconstruction.holography.retrieval import load_networks
 from unlensed.reconstruction.holography.stillness import is_noise, white_noise
 from unlensed.reconstruction.networks import weights
 
@@ -147,3 +148,11 @@ def test_still_frames_stay_on_the_gpu(frame, monkeypatch, request):
         assert max(gpu.downloads, default=0) < 100
     assert result.report["still_frames"] == 1
     assert (result.planes.cpu() - expected.planes).abs().max() < 0.01
+
+
+def test_a_stack_finds_its_networks_ready_once_they_are_loaded(frame, monkeypatch):
+    weights._ready.cache_clear()
+    load_networks("auto")
+    monkeypatch.delattr(weights, "read_network")
+    frames = [frame(cells(), z_um).frames[0] for z_um in (300, 330)]
+    assert reconstruct(Holograms(frames, [300, 330], OPTICS), "multi-height").reliable

@@ -205,6 +205,12 @@ def _polar(field: np.ndarray) -> np.ndarray:
     return np.stack([abs(field), np.angle(field)])
 
 
+def _prepare(device: str) -> None:
+    from unlensed.reconstruction.holography.retrieval import load_networks
+
+    load_networks(device)
+
+
 HOLOGRAM_DISPLAY = Display[Holograms](
     form=AboutHolograms,
     prefill=_prefill,
@@ -222,4 +228,5 @@ HOLOGRAM_DISPLAY = Display[Holograms](
     cut_comparison=_cut_comparison,
     draw_comparison=_draw_comparison,
     weights_method="istaholo",
+    prepare=_prepare,
 )
