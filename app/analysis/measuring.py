@@ -60,9 +60,8 @@ def measure(
     same paths.
     """
     request, settings = with_absolute_paths(request or Request()), settings or MeasureSettings()
-    paths = [inputs] if isinstance(inputs, str | Path) else inputs
     try:
-        series = time_series(paths, request, Path(out).absolute(), settings)
+        series = time_series(inputs, request, Path(out).absolute(), settings)
         return _measured(series, request, settings, scheduler, monitor)
     finally:
         close_sources()

@@ -85,7 +85,10 @@ class _Saved:
 
 
 def time_series(
-    inputs: Sequence[str | Path], request: Request, out: Path, settings: MeasureSettings
+    inputs: str | Path | Sequence[str | Path],
+    request: Request,
+    out: Path,
+    settings: MeasureSettings,
 ) -> list[TimeSeries]:
     """One for each position. Given an interval, frames that say nothing else are time points."""
     paths = [each.absolute() for each in expanded(inputs)]

@@ -18,8 +18,8 @@ from unlensed.app.modalities.given import Geometry
 from unlensed.app.storage.files import new_file, new_folder
 from unlensed.app.storage.tables import write_csv
 from unlensed.app.storage.tiff import write_series
+from unlensed.drivers.image_files import Intent
 from unlensed.drivers.image_files.names import expanded
-from unlensed.drivers.image_files.series import Intent
 from unlensed.reconstruction.result import Monitor, unwatched
 
 _SPELLINGS = {
@@ -71,7 +71,7 @@ def export(
         if not applies(key, kind):
             raise ValueError(f"{key} does not apply to {kind}")
     geometry = geometry or Geometry()
-    sources = expanded([source] if isinstance(source, str | Path) else source)
+    sources = expanded(source)
     # A movie shows frames in turn, whatever sets them apart.
     intent = Intent(stack=geometry.step_um is not None, movie=kind == ".mp4")
     series = open_series(*sources, reading=geometry.reading, intent=intent)

@@ -17,9 +17,9 @@ from unlensed.app.processing.result_record import modality_of
 from unlensed.app.processing.results import SavedResult
 from unlensed.app.runs.shots import CHANNEL, HEIGHT, POSITION, TIME, Index
 from unlensed.app.storage.records import RECORD
+from unlensed.drivers.image_files import Intent
 from unlensed.drivers.image_files.names import in_value_order
 from unlensed.drivers.image_files.reading import AS_STATED, Reading
-from unlensed.drivers.image_files.series import Intent
 from unlensed.drivers.light.protocol import COLOURS
 
 

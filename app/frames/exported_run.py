@@ -14,8 +14,8 @@ from unlensed.app.frames.stack import Exposure, Stack
 from unlensed.app.runs.manifest import Manifest
 from unlensed.app.runs.shots import CHANNEL, Index
 from unlensed.app.storage.records import reading_record
+from unlensed.drivers.image_files import FileSeries, Intent
 from unlensed.drivers.image_files.reading import Reading
-from unlensed.drivers.image_files.series import FileSeries, Intent
 from unlensed.drivers.light.protocol import COLOURS
 from unlensed.reconstruction.colour.crosstalk import own_plane
 

@@ -13,8 +13,8 @@ from unlensed.app.frames.frames import FRAME, Choice, Frames
 from unlensed.app.frames.stack import Exposure, Stack
 from unlensed.app.frames.wavelengths import with_wavelengths
 from unlensed.app.runs.shots import CHANNEL, HEIGHT, POSITION, TIME, Index
+from unlensed.drivers.image_files import FileSeries, Intent
 from unlensed.drivers.image_files.reading import Reading
-from unlensed.drivers.image_files.series import FileSeries, Intent
 from unlensed.reconstruction.version import software_version
 
 

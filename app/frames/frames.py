@@ -14,8 +14,8 @@ from unlensed.app.bench.profile import Profile
 from unlensed.app.frames.stack import Stack
 from unlensed.app.frames.wavelengths import in_rgb
 from unlensed.app.runs.shots import CHANNEL, TIME, Index
+from unlensed.drivers.image_files import Intent
 from unlensed.drivers.image_files.reading import Reading
-from unlensed.drivers.image_files.series import Intent
 from unlensed.drivers.light.protocol import COLOURS
 from unlensed.reconstruction.core.still_background import median_background
 

@@ -12,10 +12,10 @@ from unlensed.app.frames.frames import Frames
 from unlensed.app.frames.run_frames import RunFrames
 from unlensed.app.runs.manifest import MANIFEST, is_run_file
 from unlensed.app.storage.records import RECORD
+from unlensed.drivers.image_files import Intent
 from unlensed.drivers.image_files.names import expanded, in_series_order
 from unlensed.drivers.image_files.planes import UnreadableImage
 from unlensed.drivers.image_files.reading import AS_STATED, Reading
-from unlensed.drivers.image_files.series import Intent
 
 
 def open_frames(

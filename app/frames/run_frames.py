@@ -17,9 +17,8 @@ from unlensed.app.frames.stack import Exposure, Stack
 from unlensed.app.runs.manifest import MISSING, FrameRecord, read_manifest
 from unlensed.app.runs.shots import CHANNEL, HEIGHT, TIME, Index
 from unlensed.app.storage.whole_files import ends_with_mark, marked_pixels
-from unlensed.drivers.image_files import list_images
+from unlensed.drivers.image_files import Intent, list_images
 from unlensed.drivers.image_files.reading import AS_STATED, Reading
-from unlensed.drivers.image_files.series import Intent
 
 
 class RunFrames(Frames):

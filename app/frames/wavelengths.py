@@ -11,8 +11,7 @@ import numpy as np
 from unlensed.app.bench.references import ReferenceKind
 from unlensed.app.frames.stack import Exposure, Stack
 from unlensed.app.runs.shots import CHANNEL, HEIGHT
-from unlensed.drivers.image_files import list_all_images
-from unlensed.drivers.image_files.series import Intent
+from unlensed.drivers.image_files import Intent, list_all_images
 from unlensed.drivers.image_files.stored_image import StoredImage
 from unlensed.drivers.light.protocol import COLOURS, Colour
 from unlensed.reconstruction.colour.crosstalk import own_plane

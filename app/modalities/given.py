@@ -13,9 +13,9 @@ from unlensed.app.common.fields import validated
 from unlensed.app.common.quantities import split_name
 from unlensed.app.frames.frames import Choice
 from unlensed.app.runs.shots import CHANNEL, POSITION, TIME, Index
+from unlensed.drivers.image_files import Intent
 from unlensed.drivers.image_files.names import expanded
 from unlensed.drivers.image_files.reading import Reading
-from unlensed.drivers.image_files.series import Intent
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM, Optics
 from unlensed.resources.settings import Settings

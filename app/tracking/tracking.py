@@ -84,9 +84,7 @@ def track(
         as_movie(with_absolute_paths(request or Request())),
         settings or TrackSettings(),
     )
-    paths = tuple(
-        x.absolute() for x in expanded([inputs] if isinstance(inputs, str | Path) else inputs)
-    )
+    paths = tuple(x.absolute() for x in expanded(inputs))
     frames, job, tracked = request.open(*paths), uuid.uuid4().hex, []
     places = frames.series(request.choice, (HEIGHT,))
     try:

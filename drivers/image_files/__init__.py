@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from unlensed.drivers.image_files import planes as limits
+from unlensed.drivers.image_files.axes import Intent
 from unlensed.drivers.image_files.file_lists import files_of
 from unlensed.drivers.image_files.names import expanded
 from unlensed.drivers.image_files.opening import (
@@ -15,9 +16,15 @@ from unlensed.drivers.image_files.opening import (
     in_working_type,
     open_file,
 )
-from unlensed.drivers.image_files.planes import CHANNEL, MAX_PIXELS, NeedsOption, UnreadableImage
+from unlensed.drivers.image_files.planes import (
+    CHANNEL,
+    MAX_PIXELS,
+    NeedsOption,
+    UnreadableImage,
+    check_total,
+)
 from unlensed.drivers.image_files.reading import AS_STATED, Decoding, Reading
-from unlensed.drivers.image_files.series import FileSeries, Intent
+from unlensed.drivers.image_files.series import FileSeries
 from unlensed.drivers.image_files.stored_image import StoredImage
 
 __all__ = [
@@ -71,10 +78,7 @@ def list_all_images(paths: Iterable[Path], reading: Reading = AS_STATED) -> list
         elif series.question and series.depth == 1:  # planes that are only called channels
             series = FileSeries([path], series.reading, Intent(stack=True))
         images += (x for time in range(series.time_points) for x in series.stack(time))
-        if len(images) > limits.MAX_FRAMES:
-            raise UnreadableImage(
-                f"the files hold over {limits.MAX_FRAMES:,} frames, which is the limit"
-            )
+        check_total(len(images))
     return images
 
 

@@ -16,11 +16,13 @@ from unlensed.drivers.image_files.names import in_value_order
 from unlensed.drivers.image_files.planes import (
     CHANNEL,
     HEIGHT,
+    POSITION,
     TIME,
     UNKNOWN,
     Index,
     NeedsOption,
     Planes,
+    listed,
 )
 from unlensed.drivers.image_files.reading import Reading
 
@@ -29,6 +31,14 @@ _LEAST_SIDE_PX = 16
 _MOST_LOADED_VALUES = 2_000_000_000
 _LISTED_NAMES = 8
 _NO_IMAGES = "record", "wavelength_um"
+_LABELS = {
+    **dict.fromkeys(("t", "time"), TIME),
+    **dict.fromkeys(("p", "position"), POSITION),
+    **dict.fromkeys(("c", "channel"), CHANNEL),
+    "z": HEIGHT,
+    "y": "y",
+    "x": "x",
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,10 @@ class Array:
     @property
     def is_image(self) -> bool:
         return sum(side >= _LEAST_SIDE_PX for side in self.shape) >= 2
+
+
+def label_of(axis_name: str) -> str:
+    return _LABELS.get(axis_name.lower(), UNKNOWN)
 
 
 def check_loadable(shape: tuple[int, ...]) -> None:
@@ -113,12 +127,12 @@ def planes_among(
 def _chosen(arrays: Mapping[str, Array], variable: str | None) -> list[str]:
     """A wildcard, a group or a cell array gives several, as the frames of one series."""
     images = [name for name, array in arrays.items() if array.is_image]
-    listed = ", ".join(images[:_LISTED_NAMES]) + ", …" * (len(images) > _LISTED_NAMES)
+    some = listed(images, _LISTED_NAMES)
     if not variable:
         if not images:
             raise ValueError("it holds no array of an image's size")
         if len(images) > 1:
-            raise NeedsOption(f"it holds {len(images)} images ({listed}); choose with --variable")
+            raise NeedsOption(f"it holds {len(images)} images ({some}); choose with --variable")
         return images
     for wanted in (variable.strip("/"), variable.replace(".", "/")):
         if wanted in arrays:
@@ -128,7 +142,7 @@ def _chosen(arrays: Mapping[str, Array], variable: str | None) -> list[str]:
                 if len(names) > 1 and pattern == f"*/{wanted}":
                     break
                 return [names[each] for each in in_value_order(names)]
-    raise ValueError(f"it has no variable {variable}; its images are {listed or 'none'}")
+    raise ValueError(f"it has no variable {variable}; its images are {some or 'none'}")
 
 
 def _joined(parts: list[Planes], letter: str = UNKNOWN) -> Planes:

@@ -19,6 +19,8 @@ from unlensed.drivers.image_files.planes import (
     Index,
     Planes,
     UnreadableImage,
+    check_total,
+    listed,
     reading_file,
 )
 from unlensed.drivers.image_files.reading import Reading
@@ -67,7 +69,7 @@ def _series_in(folder: Path) -> tuple[list[Path], list[Path]]:
 
 
 def _listed(paths: Sequence[Path]) -> str:
-    return ", ".join(x.name for x in paths[:_LISTED_NAMES]) + ", …" * (len(paths) > _LISTED_NAMES)
+    return listed([each.name for each in paths], _LISTED_NAMES)
 
 
 class FileList:
@@ -75,7 +77,8 @@ class FileList:
 
     def __init__(self, files: Sequence[Path], reading: Reading) -> None:
         self._files, self._reading, self._alone = list(files), reading, False
-        self._lock = threading.Lock()
+        self._lock, self.count = threading.Lock(), len(files)
+        self.name = str(files[0]) + f" and {len(files) - 1} more" * (len(files) > 1)
         positions = open_file(files[0], reading)
         members = {x.resolve() for each in positions for x in each.members}
         if members and len(files) > 1:
@@ -91,10 +94,7 @@ class FileList:
         self._opened = {0: first}
         self._locate: Callable[[Index], tuple[int, Index]] = lambda index: (0, index)
         self.planes = first if len(self._files) == 1 else self._joined()
-        if self.planes.count > limits.MAX_FRAMES:
-            raise UnreadableImage(
-                f"the files hold over {limits.MAX_FRAMES:,} frames, which is the limit"
-            )
+        check_total(self.planes.count)
 
     def file_of(self, index: Index) -> tuple[Path, int | None]:
         """The file that holds a plane, and its number there from 1 if that has several."""

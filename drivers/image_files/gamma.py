@@ -37,6 +37,8 @@ SRGB = Gamma("sRGB", lambda v: np.where(v > 0.04045, ((v + 0.055) / 1.055) ** 2.
 BT709 = Gamma(
     "BT.709", lambda v: np.where(v >= 0.081, ((v + 0.099) / 1.099) ** (1 / 0.45), v / 4.5)
 )
+EXIF_SRGB = 1
+"""The value of EXIF's ColorSpace tag that means sRGB."""
 UNSTATED = (
     "The file does not state its gamma, so its counts were taken as linear. "
     "If the camera applied one, give --gamma."

@@ -22,10 +22,10 @@ _AXIS_WORDS = {
 }
 
 
-def expanded(paths: Iterable[str | Path]) -> list[Path]:
+def expanded(paths: str | Path | Iterable[str | Path]) -> list[Path]:
     """With wildcards filled in, as Windows leaves that to each program."""
     found = []
-    for path in map(Path, paths):
+    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
         if not re.search(r"[*?[]", str(path)) or path.exists():
             found.append(path)
             continue

@@ -1,7 +1,7 @@
 """What each format's reader returns: planes on named axes, and what the file states of them."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from unlensed.drivers.image_files.gamma import Gamma
+from unlensed.drivers.light.protocol import COLOURS
 
 MAX_PIXELS, MAX_FRAMES = 160_000_000, 100_000
 TIME, POSITION, HEIGHT, CHANNEL, UNKNOWN = "tpzc?"
@@ -69,6 +70,11 @@ class Planes:
     def count(self) -> int:
         return math.prod(self.sizes)
 
+    @property
+    def names_colours(self) -> bool:
+        """Whether its channels are called red, green and blue."""
+        return tuple(name.lower() for name in self.channel_names) == COLOURS
+
     def noting(self, *notes: str) -> "Planes":
         return replace(self, notes=(*self.notes, *notes))
 
@@ -114,6 +120,17 @@ class Planes:
 def check_count(frames: int) -> None:
     if frames > MAX_FRAMES:
         raise ValueError(f"it holds over {MAX_FRAMES:,} frames, which is the limit")
+
+
+def check_total(frames: int) -> None:
+    """As `check_count`, for several files together."""
+    if frames > MAX_FRAMES:
+        raise UnreadableImage(f"the files hold over {MAX_FRAMES:,} frames, which is the limit")
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    """The first few, for a message."""
+    return ", ".join(names[:most]) + ", …" * (len(names) > most)
 
 
 def check_shape(shape: tuple[int, int]) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 import tifffile
 from scipy.ndimage import gaussian_filter
 
+from unlensed.drivers.image_files import FileSeries, Intent
 from unlensed.drivers.image_files.reading import Reading
-from unlensed.drivers.image_files.series import FileSeries, Intent
 
 HEIGHT, WIDTH = 48, 64
 

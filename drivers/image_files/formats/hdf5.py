@@ -7,26 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from unlensed.drivers.image_files.arrays import Array, Key, planes_among
+from unlensed.drivers.image_files.arrays import Array, Key, label_of, planes_among
 from unlensed.drivers.image_files.planes import (
-    CHANNEL,
-    HEIGHT,
-    POSITION,
-    TIME,
-    UNKNOWN,
     Planes,
     empty_frame,
 )
 from unlensed.drivers.image_files.reading import Reading
-
-_LABELS = {
-    **dict.fromkeys(("t", "time"), TIME),
-    **dict.fromkeys(("p", "position"), POSITION),
-    **dict.fromkeys(("c", "channel"), CHANNEL),
-    "z": HEIGHT,
-    "y": "y",
-    "x": "x",
-}
 
 
 def open_hdf5(path: Path, reading: Reading, *, matlab: bool = False) -> list[Planes]:
@@ -70,7 +56,7 @@ def _described(array: Array, node: Any) -> Array:
     """With HDF5's own labels of axes, and the voxel size that Fiji's HDF5 plug-in writes."""
     if not array.is_image:
         return array
-    labels = "".join(_LABELS.get(axis.label.lower(), UNKNOWN) for axis in node.dims)
+    labels = "".join(label_of(axis.label) for axis in node.dims)
     voxel_um = np.ravel(node.attrs.get("element_size_um", ())).tolist()
     return replace(
         array,

@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from unlensed.drivers.image_files.arrays import Array, planes_among, planes_of
+from unlensed.drivers.image_files.arrays import Array, label_of, planes_among, planes_of
 from unlensed.drivers.image_files.exports import REFERENCES, placed
 from unlensed.drivers.image_files.names import in_value_order
-from unlensed.drivers.image_files.planes import CHANNEL, HEIGHT, POSITION, TIME, UNKNOWN, Planes
+from unlensed.drivers.image_files.planes import CHANNEL, HEIGHT, TIME, Planes
 from unlensed.drivers.image_files.reading import Reading
 from unlensed.drivers.image_files.units import micrometres, seconds
 
 ZARR_FILES = "zarr.json", ".zattrs", ".zgroup", ".zarray"
 _TYPES = {"time": TIME, "channel": CHANNEL}
-_NAMES = {"t": TIME, "p": POSITION, "c": CHANNEL, "z": HEIGHT, "y": "y", "x": "x"}
 
 
 def open_zarr(path: Path, reading: Reading) -> list[Planes]:
@@ -56,10 +55,7 @@ def _image(group: Any) -> Planes:
     finest = scales["datasets"][0]
     array = group[finest["path"]]
     axes = [x if isinstance(x, dict) else {"name": x} for x in scales.get("axes", "tczyx")]
-    labels = "".join(
-        _TYPES.get(axis.get("type", "")) or _NAMES.get(axis["name"].lower(), UNKNOWN)
-        for axis in axes
-    )
+    labels = "".join(_TYPES.get(axis.get("type", "")) or label_of(axis["name"]) for axis in axes)
     planes = planes_of(Array(array.shape, array.__getitem__, labels), Reading())
     if own := attributes.get("unlensed"):
         references = {x: partial(np.asarray, group[x]) for x in REFERENCES if x in group}

@@ -13,7 +13,6 @@ from unlensed.drivers.image_files.reading import Reading
 from unlensed.drivers.image_files.units import pitch_of_density
 
 _GREY_MODES = "1", "L", "LA", "I", "I;16", "I;16B", "F"
-_EXIF_SRGB = 1
 
 
 def open_picture(path: Path, reading: Reading) -> list[Planes]:
@@ -75,7 +74,7 @@ def _gamma(info: dict[Any, Any], exif: Image.Exif) -> gamma.Gamma | None:
     if (profile := info.get("icc_profile")) and (stated := gamma.gamma_of_profile(profile)):
         return stated
     colour_space = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.ColorSpace)
-    if "srgb" in info or (colour_space == _EXIF_SRGB and not info.get("gamma")):
+    if "srgb" in info or (colour_space == gamma.EXIF_SRGB and not info.get("gamma")):
         return gamma.SRGB
     return gamma.power(1 / info["gamma"]) if info.get("gamma") else None
 

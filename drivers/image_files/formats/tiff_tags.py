@@ -17,7 +17,6 @@ _UNITS = {
     RESUNIT.MILLIMETER: "mm",
     RESUNIT.MICROMETER: "um",
 }
-_EXIF_SRGB = 1
 _STRAIGHT_LINE = 0  # among ImageJ's calibration functions
 
 
@@ -25,7 +24,7 @@ def by_tags(planes: Planes, page: TiffPage) -> Planes:
     unit, stated = _UNITS.get(page.resolutionunit, ""), None  # type: ignore[call-overload]
     if page.iccprofile:
         stated = gamma.gamma_of_profile(page.iccprofile)
-    elif page.tags.valueof("ExifTag", {}).get("ColorSpace") == _EXIF_SRGB:
+    elif page.tags.valueof("ExifTag", {}).get("ColorSpace") == gamma.EXIF_SRGB:
         stated = gamma.SRGB
     pitches_um = (pitch_of_density(each, unit) for each in page.resolution)
     is_unsigned = page.dtype is not None and page.dtype.kind == "u"
