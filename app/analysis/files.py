@@ -1,7 +1,5 @@
 """The files of a measurement."""
 
-import csv
-import json
 import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,8 +8,8 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from unlensed.app.storage.files import replace_text
-from unlensed.app.storage.records import read_json, reading_record
+from unlensed.app.storage.records import read_json, reading_record, write_json
+from unlensed.app.storage.tables import read_numbers
 from unlensed.reconstruction.analysis.objects import Columns
 
 OBJECTS, LABELS, OVERLAY, SUMMARY = "objects.csv", "labels.ome.tif", "overlay.png", "summary.json"
@@ -38,18 +36,15 @@ def _rounded(values: np.ndarray) -> list[object]:
 
 
 def read_table(path: Path) -> Columns:
-    with reading_record(path), path.open(encoding="utf-8-sig", newline="") as file:
-        header, *rows = csv.reader(file)
-        values = np.array(rows, float).reshape(-1, len(header)).T
     return {
         name: column.astype(bool if name in _MARKS else int if name in _WHOLE else float)
-        for name, column in zip(header, values, strict=True)
+        for name, column in read_numbers(path).items()
     }
 
 
 def write_summary(folder: Path, summary: Summary) -> Summary:
     summary = {"format_version": _FORMAT_VERSION, **summary}
-    replace_text(folder / SUMMARY, json.dumps(summary, indent=1, ensure_ascii=False))
+    write_json(folder / SUMMARY, summary)
     return summary
 
 

@@ -15,7 +15,7 @@ from unlensed.app.frames.opening import run_folder
 from unlensed.app.processing.batch import Task, planned_tasks
 from unlensed.app.processing.request import Request
 from unlensed.app.processing.results import SavedResult
-from unlensed.app.storage.records import RECORD
+from unlensed.app.storage.records import RECORD, result_folder
 from unlensed.drivers.image_files.names import expanded, in_value_order
 from unlensed.reconstruction.analysis.sample_image import SampleImage
 from unlensed.reconstruction.analysis.settings import MeasureSettings
@@ -92,7 +92,7 @@ def time_series(
 ) -> list[TimeSeries]:
     """One for each position. Given an interval, frames that say nothing else are time points."""
     paths = [each.absolute() for each in expanded(inputs)]
-    folders = [each.parent if each.name == RECORD else each for each in paths]
+    folders = [result_folder(each) for each in paths]
     if not all(map(_holds_results, folders)):
         found = _of_frames(tuple(paths), request, out, settings)
     elif request.model_dump(

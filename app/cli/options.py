@@ -92,6 +92,12 @@ def geometry_options(without: Iterable[str] = ()) -> list[click.Parameter]:
     return [*about("Geometry", *options.values()), *others]
 
 
+def range_option(text: str) -> click.Option:
+    return click.Option(
+        ["--range", "range_um"], type=LENGTH.parse_range, metavar="NEAR:FAR", help=text
+    )
+
+
 def input_options(without: Iterable[str] = ()) -> list[click.Parameter]:
     """Those of every command that reads frames."""
 
@@ -119,12 +125,7 @@ def input_options(without: Iterable[str] = ()) -> list[click.Parameter]:
         ),
         *about(
             "Autofocus",
-            click.Option(
-                ["--range", "range_um"],
-                type=LENGTH.parse_range,
-                metavar="NEAR:FAR",
-                help="Where autofocus looks",
-            ),
+            range_option("Where autofocus looks"),
             click.Option(
                 ["--metric"],
                 type=click.Choice(get_args(FocusMetric)),

@@ -14,7 +14,7 @@ from unlensed.app.processing.recompute import recompute
 from unlensed.app.processing.request import Request
 from unlensed.app.processing.result_record import modality_of
 from unlensed.app.storage.files import checked_new
-from unlensed.app.storage.records import RECORD
+from unlensed.app.storage.records import RECORD, result_folder
 
 
 @click.command("reconstruct", cls=Command, params=[*input_options(), *method_options(), OUT])
@@ -26,7 +26,7 @@ def command(inputs: tuple[Path, ...], out: Path, **values: Any) -> None:
     request, first = request_of(values), inputs[0]
     checked_new(out)
     with monitored(request.method or "reconstructing") as monitor:
-        if (result := first.parent if first.name == RECORD else first).joinpath(RECORD).is_file():
+        if (result := result_folder(first)).joinpath(RECORD).is_file():
             if request != Request(device=request.device):
                 raise ValueError(
                     "a result is computed again from its record alone; give no options"

@@ -11,7 +11,7 @@ from unlensed.app.bench.bench import Bench
 from unlensed.app.bench.exposure import expose_for
 from unlensed.app.bench.profile_files import load_profile
 from unlensed.app.cli.operator import ask
-from unlensed.app.cli.options import given, options_of, parsed
+from unlensed.app.cli.options import PATH, given, options_of, parsed
 from unlensed.app.cli.progress import progress_bar
 from unlensed.app.common.quantities import LENGTH
 from unlensed.app.runs.plan import Plan
@@ -34,7 +34,7 @@ from unlensed.reconstruction.core.saturation import saturated_share
     "--home-away-from-sensor", "home", is_flag=True, help="Home first; you vouch for the direction"
 )
 @click.option("--resume", is_flag=True, help="Record what the interrupted run in --out still lacks")
-@click.option("-o", "--out", required=True, type=click.Path(path_type=Path), help="A new folder")
+@click.option("-o", "--out", required=True, type=PATH, help="A new folder")
 def command(out: Path, resume: bool, **values: Any) -> None:
     """Record a stack, a time-lapse or a burst. Ctrl-C halts the stage and keeps the frames."""
     profile = load_profile(values["bench"])

@@ -9,7 +9,7 @@ from unlensed.app.acquisition.engine import Acquisition
 from unlensed.app.bench.bench import Bench
 from unlensed.app.bench.profile_files import load_profile
 from unlensed.app.cli.operator import ask
-from unlensed.app.cli.options import OUT, options_of, parsed
+from unlensed.app.cli.options import OUT, PATH, options_of, parsed
 from unlensed.app.experiment.targets import record_targets
 from unlensed.app.runs.plan import Plan
 
@@ -19,7 +19,7 @@ _OFFERED = {"colour", "average", "notes"}
 @click.command(
     "targets", params=[*options_of(Plan, without=Plan.model_fields.keys() - _OFFERED), OUT]
 )
-@click.argument("pictures", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("pictures", nargs=-1, required=True, type=PATH)
 @click.option("--bench", metavar="PROFILE", help="A file, or simulated-fza; by default your own")
 @click.option("--keep-exposure", is_flag=True, help="Rather than choose one for each target")
 def command(

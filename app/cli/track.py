@@ -14,20 +14,15 @@ from unlensed.app.cli.options import (
     input_options,
     options_of,
     parsed,
+    range_option,
     request_of,
 )
 from unlensed.app.cli.progress import monitored
-from unlensed.app.common.quantities import LENGTH
 from unlensed.app.processing.request import Request
 from unlensed.app.tracking.tracking import Tracked, track, track_batch
 from unlensed.reconstruction.tracking.settings import TrackSettings
 
-_RANGE = click.Option(
-    ["--range", "range_um"],
-    type=LENGTH.parse_range,
-    metavar="NEAR:FAR",
-    help="How far from the sensor they swim; by default around the --distance",
-)
+_RANGE = range_option("How far from the sensor they swim; by default around the --distance")
 _UNUSED: dict[str, Any] = {"flat": (), "psf": (), "metric": "rings"}
 
 

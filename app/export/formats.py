@@ -8,9 +8,10 @@ from unlensed.app.common.channels import Grid
 from unlensed.app.common.fields import to_user
 from unlensed.app.common.line import Line
 from unlensed.app.common.series import Series
-from unlensed.app.export.arrays import write_mat, write_npz, write_zarr
+from unlensed.app.export.arrays import write_mat, write_npz
 from unlensed.app.export.figure import write_figure
 from unlensed.app.export.movie import write_movie
+from unlensed.app.export.ome_zarr import write_zarr
 from unlensed.app.export.settings import FIGURE_LAYOUT, FIGURES, FORMATS, ExportSettings
 from unlensed.app.export.sources import open_series, swept
 from unlensed.app.export.views import cropped

@@ -16,7 +16,7 @@ from unlensed.app.frames.stack import Exposure, Stack
 from unlensed.app.processing.result_record import modality_of
 from unlensed.app.processing.results import SavedResult
 from unlensed.app.runs.shots import CHANNEL, HEIGHT, POSITION, TIME, Index
-from unlensed.app.storage.records import RECORD
+from unlensed.app.storage.records import RECORD, result_folder
 from unlensed.drivers.image_files import Intent
 from unlensed.drivers.image_files.names import in_value_order
 from unlensed.drivers.image_files.reading import AS_STATED, Reading
@@ -31,7 +31,7 @@ def open_series(
     Frames that may be heights or time points are refused, unless `intent` says which.
     """
     source = sources[0]
-    folder = source.parent if source.name == RECORD else source
+    folder = result_folder(source)
     # If both are there, the one at the top is from before its run was resumed.
     results = [each.parent for each in folder.glob(f"t[0-9]*/{RECORD}") if source == folder]
     results = results or [folder] * (folder / RECORD).is_file()

@@ -96,14 +96,11 @@ def cropped(series: Series, crop: Region | None) -> Series:
     if not crop:
         rows, columns = series.grid.object_px or series.size
         crop = Region(width=min(columns, width), height=min(rows, height), centred=True)
-    if crop.centred:
-        left, top = max(width - crop.width, 0) // 2, max(height - crop.height, 0) // 2
-        crop = crop.model_copy(update={"x": left, "y": top})
-    if crop.x + crop.width > width or crop.y + crop.height > height:
+    if not (placed := crop.placed_in(width, height)):
         raise ValueError(f"crop: {crop} leaves the {width} × {height} picture")
     return replace(
         series,
-        read=lambda: (frame[:, *crop.slices] for frame in series.read()),
+        read=lambda: (frame[:, *placed.slices] for frame in series.read()),
         size=(crop.height, crop.width),
     )
 

@@ -1,4 +1,4 @@
-"""Reading the JSON record of a run or a result, which may be damaged."""
+"""The JSON record of a run, a result or a measurement, which may be damaged."""
 
 import json
 from collections.abc import Iterator
@@ -7,12 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from unlensed.app.common.errors import explain
+from unlensed.app.storage.files import replace_text
 
 RECORD = "result.json"
 
 
 class _FromTheFuture(ValueError):
     pass
+
+
+def result_folder(path: Path) -> Path:
+    """A result may be given by its folder or by its record."""
+    return path.parent if path.name == RECORD else path
+
+
+def write_json(path: Path, values: dict[str, Any]) -> None:
+    replace_text(path, json.dumps(values, indent=1, ensure_ascii=False))
 
 
 def read_json(path: Path, newest_format: int) -> dict[str, Any]:

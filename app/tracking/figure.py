@@ -11,7 +11,7 @@ from unlensed.app.tracking.tables import Columns
 FIGURE = "tracks.png"
 DEPTH_COLOURS: Final = "viridis"
 DRAWN_ROWS = 50_000
-"""Of more places than this, only every so manyth is drawn."""
+"""Of more places than this, an even selection is drawn."""
 _LABELLED = 40
 
 

@@ -14,8 +14,8 @@ import numpy as np
 from unlensed.app.common.errors import explain
 from unlensed.app.processing.request import Request
 from unlensed.app.storage.disk_sync import force_file
-from unlensed.app.storage.files import appearing_whole, checked_writable, replace_text
-from unlensed.app.storage.records import read_json, reading_record
+from unlensed.app.storage.files import appearing_whole, checked_writable
+from unlensed.app.storage.records import read_json, reading_record, write_json
 from unlensed.app.tracking.movie import Movie
 from unlensed.reconstruction.core.pixels import checksums
 from unlensed.reconstruction.core.still_background import median_background
@@ -143,7 +143,7 @@ def planned_parts(
         _locator(source, size_um, settings.faintest)  # refuses before anything is written
         folder.mkdir(parents=True)
         record = {"format_version": FORMAT_VERSION, "size_um": size_um, "made_with": made_with}
-        replace_text(plan, json.dumps(record, indent=1, ensure_ascii=False))
+        write_json(plan, record)
     length = int(np.clip(_PART_PIXELS // math.prod(movie.holograms.shape), *_PART_FRAMES))
     return [
         Part(source, around[start : start + length], around, size_um, settings.faintest, folder)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from unlensed.app.storage.files import appearing_whole
-from unlensed.app.storage.records import reading_record
+from unlensed.app.storage.tables import read_numbers
 from unlensed.reconstruction.tracking.tracks import SIGHTING, Track
 
 TRACKS, SPEEDS = "tracks.csv", "speeds.csv"
@@ -80,13 +80,8 @@ def write_tracks(
 
 
 def read_table(path: Path, every: int = 1) -> Columns:
-    """Its columns, or those of every so manyth row. `pandas.DataFrame` takes them as they are."""
-    with reading_record(path), path.open(encoding="utf-8-sig", newline="") as file:
-        header = next(lines := csv.reader(file))
-        rows = [
-            [float(cell or "nan") for cell in row] for k, row in enumerate(lines) if not k % every
-        ]
-    columns = zip(header, np.reshape(rows, (-1, len(header))).T, strict=True)
+    """Its columns, from one row in `every`. `pandas.DataFrame` takes them as they are."""
+    columns = read_numbers(path, every).items()
     return {name: values.astype(int) if name in _WHOLE else values for name, values in columns}
 
 

@@ -1,6 +1,5 @@
 """Following swimmers in three dimensions through a run, files or a video."""
 
-import json
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,8 +15,8 @@ from unlensed.app.processing.batch import named_sources, with_absolute_paths
 from unlensed.app.processing.request import Request
 from unlensed.app.processing.tasks import run_tasks
 from unlensed.app.runs.shots import HEIGHT
-from unlensed.app.storage.files import appearing_whole, replace_text
-from unlensed.app.storage.records import read_json, reading_record
+from unlensed.app.storage.files import appearing_whole
+from unlensed.app.storage.records import read_json, reading_record, write_json
 from unlensed.app.tracking import tables
 from unlensed.app.tracking.figure import DRAWN_ROWS, FIGURE, draw_tracks
 from unlensed.app.tracking.movie import as_movie
@@ -137,7 +136,7 @@ def _tracked(
     if failures := list(filter(None, run_tasks(left, scheduler, searching))):
         raise ValueError(f"{failures[0]}; run this again to go on with what is left")
     summary = _linked(parts, out, settings, within(monitor, _SEARCHING, 1))
-    replace_text(out / SUMMARY, json.dumps(summary, indent=1, ensure_ascii=False))
+    write_json(out / SUMMARY, summary)
     return Tracked(out, summary)
 
 

@@ -43,6 +43,13 @@ class Region(Settings):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
 
+    def placed_in(self, width: int, height: int) -> "Region | None":
+        """With its own x and y, even if it was only centred. None if it does not fit."""
+        x, y = (width - self.width) // 2, (height - self.height) // 2
+        x, y = (x, y) if self.centred else (self.x, self.y)
+        fits = 0 <= x <= width - self.width and 0 <= y <= height - self.height
+        return Region(x=x, y=y, width=self.width, height=self.height) if fits else None
+
     def __str__(self) -> str:
         return f"{self.width}x{self.height}" + ("" if self.centred else f"+{self.x}+{self.y}")
 
@@ -165,12 +172,9 @@ def checked_region(capture: Capture, info: CameraInfo) -> Region:
             )
     check_modes(capture, info)
     region = capture.region or Region(width=info.width, height=info.height)
-    if region.x + region.width > info.width or region.y + region.height > info.height:
+    if not (placed := region.placed_in(info.width, info.height)):
         raise DeviceError(f"the region {region} is off the {info.width}x{info.height} sensor")
-    if region.centred:
-        x, y = (info.width - region.width) // 2, (info.height - region.height) // 2
-        return Region(x=x, y=y, width=region.width, height=region.height)
-    return region
+    return placed
 
 
 def check_modes(capture: Capture, info: CameraInfo) -> None:

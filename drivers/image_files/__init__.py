@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from unlensed.drivers.image_files import planes as limits
 from unlensed.drivers.image_files.axes import Intent
 from unlensed.drivers.image_files.file_lists import files_of
 from unlensed.drivers.image_files.names import expanded

@@ -192,7 +192,7 @@ class GuardedStage:
 
     @property
     def tolerance_um(self) -> float:
-        return self.limits.tolerance_um + self.info.step_um / 2
+        return self.limits.tolerance_with_um(self.info.step_um)
 
     def _check_controller_allows(self, z_um: float) -> None:
         check_target(z_um, self.limits, self.info, offset_um=self._offset_um, homed=self._homed)

@@ -57,6 +57,10 @@ class Limits(Settings):
                 f"{what} = {z_um:g} µm is beyond the limits, {self.min_um:g} to {self.max_um:g} µm"
             )
 
+    def tolerance_with_um(self, step_um: float) -> float:
+        """For a stage that moves in steps of this size."""
+        return self.tolerance_um + step_um / 2
+
     def run_up_um(self, z_um: float) -> float:
         return z_um - self.sign * self.backlash_um
 

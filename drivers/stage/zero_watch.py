@@ -159,7 +159,7 @@ class ZeroWatch:
 
     @property
     def _tolerance_um(self) -> float:
-        return self._limits.tolerance_um + self._info.step_um / 2
+        return self._limits.tolerance_with_um(self._info.step_um)
 
     @property
     def _top_um_per_s(self) -> float:

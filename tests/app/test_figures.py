@@ -12,8 +12,8 @@ from tests import readers
 from tests.helpers import ROOT, run_command
 from unlensed.app.common.channels import Channel, Grid
 from unlensed.app.common.series import Series
-from unlensed.app.export.arrays import write_zarr
 from unlensed.app.export.figure import preview_figure
+from unlensed.app.export.ome_zarr import write_zarr
 from unlensed.app.export.settings import ExportSettings
 from unlensed.app.export.views import views_of
 from unlensed.reconstruction.result import unwatched
