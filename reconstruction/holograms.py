@@ -103,7 +103,7 @@ class Holograms:
         optics = self.optics.raised(self.distances_um[index] - self.distances_um[0])
         if self.wavelengths_um is None:
             return optics
-        return optics.model_copy(update={"wavelength_um": self.wavelengths_um[index]})
+        return optics.in_light(self.wavelengths_um[index])
 
     def only(self, index: int) -> "Holograms":
         return replace(
@@ -114,9 +114,9 @@ class Holograms:
             wavelengths_um=None,
         )
 
-    def focused_at(self, distance_um: float, index: int = 0) -> "Holograms":
-        """With one frame at this distance, and the others as far from it as before."""
-        shift_um = distance_um - self.distances_um[index]
+    def focused_at(self, distance_um: float) -> "Holograms":
+        """With the first frame at this distance, and the others as far from it as before."""
+        shift_um = distance_um - self.distances_um[0]
         return replace(self, distances_um=[each + shift_um for each in self.distances_um])
 
     def search_focus(

@@ -107,6 +107,9 @@ class Optics(Settings):
             }
         return self.model_copy(update=light)
 
+    def in_light(self, wavelength_um: float) -> Self:
+        return self.model_copy(update={"wavelength_um": wavelength_um})
+
     def raised(self, by_um: float) -> Self:
         """For a frame that is so much further from the sample than the first."""
         if self.source_distance_um is None or self.moves == "sample":
@@ -133,6 +136,10 @@ class Optics(Settings):
         """The defocus that turns the finest fringe the pixels can hold by a quarter wave."""
         finest_um = max(self.pitch_um, self.medium_wavelength_um / 2)
         return 2 * finest_um**2 / self.medium_wavelength_um
+
+    def fresnel_px(self, distance_um: float) -> float:
+        """λz / p²: the width of a point's fringes that the pixels resolve."""
+        return self.medium_wavelength_um * distance_um / self.pitch_um**2
 
     def phase_feature_um(self, span_um: float) -> float:
         """The widest feature whose phase a stack of this span measures; it grows as √span.

@@ -76,7 +76,7 @@ def _image(
         for values in (read(named[AMPLITUDE.name]), read(named["phase"]))
     )
     wavelength_um = planes[middle].wavelength_um or optics.wavelength_um
-    optics_there = at_the_sample(optics.model_copy(update={"wavelength_um": wavelength_um}), grid)
+    optics_there = at_the_sample(optics.in_light(wavelength_um), grid)
     # A grid counts from the frame's corner.
     to_centre_um = (grid.step - optics.pitch_um / grid.magnification) / 2
     origin_um = grid.origin_um[0] + to_centre_um, grid.origin_um[1] + to_centre_um

@@ -40,10 +40,8 @@ def write_overlay(path: Path, objects: Objects, pitch_um: float) -> None:
         table["id"], objects.outlines, table["counted"], strict=True
     ):
         corners = ((edge_of(outline) if scale > 1 else outline) + 0.5) * scale - 0.5
-        points, colour = (
-            (corners * 2**_SUBPIXEL_BITS).astype(np.int32),
-            COUNTED if counted else MARKED,
-        )
+        points = (corners * 2**_SUBPIXEL_BITS).astype(np.int32)
+        colour = COUNTED if counted else MARKED
         cv2.polylines(rgb, [points], True, colour, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
         if few:
             place = int(corners[:, 0].max()) + 2, int(corners[:, 1].min()) + 4

@@ -60,15 +60,9 @@ class _TimeLapse:
     def __init__(self, folders: Sequence[Path], interval_s: float | None, monitor: Monitor) -> None:
         self._folders, self._monitor = folders, monitor
         self.summaries = [files.read_summary(each) for each in folders]
-        if (
-            len(
-                {
-                    (tuple(x["shape"]), round(x["pitch_um"] / self.summaries[0]["pitch_um"], 1))
-                    for x in self.summaries
-                }
-            )
-            > 1
-        ):
+        pitch_um = self.summaries[0]["pitch_um"]
+        grids = {(tuple(x["shape"]), round(x["pitch_um"] / pitch_um, 1)) for x in self.summaries}
+        if len(grids) > 1:
             raise ValueError("the time points differ in their size or pitch; measure each alone")
         self.curves = curves_of(self.summaries, interval_s)
         self.drifts_um, self._reach_um = self._drifts()
@@ -133,10 +127,8 @@ class _TimeLapse:
         """Drift brings objects in and takes others out, which must not pass for growth."""
         first, inside = self.summaries[0], np.ones(len(table["id"]), bool)
         for axis, name in enumerate("xy"):
-            drifts_um, side_um = (
-                self.drifts_um[:, axis],
-                first["shape"][1 - axis] * first["pitch_um"],
-            )
+            drifts_um = self.drifts_um[:, axis]
+            side_um = first["shape"][1 - axis] * first["pitch_um"]
             if np.ptp(drifts_um) < (1 - _LEAST_COMMON) * side_um:
                 places_um = table[f"{name}_corrected_um"] - first["origin_um"][axis]
                 inside &= places_um + drifts_um.min() > table["diameter_um"] / 2

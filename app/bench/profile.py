@@ -60,9 +60,7 @@ class BenchOptics(Optics):
             if self.crosstalk or self.colours == "at once":
                 raise ValueError('colour needs wavelengths, such as "638nm, 520nm, 450nm"')
             return self
-        if len(self.wavelengths_um) != len(COLOURS) or len(set(self.wavelengths_um)) != len(
-            COLOURS
-        ):
+        if not len(self.wavelengths_um) == len(set(self.wavelengths_um)) == len(COLOURS):
             raise ValueError("give three different wavelengths: those of red, green and blue")
         if self.wavelength_um not in self.wavelengths_um:
             raise ValueError(

@@ -10,6 +10,7 @@ from unlensed.drivers.image_files.reading import Reading
 from unlensed.drivers.light.protocol import COLOURS
 from unlensed.reconstruction.colour.crosstalk import unmixed
 from unlensed.reconstruction.core.colours import LitPixels
+from unlensed.reconstruction.core.pixels import mosaic_site
 
 
 def as_told(stack: Stack, reading: Reading, *, chosen: bool = False) -> Stack:
@@ -58,7 +59,7 @@ def _one_colour(name: str, bayer: str | None, colour: int, pixels: np.ndarray) -
     if not bayer:
         raise ValueError(f"{name} is grey, so it has no colours; if it is a mosaic, give --bayer")
     sites = [k for k, letter in enumerate(bayer) if letter == "RGB"[colour]]
-    brightest = max(pixels[k // 2 :: 2, k % 2 :: 2].max() for k in sites)
+    brightest = max(pixels[mosaic_site(k)].max() for k in sites)
     # Interpolation overshoots, which would hide the flat top that shows saturation.
     image = LitPixels.coloured("RGB"[colour], bayer).merged(pixels)
     return image.clip(max=np.float32(brightest), out=image)

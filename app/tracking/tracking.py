@@ -79,10 +79,8 @@ def track(
     Returns one item for each position. A cluster's workers must see the inputs and `out` at the
     same paths.
     """
-    request, settings = (
-        as_movie(with_absolute_paths(request or Request())),
-        settings or TrackSettings(),
-    )
+    request = as_movie(with_absolute_paths(request or Request()))
+    settings = settings or TrackSettings()
     paths = tuple(x.absolute() for x in expanded(inputs))
     frames, job, tracked = request.open(*paths), uuid.uuid4().hex, []
     places = frames.series(request.choice, (HEIGHT,))
@@ -91,10 +89,8 @@ def track(
             names = (
                 f"{axis}{n + 1}" for axis, n in place.items() if len({x[axis] for x in places}) > 1
             )
-            folder, share = (
-                Path(out).absolute().joinpath(*names),
-                portion(monitor, done, len(places)),
-            )
+            folder = Path(out).absolute().joinpath(*names)
+            share = portion(monitor, done, len(places))
             source = Source(paths, request, tuple(place.items()), job)
             tracked.append(_tracked(source, folder, settings, scheduler, share))
     finally:

@@ -18,10 +18,8 @@ class Swimmers:
         rng = np.random.default_rng(seed)
         count = max(round(side_um**2 / _AREA_PER_SWIMMER_UM2), 1)
         self._side_um, self._speed_um_per_s = side_um, speed_um_per_s
-        self._starts_um, self._paces = (
-            rng.uniform(0, side_um, (count, 2)),
-            rng.uniform(0.7, 1.3, count),
-        )
+        self._starts_um = rng.uniform(0, side_um, (count, 2))
+        self._paces = rng.uniform(0.7, 1.3, count)
         self._headings, self._turns, self._dives = rng.uniform(0, 2 * np.pi, (3, count))
         self._dirt_um = rng.uniform(0, side_um, (count // 2 + 1, 3))
         self._dirt_um[:, 2] = -CHAMBER_UM / 2

@@ -38,10 +38,8 @@ class Mask:
         size = fft.next_fast_len(self.side_px + max(scene.shape) + 64)
         margin = (size - self.side_px) // 2
         plates = [(x + margin, y + margin, phase_deg) for x, y, phase_deg in self.plates]
-        shadow, frequency = (
-            self.shadow(size, plates, wavelength_um),
-            fft.fftfreq(size, self.pitch_um),
-        )
+        shadow = self.shadow(size, plates, wavelength_um)
+        frequency = fft.fftfreq(size, self.pitch_um)
         spectrum = fft.rfft2(scene[::-1, ::-1].astype(np.float32), (size, size), workers=-1)
         # From the scene's corner to its middle, which may lie between pixels.
         turns = [

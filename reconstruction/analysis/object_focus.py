@@ -22,6 +22,7 @@ from scipy import fft
 from unlensed.reconstruction.analysis.levelling import faded
 from unlensed.reconstruction.analysis.sample_image import SampleImage
 from unlensed.reconstruction.analysis.threads import for_each
+from unlensed.reconstruction.core.parabola import vertex_steps
 
 CLEAR, SURE = 0.9, 0.97
 """The clarities from which a focus is likely, and beyond doubt."""
@@ -159,7 +160,7 @@ def _peaks(offsets_um: np.ndarray, scores: np.ndarray) -> OwnFocus:
     curves, (energies, glow) = scores[:, :-_EXTRAS], scores[:, -_EXTRAS:].T
     best = curves.argmax(1).clip(1, len(offsets_um) - 2)
     before, top, after = (curves[np.arange(len(curves)), best + step] for step in (-1, 0, 1))
-    between = ((after - before) / (2 * (2 * top - before - after)).clip(1e-12)).clip(-1, 1)
+    between = vertex_steps(before, top, after)
     found_um = np.interp(best + between, np.arange(len(offsets_um)), offsets_um)
     as_it_is = curves[:, abs(offsets_um).argmin()]
     return OwnFocus(

@@ -26,10 +26,8 @@ class Survey:
     @classmethod
     def of(cls, image: SampleImage, span_um: tuple[float, float]) -> Self:
         level = levelled(image)
-        image, segments = (
-            replace(image, amplitude=level.amplitude, phase=level.phase),
-            segment(level),
-        )
+        image = replace(image, amplitude=level.amplitude, phase=level.phase)
+        segments = segment(level)
         focus = own_focus(image, segments.inside.boxes, span_um)
         return cls(image, level.contrast, segments, focus)
 

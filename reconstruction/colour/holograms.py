@@ -62,7 +62,7 @@ class ColourHolograms(Holograms):
         return Holograms(self.frames, self.distances_um, self.optics_in(0)).margin_px
 
     def optics_in(self, colour: int) -> Optics:
-        return self.optics.model_copy(update={"wavelength_um": self.colours_um[colour]})
+        return self.optics.in_light(self.colours_um[colour])
 
     def in_light(self, colour: int) -> Holograms:
         """The plain holograms of one colour, with its own references."""

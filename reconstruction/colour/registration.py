@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from unlensed.reconstruction.core import fft
+from unlensed.reconstruction.core.parabola import vertex_steps
 from unlensed.reconstruction.core.spectral import tapered_spectrum
 
 _SIDE_PX = 384
@@ -91,6 +92,6 @@ def _peak(spectrum: Tensor, reference: Tensor) -> Tensor:
         (row, height, around[:, 1]),
         (column, width, around[1]),
     ):
-        between = (after - before) / (2 * (2 * top - before - after)).clamp(min=1e-9)
+        between = vertex_steps(before, top, after)
         lags.append((at + count // 2) % count - count // 2 + between)
     return torch.stack([*lags, peak / match.square().mean().sqrt(), peak])

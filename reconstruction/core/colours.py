@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from unlensed.reconstruction.core.pixels import mosaic_site
+
 # A pixel with less of the brightest one's light is mostly noise, stray light and errors of the
 # black level. At this share, its shot noise is 1.6 times as large once its gain is made up.
 _LIT_SHARE = 0.4
@@ -59,22 +61,18 @@ class LitPixels:
         image: np.ndarray = np.zeros(pixels.shape, np.float32)
         lit = [site for site, weight in enumerate(self.weights) if weight]
         for site in lit:
-            image[_site(site)] = pixels[_site(site)]
-            image[_site(site)] -= self.black_level
-            image[_site(site)] *= self.weights[site]
+            image[mosaic_site(site)] = pixels[mosaic_site(site)]
+            image[mosaic_site(site)] -= self.black_level
+            image[mosaic_site(site)] *= self.weights[site]
         if len(lit) == 1:
             image = cv2.sepFilter2D(image, -1, _CUBIC, _CUBIC)
         elif len(lit) == 2:
             image = cv2.filter2D(image, -1, _CHECKERED)
         elif len(lit) == 3:  # the kernel meets only the whole diagonal there
-            gap = _site(self.weights.index(0))
+            gap = mosaic_site(self.weights.index(0))
             image[gap] = cv2.filter2D(image, -1, _CHECKERED)[gap]
         image += self.black_level
         return image
-
-
-def _site(number: int) -> tuple[slice, slice]:
-    return np.s_[number // 2 :: 2, number % 2 :: 2]
 
 
 def _levels(image: np.ndarray) -> np.ndarray:
@@ -82,5 +80,5 @@ def _levels(image: np.ndarray) -> np.ndarray:
     step = max(len(image) // _SAMPLED_ROWS, 1)
     if image.ndim == 3:
         return np.asarray(image[::step].mean((0, 1), np.float64))
-    sites = (image[_site(number)][::step] for number in range(4))
+    sites = (image[mosaic_site(number)][::step] for number in range(4))
     return np.array([each.mean(dtype=np.float64) if each.size else 0.0 for each in sites])

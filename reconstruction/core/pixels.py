@@ -17,6 +17,11 @@ def check_image(name: str, image: np.ndarray) -> None:
         raise ValueError(f"{name} is not an image, but {image.dtype} of shape {image.shape}")
 
 
+def mosaic_site(number: int) -> tuple[slice, slice]:
+    """The pixels at one of the four places of a Bayer pattern, which count along its rows."""
+    return np.s_[number // 2 :: 2, number % 2 :: 2]
+
+
 def one_channel(pixels: np.ndarray, bayer: str | None = None) -> np.ndarray:
     """Colour becomes the mean of red, green and blue, in floating point."""
     if pixels.ndim == 3:
@@ -37,8 +42,7 @@ def _interpolated(mosaic: np.ndarray, bayer: str, colours: str) -> np.ndarray:
     sparse = np.zeros(mosaic.shape, np.float32)
     for index, colour in enumerate(bayer):
         if colour in colours:
-            sites = np.s_[index // 2 :: 2, index % 2 :: 2]
-            sparse[sites] = mosaic[sites]
+            sparse[mosaic_site(index)] = mosaic[mosaic_site(index)]
     return cv2.filter2D(sparse, -1, _CROSS if colours == "G" else _SQUARE)
 
 

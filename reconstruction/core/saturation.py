@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unlensed.reconstruction.core.pixels import sample_pixels
+from unlensed.reconstruction.core.pixels import mosaic_site, sample_pixels
 
 if TYPE_CHECKING:
     import torch
@@ -54,7 +54,7 @@ def saturated_colours(frame: np.ndarray, device: torch.device) -> Tensor | None:
     from unlensed.reconstruction.core.compute import upload
 
     mosaic, found = frame.ndim == 2, None
-    sites = [np.s_[y::2, x::2] for y in (0, 1) for x in (0, 1)] if mosaic else [np.s_[:, :]] * 3
+    sites = [mosaic_site(k) for k in range(4)] if mosaic else [np.s_[:, :]] * 3
     for index, site in enumerate(sites):
         colour = frame[site] if mosaic else frame[..., index]
         if (

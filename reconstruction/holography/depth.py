@@ -17,16 +17,13 @@ _SHARPNESS_CELL_PX = 8
 
 
 def depth_stack(
-    result: Reconstruction,
-    optics: Optics,
-    offsets_um: Sequence[float],
-    monitor: Monitor = unwatched,
+    result: Reconstruction, optics: Optics, offsets_um: Sequence[float]
 ) -> Iterator[Reconstruction]:
     """One plane at a time. A positive offset is further from the sensor.
 
     Under a point source, as `Optics.on_result` gives it, each is brought to the result's pitch.
     """
-    layers = _in_perspective(result, optics, offsets_um, monitor)
+    layers = _in_perspective(result, optics, offsets_um, unwatched)
     for offset_um, planes in zip(offsets_um, layers, strict=True):
         if (step := 1 / optics.magnification(offset_um)) != 1:
             first_px, rest = first_px_of(result.shape, step, optics), planes.mean((1, 2), True) - 1

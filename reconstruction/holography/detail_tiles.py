@@ -80,10 +80,8 @@ def _in_focus(
 ) -> Measurement:
     """Twice the pixels have a quarter of the depth of field, which a given distance may miss."""
     rows, columns = measurement.liveliest_part(_FOCUS_SIDE_PX)
-    part, first = (
-        measurement.cut(rows, columns),
-        (corner[0] + rows.start, corner[1] + columns.start),
-    )
+    part = measurement.cut(rows, columns)
+    first = (corner[0] + rows.start, corner[1] + columns.start)
     field = _of_tile(part, x, first, _margin_px(part, 1), _FRAMES_ALONE, monitor).planes
     nearer_um = defocus_um(field, part.optics, part.distances_um[0])
     return measurement.at([each - nearer_um for each in measurement.distances_um])

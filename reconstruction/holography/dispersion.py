@@ -31,7 +31,7 @@ def unwrapped(field: Tensor) -> Tensor:
     """The phase of a field that repeats, with the whole turns that least squares gives it."""
     height, width = field.shape
     phase = torch.atan2(field.imag.contiguous(), field.real.contiguous())
-    lit = (field.real**2 + field.imag**2).div_(_DARK**2).clamp_(max=1)
+    lit = spectral.power(field).div_(_DARK**2).clamp_(max=1)
     curvature = torch.zeros_like(phase)
     for axis in (0, 1):
         step = phase.roll(-1, axis).sub_(phase)

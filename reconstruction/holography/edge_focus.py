@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from unlensed.reconstruction.core import fft
-from unlensed.reconstruction.holography.focus_patches import Pyramid, blurred, busiest, spread_px
+from unlensed.reconstruction.holography.focus_patches import Pyramid, blurred, busiest
 from unlensed.reconstruction.holography.padding import pad
 from unlensed.reconstruction.holography.propagation import Propagator
 from unlensed.reconstruction.holography.spectra import Rings, log_power
@@ -30,7 +30,7 @@ def edge_scores(pyramid: Pyramid, distances_um: np.ndarray, monitor: Monitor) ->
     """Each distance is judged at the binnings that suit it, and scores only if they agree."""
     total, weights = np.zeros((2, len(distances_um)))
     for level in pyramid.levels:
-        octaves = np.log2(spread_px(level.optics, 1) * distances_um / _BEST_SPREAD_PX)
+        octaves = np.log2(level.optics.fresnel_px(1) * distances_um / _BEST_SPREAD_PX)
         if level is pyramid.levels[0]:
             octaves = octaves.clip(min=0)
         if level is pyramid.levels[-1]:

@@ -1,24 +1,21 @@
 """Autofocus."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from unlensed.reconstruction.core.compute import choose_device
 from unlensed.reconstruction.holograms import Holograms
-from unlensed.reconstruction.holography.depth import squared_gradient
 from unlensed.reconstruction.holography.focus_evidence import Finding, RingCurve, weighed
 from unlensed.reconstruction.holography.measurement import Measurement
-from unlensed.reconstruction.holography.refocuser import Refocuser
 from unlensed.reconstruction.holography.ring_focus import is_reversed, ring_scores, scorer_for
 from unlensed.reconstruction.holography.rings import LEAST_SCORE
 from unlensed.reconstruction.holography.settings import FocusMetric
 from unlensed.reconstruction.holography.source_focus import Range, source_focus
 from unlensed.reconstruction.holography.tilt_search import found_slant
+from unlensed.reconstruction.holography.tog_focus import tog_focus
 from unlensed.reconstruction.optics import MAX_DISTANCE_UM
-from unlensed.reconstruction.result import Focus, Monitor, Step, unwatched
+from unlensed.reconstruction.result import Focus, Monitor, unwatched
 
 _SIDE_PX = 2048
 _NEARER, _FURTHER = 3.3, 2.0  # how far beyond the range to look for a better peak
@@ -30,8 +27,6 @@ _CHECKED_SIDE_PX, _CHECKED_FACTOR = 512, 3
 _SECONDING = 0.5  # of the highest peak, which may be the focus of wide cells
 _MOST_PULL = 0.1  # of the distance: lenses draw a broad peak so far towards the sensor
 _HARMLESS = 0.04  # of the distance; simulated cells then keep their optical path within 5 %
-_TOG_TRIALS = 41
-_ROUNDING = 1e-5
 
 
 def autofocus(
@@ -51,7 +46,7 @@ def autofocus(
         raise ValueError(f"a focus range runs from above 0 to at most {MAX_DISTANCE_UM / 1e6:g} m")
     if metric == "tog":
         holograms = holograms.only(0)
-    search = _tog_focus if metric == "tog" else _weighed_focus
+    search = tog_focus if metric == "tog" else _weighed_focus
     sensed = Measurement.on_sensor(holograms, choose_device(device), monitor)
     if sensed.source:
         return source_focus(sensed, _whole_range_um(sensed), range_um, search, monitor)
@@ -140,34 +135,3 @@ def _at_the_centre(found: Finding, measurement: Measurement, *, by_rings: bool) 
         return found
     least_um, most_um = (each + centre_um - found.distance_um for each in found.plausible_um)
     return replace(found, distance_um=centre_um, plausible_um=(least_um, most_um))
-
-
-def _tog_focus(measurement: Measurement, range_um: Range, monitor: Monitor) -> Focus:
-    """The maximum of the Tamura coefficient √(std / mean) of |∇U|, as published."""
-    (near_um, far_um), true_um = range_um, measurement.planes[0].geometry.true_um
-    image = measurement.planes[0].amplitude.square()
-    refocuser = Refocuser(
-        image.shape, **dict(measurement.optics), distance_um=near_um, device=image.device
-    )
-    curve: dict[float, float] = {}
-
-    def best_of(distances_um: np.ndarray) -> int:
-        for distance_um in distances_um.tolist():
-            monitor(Step(min(len(curve) / (2 * _TOG_TRIALS), 1)))
-            if distance_um not in curve:
-                refocuser.distance_um = distance_um
-                spread, mean = torch.std_mean(squared_gradient(refocuser.planes(image)).sqrt_())
-                curve[distance_um] = math.sqrt(float(spread) / max(float(mean), 1e-12))
-        return int(np.argmax([curve[each] for each in distances_um.tolist()]))
-
-    distances = np.geomspace(near_um, far_um, _TOG_TRIALS)
-    best, distance_um = best_of(distances), None
-    reason = "the curve is flat or highest at an end of the range"
-    stands_out = max(curve.values()) > 1.03 * np.median(list(curve.values()))
-    if 0 < best < _TOG_TRIALS - 1 and stands_out and measurement.contrast() > _ROUNDING:
-        while distances[best + 1] - distances[best - 1] > 1e-3 * distances[best]:
-            distances = np.linspace(distances[best - 1], distances[best + 1], 7)
-            best = min(max(best_of(distances), 1), 5)
-        distance_um, reason = true_um(float(distances[best])), ""
-    tried_um = sorted(curve)
-    return Focus(distance_um, reason, list(map(true_um, tried_um)), [curve[z] for z in tried_um])

@@ -18,7 +18,7 @@ from unlensed.reconstruction.holography.fit_search import (
     patch_for,
     polished_um,
 )
-from unlensed.reconstruction.holography.focus_patches import Pyramid, spread_px
+from unlensed.reconstruction.holography.focus_patches import Pyramid
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.rings import LEAST_SCORE
 from unlensed.reconstruction.result import Monitor
@@ -160,7 +160,7 @@ class _Inquiry:
     def _scan_edges(self) -> None:
         ends = math.log(self._near_um / 1.3), math.log(self._far_um * 1.3)
         distances_um = np.exp(np.arange(*ends, _EDGE_STEP))
-        spreads_px = spread_px(self._pyramid.levels[0].optics, 1) * distances_um
+        spreads_px = self._pyramid.levels[0].optics.fresnel_px(1) * distances_um
         distances_um = distances_um[spreads_px > _LEAST_EDGE_SPREAD_PX]
         scores = edge_scores(self._pyramid, distances_um, self._monitor)
         best = max(summits(distances_um, scores, 0), key=lambda peak: peak.prominence, default=None)

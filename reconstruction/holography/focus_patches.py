@@ -30,7 +30,7 @@ class Pyramid:
     def at(self, distance_um: float, most_spread_px: float) -> Measurement:
         """The finest level at which the fringes are no wider than this."""
         fitting = (
-            level for level in self.levels if spread_px(level.optics, distance_um) <= most_spread_px
+            level for level in self.levels if level.optics.fresnel_px(distance_um) <= most_spread_px
         )
         return next(fitting, self.levels[-1])
 

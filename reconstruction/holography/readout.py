@@ -126,10 +126,8 @@ class Axis:
         centres = self.first + self.step * self._range(self.pixels)
         places = (centres - self._count / 2).floor()[:, None] + 1 + self._range(self._count)
         cycles = (self._range(32) + 0.5) * (_MATCHED_BAND / 32)
-        wanted, care = (
-            torch.sinc(self.width * cycles) / torch.sinc(cycles),
-            1 / (cycles + 0.05) ** 2,
-        )
+        wanted = torch.sinc(self.width * cycles) / torch.sinc(cycles)
+        care = 1 / (cycles + 0.05) ** 2
         apart = self._range(self._count)[:, None] - self._range(self._count)
         overlaps = (2 * math.pi * apart[..., None] * cycles).cos() @ care
         pulls = (2 * math.pi * (places - centres[:, None])[..., None] * cycles).cos()

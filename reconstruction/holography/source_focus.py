@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from unlensed.reconstruction.holography.detail_focus import sharpest_detail
-from unlensed.reconstruction.holography.focus_patches import spread_px
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.projection import corner_slope
 from unlensed.reconstruction.result import Focus, Monitor, within
@@ -70,7 +69,7 @@ def _narrowed(plain_um: Range, true_um: Range | None, level: Measurement) -> Ran
 def _by_detail(level: Measurement, rough: Focus, range_um: Range, monitor: Monitor) -> Focus | None:
     """If a vague focus came from binned pixels, and whole ones show a clear one near it."""
     geometry = level.planes[0].geometry
-    if not rough.plausible_um or spread_px(level.optics, geometry.distance_um) < _BINNED_SPREAD_PX:
+    if not rough.plausible_um or level.optics.fresnel_px(geometry.distance_um) < _BINNED_SPREAD_PX:
         return None
     least_um, most_um = map(geometry.plain_um, rough.plausible_um)
     if most_um < _VAGUE * least_um or not (found := sharpest_detail(level, monitor)):

@@ -43,10 +43,8 @@ def in_tiles(
         if not done:
             # Under a point source, a tilted sample's tiles differ a little in scale.
             scale = holograms.sample_pitch_um / tile.sample_pitch_um
-            factor, pitch_um = (
-                result.shape[0] // tile.shape[0],
-                result.pitch_um and result.pitch_um * scale,
-            )
+            factor = result.shape[0] // tile.shape[0]
+            pitch_um = result.pitch_um and result.pitch_um * scale
             origin_um = result.origin_um[0] * scale, result.origin_um[1] * scale
             field = torch.zeros(height * factor, width * factor, dtype=torch.complex64, device=cpu)
         kept = (finer(each.within_seen(each.kept), factor) for each in (down, across))

@@ -234,9 +234,8 @@ class Finder:
         swapped = strengths[pairs[:, 0]] < strengths[pairs[:, 1]]
         strong, weak = np.where(swapped[:, None], pairs[:, ::-1], pairs).T
         same = _sigmas(crowd.fits[strong], places[weak] - places[strong], 0.5) < _SAME_SIGMAS
-        kept[weak[same & kept[strong] & (abs(depths[weak] - depths[strong]) < _SAME_DEPTHS)]] = (
-            False
-        )
+        same &= abs(depths[weak] - depths[strong]) < _SAME_DEPTHS
+        kept[weak[same & kept[strong]]] = False
         return np.asarray(kept)
 
 

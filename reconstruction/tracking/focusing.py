@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 
 from unlensed.reconstruction.core import fft
+from unlensed.reconstruction.core.parabola import vertex_steps
+from unlensed.reconstruction.core.spectral import phasor, power
 from unlensed.reconstruction.holography.propagation import frequencies, turns_per_um
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.tracking.volume import PATCH_PX, SLAB_SPREAD_PX, depth_per_px
@@ -88,7 +90,7 @@ class Focuser:
         They are brightest well before or behind their focus, and the more so the wider they are.
         """
         poses = torch.zeros((len(patches), STRENGTH), device=patches.device)
-        poses[:, DEFOCUS] = self._on_axis_um[_power(patches.flatten(1) @ self._on_axis).argmax(1)]
+        poses[:, DEFOCUS] = self._on_axis_um[power(patches.flatten(1) @ self._on_axis).argmax(1)]
         poses[:, YY] = poses[:, XX] = self._variance
         fields, wide = self._fields(patches, poses[:, DEFOCUS]), poses.clone()
         wide[:, DEFOCUS] = self._focus(fields * self._whole, poses, bounds, _NEARBY[0])[0]
@@ -100,14 +102,14 @@ class Focuser:
         if len(doubtful := differ.nonzero()[:, 0]):
             twice, both = doubtful.repeat(2), torch.cat([poses[doubtful], wide[doubtful]])
             fields = self._fields(patches[twice], both[:, DEFOCUS])
-            both = self._outlined(light := _power(fields), self._outlined(light, both))
+            both = self._outlined(light := power(fields), self._outlined(light, both))
             near = fields * self._outline(both, _FOCUS_PX)
             both[:, DEFOCUS], _, details = self._focus(near, both, bounds[twice], _LATER_REACH)
             (own, other), (own_detail, other_detail) = both.chunk(2), details.chunk(2)
             poses[doubtful] = torch.where((other_detail > own_detail)[:, None], other, own)
         fields = self._fields(patches, poses[:, DEFOCUS])
-        poses = self._outlined(_power(fields), poses)
-        brightest = (_power(1 + fields) * self._outline(poses, 0)).amax(1)
+        poses = self._outlined(power(fields), poses)
+        brightest = (power(1 + fields) * self._outline(poses, 0)).amax(1)
         if len(lenses := (brightest > _LENS_AMPLITUDE**2).nonzero()[:, 0]):
             poses[lenses, DEFOCUS] += self._to_lens_um(patches[lenses], poses[lenses])
             poses[lenses, YY] = poses[lenses, XX] = self._variance
@@ -117,20 +119,20 @@ class Focuser:
     def fit(self, patches: Tensor, poses: Tensor, bounds: Tensor) -> tuple[Tensor, Tensor]:
         """A row of `COLUMNS` for each patch, and its swimmer alone, in focus."""
         fields = self._fields(patches, poses[:, DEFOCUS])
-        poses = self._outlined(_power(fields), poses)
+        poses = self._outlined(power(fields), poses)
         # s / (1 + s / 2) keeps one phase even where a clear swimmer delays the light by radians.
         halves = 1 + fields / 2
-        weights = self._outline(poses, _FOCUS_PX).div_(_power(halves).add_(0.5))
+        weights = self._outline(poses, _FOCUS_PX).div_(power(halves).add_(0.5))
         even = halves.conj_physical_().mul_(fields).mul_(weights)
         poses[:, DEFOCUS], sharpnesses, _ = self._focus(even, poses, bounds, _LATER_REACH)
         fields = self._fields(patches, poses[:, DEFOCUS])
-        poses = self._outlined(_power(fields), poses)
+        poses = self._outlined(power(fields), poses)
         poses[:, Y : X + 1] += self._to_centre(fields * self._outline(poses, _OUTLINE_PX), poses)
         own = fields * self._outline(poses, _OUTLINE_PX)
         spectra = _spectra(own)
-        strengths = _power(_core(fft.ifft_(spectra * self._scan_filter))).amax(1).sqrt()
+        strengths = power(_core(fft.ifft_(spectra * self._scan_filter))).amax(1).sqrt()
         middles = (fields * self._distances(poses).neg_().clamp_(min=-30).softmax(1)).sum(1)
-        found = [strengths, middles.real, middles.imag, sharpnesses, _power(own).sum(1)]
+        found = [strengths, middles.real, middles.imag, sharpnesses, power(own).sum(1)]
         return torch.cat([poses, torch.stack(found, 1)], 1), spectra
 
     def defocused(self, swimmers: Tensor, defocus_um: Tensor) -> Tensor:
@@ -138,8 +140,7 @@ class Focuser:
         return swimmers * self._transfer(-defocus_um)
 
     def _transfer(self, defocus_um: Tensor) -> Tensor:
-        angle = defocus_um[:, None, None] * self._back
-        return torch.complex(angle.cos(), angle.sin())
+        return phasor(defocus_um[:, None, None] * self._back)
 
     def _fields(self, patches: Tensor, defocus_um: Tensor) -> Tensor:
         return _core(fft.ifft_(self._transfer(defocus_um).mul_(patches)))
@@ -156,14 +157,14 @@ class Focuser:
         pairs = torch.mul(*self._pairs(fields)).mul_(self._within(bounds[:, :2]))
         middle, steps = len(self._nearby_um) // 2, round(reach / _NEARBY[1])
         searched = slice(middle - steps, middle + steps + 1)
-        curves = _power(pairs @ self._evenness[:, searched]).sqrt_()
+        curves = power(pairs @ self._evenness[:, searched]).sqrt_()
         places_um = poses[:, DEFOCUS, None] + self._nearby_um[searched]
         allowed = (places_um > bounds[:, 2:3]) & (places_um < bounds[:, 3:])
         top = (curves * allowed)[:, 1:-1].argmax(1, keepdim=True) + 1
         before, at, after = (curves.gather(1, top + k)[:, 0] for k in (-1, 0, 1))
-        between = ((after - before) / (2 * (2 * at - before - after)).clamp(min=1e-30)).clamp(-1, 1)
+        between = vertex_steps(before, at, after)
         defocus_um = places_um.gather(1, top)[:, 0] + _NEARBY[1] * self._unit_um * between
-        return defocus_um, at / (_power(pairs).sqrt_() @ self._slopes).clamp(min=1e-30), at
+        return defocus_um, at / (power(pairs).sqrt_() @ self._slopes).clamp(min=1e-30), at
 
     def _within(self, apertures: Tensor) -> Tensor:
         """Which pairs of frequencies reach the frame. The others would only repeat the last fit."""
@@ -179,8 +180,8 @@ class Focuser:
         waves = patches * self._transfer(poses[:, DEFOCUS])
         for transfer in self._transfer(self._behind_lens_um):
             fields = _core(fft.ifft_(waves * transfer))
-            added = _power(1 + fields).sqrt_().sub_(1).clamp_(min=0).square_()
-            shares.append((added * outlines).sum(1) / (_power(fields) * outlines).sum(1))
+            added = power(1 + fields).sqrt_().sub_(1).clamp_(min=0).square_()
+            shares.append((added * outlines).sum(1) / (power(fields) * outlines).sum(1))
         return self._behind_lens_um[torch.stack(shares).argmin(0)]
 
     def _to_centre(self, fields: Tensor, poses: Tensor) -> Tensor:
@@ -188,8 +189,8 @@ class Focuser:
         the intensity, that is not drawn to the middle of a pixel."""
         ones, others = self._pairs(fields)
         angle = 2 * poses[:, Y : X + 1] @ self._radians
-        pairs = (ones * others.conj()).mul_(torch.complex(angle.cos(), angle.sin()))
-        weights = _power(pairs).sqrt_() * self._band
+        pairs = (ones * others.conj()).mul_(phasor(angle))
+        weights = power(pairs).sqrt_() * self._band
         shifts = -((pairs.imag * self._band) @ self._radians.T) / 2
         down, across = self._radians
         yy, yx, xx = (weights @ torch.stack([down * down, down * across, across * across], 1)).T
@@ -226,10 +227,6 @@ class Focuser:
         down, across = a * y + b * x, b * y + c * x
         terms = [y * down + x * across, -2 * down, -2 * across, a, 2 * b, c]
         return torch.stack(terms, 1) @ self._powers
-
-
-def _power(waves: Tensor) -> Tensor:
-    return (waves.real * waves.real).addcmul_(waves.imag, waves.imag)
 
 
 def _core(patches: Tensor) -> Tensor:

@@ -33,10 +33,8 @@ class LiveTracker:
         self._size_um, self.frame_count = 0.0, 0
         self._recent = deque[np.ndarray](maxlen=_STILL_FRAMES)
         """Raw frames at first, and then the locator's intensities."""
-        self._sightings, self._times_s = (
-            deque[np.ndarray](maxlen=_TRAIL_FRAMES),
-            deque[float](maxlen=_TRAIL_FRAMES),
-        )
+        self._sightings = deque[np.ndarray](maxlen=_TRAIL_FRAMES)
+        self._times_s = deque[float](maxlen=_TRAIL_FRAMES)
 
     def add(self, pixels: np.ndarray, time_s: float) -> list[Track]:
         """The last stretch of each track that reaches this frame. Their numbers do not last."""

@@ -25,7 +25,7 @@ from unlensed.reconstruction.tracking.focusing import (
     YY,
 )
 from unlensed.reconstruction.tracking.shadow import Shadow
-from unlensed.reconstruction.tracking.sharing import side_by_side
+from unlensed.reconstruction.tracking.sharing import map_on_cores
 from unlensed.reconstruction.tracking.volume import depth_per_px
 
 WIDEST_PX, _LEAST_SIZE_PX, _LEAST_SIDE_PX = 8.0, 2.0, 32
@@ -59,10 +59,8 @@ class Locator:
         least, most = binnings(shadow)
         self._binning = min(max(math.ceil(size_px / WIDEST_PX - 1e-9), least), most)
         height, width = (n // self._binning for n in holograms.shape)
-        optics, size_px = (
-            shadow.plane.binned(self._binning),
-            max(size_px / self._binning, _LEAST_SIZE_PX),
-        )
+        optics = shadow.plane.binned(self._binning)
+        size_px = max(size_px / self._binning, _LEAST_SIZE_PX)
         self._finder = Finder(
             (height, width),
             optics,
@@ -111,7 +109,7 @@ class Locator:
     def each(self, work: Callable[[_Item], _Value], frames: Iterable[_Item]) -> Iterator[_Value]:
         """Map work that uses this locator over frames: several at once, where that is faster."""
         is_small = self._device.type == "cpu" and self._background.numel() <= _SHARED_PIXELS
-        return side_by_side(work, frames) if is_small else map(work, frames)
+        return map_on_cores(work, frames) if is_small else map(work, frames)
 
     def use_background(self, intensity: np.ndarray) -> None:
         self._background = upload(intensity, self._device)

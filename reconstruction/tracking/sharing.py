@@ -12,7 +12,7 @@ _Value = TypeVar("_Value")
 _MOST_THREADS = 4  # more would only wait for Python's lock
 
 
-def side_by_side(work: Callable[[_Item], _Value], items: Iterable[_Item]) -> Iterator[_Value]:
+def map_on_cores(work: Callable[[_Item], _Value], items: Iterable[_Item]) -> Iterator[_Value]:
     """As `map`. Items are taken on the caller's thread, and only a few ahead."""
     cores = torch.get_num_threads()
     if (threads := min(cores, _MOST_THREADS)) == 1:

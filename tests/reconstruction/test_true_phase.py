@@ -124,7 +124,7 @@ def test_a_wrong_distance_is_named_with_the_right_one(method, stated_um):
 
 
 def test_so_is_a_wrong_wavelength():
-    optics = stack("cells").optics.model_copy(update={"wavelength_um": 0.45})
+    optics = stack("cells").optics.in_light(0.45)
     assert_doubted(reconstruct(replace(stack("cells"), optics=optics)), "the wavelength")
 
 

@@ -89,7 +89,7 @@ def read_holograms(
     own_um = [image.wavelength_um or light.optics.wavelength_um for image in stack.images]
     if len(set(own_um)) > 1:
         return Holograms(*plain, wavelengths_um=own_um)
-    optics = light.optics.model_copy(update={"wavelength_um": own_um[0]})
+    optics = light.optics.in_light(own_um[0])
     return replace(Holograms(*plain), optics=optics)
 
 

@@ -95,7 +95,7 @@ def sweep(saved: Series, offsets_um: Sequence[float]) -> Series:
 
     def refocused(amplitude: int, phase: int) -> Series:
         wavelength_um = saved.channels[phase].wavelength_um or optics.wavelength_um
-        lit = on_grid(optics.model_copy(update={"wavelength_um": wavelength_um}), saved.grid)
+        lit = on_grid(optics.in_light(wavelength_um), saved.grid)
         field = Reconstruction.of(planes[amplitude], planes[phase])
         return _refocused(field, lit, saved.z_um[0], offsets_um)
 
