@@ -26,6 +26,11 @@ def power(field: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:
     return torch.add(real, imaginary, out=out)
 
 
+def as_planes(field: torch.Tensor) -> torch.Tensor:
+    """A view of a complex (y, x) as (real and imaginary, y, x)."""
+    return torch.view_as_real(field).permute(2, 0, 1)
+
+
 def resized(
     spectrum: torch.Tensor,
     shape: Sequence[int],

@@ -15,7 +15,6 @@ from unlensed.reconstruction.holography.propagation import turns_per_um
 from unlensed.reconstruction.networks.broad import BroadNet
 from unlensed.reconstruction.networks.broad_problem import FRESNEL_CELLS, BroadProblem
 from unlensed.reconstruction.networks.metadata import shipped
-from unlensed.reconstruction.networks.problem import fresnel_px
 from unlensed.reconstruction.networks.weights import ready_network
 
 MOST_HEIGHTS = 6
@@ -74,7 +73,7 @@ def broad_phase(
         nearest = min(range(len(model.planes)), key=lambda k: abs(model.planes[k].distance_um))
         correction = found.correction[0]
         if len(model.planes) == 1:
-            spectrum = fft.half_forward(torch.view_as_real(correction).permute(2, 0, 1))
+            spectrum = fft.half_forward(spectral.as_planes(correction))
             spectrum *= (-((problem.chi / _BROAD_CHI) ** 4)).exp()
             correction = torch.complex(*fft.half_backward(spectrum, problem.cells))
         model.modulate_(x, nearest, correction)
@@ -114,7 +113,7 @@ def cell_grid(model: ForwardModel) -> tuple[int, int]:
     """Cells are never finer than pixels, and at least a few of them span the sensor."""
     measurement = model.measurement
     nearest_um = min(measurement.distances_um, key=abs)
-    cell_px = math.sqrt(abs(fresnel_px(measurement.optics, nearest_um)) / FRESNEL_CELLS)
+    cell_px = math.sqrt(abs(measurement.optics.fresnel_px(nearest_um)) / FRESNEL_CELLS)
     cell_px = max(min(cell_px, min(measurement.shape) / _LEAST_SIDE_CELLS), 1)
     height, width = (fft.nearest_fast_size(n / cell_px) for n in model.grid)
     return height, width
@@ -141,7 +140,7 @@ def broad_problem(
     spectrum = spectral.resized(model.spectrum_of(x)[None], points, soft=True)
 
     lacks, sizes = [], []
-    for index in order:
+    for index in reversed(order):  # the nearest last, as its wave is the one to be modulated
         lacks.append(averaged(lack := model.lack(index), cells))
         sizes.append(model.misfit_and_noise(lack))
     misfit_and_noise = torch.stack(sizes).mean(0)
@@ -155,7 +154,7 @@ def broad_problem(
         spectrum,
         delay,
         torch.tensor([beyond], device=device),
-        torch.stack(lacks)[None],
+        torch.stack(lacks[::-1])[None],
         (misfit_and_noise[1] * math.sqrt(math.prod(scales))).clamp(min=_LEAST_NOISE).view(1, 1, 1),
         (rows, columns),
     )

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from unlensed.reconstruction.core import fft
+from unlensed.reconstruction.core.spectral import as_planes
 from unlensed.reconstruction.core.total_variation import SmoothVariation, laplacian_response
 from unlensed.reconstruction.geometry import FrameGeometry
-from unlensed.reconstruction.holography.forward_model import ForwardModel, as_planes
+from unlensed.reconstruction.holography.forward_model import ForwardModel
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.pose_steps import PoseSteps, anchored_
 from unlensed.reconstruction.holography.readout import is_blurred, lit_share, pixel_contrast

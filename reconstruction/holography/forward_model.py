@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from unlensed.reconstruction.core import fft, spectral
 from unlensed.reconstruction.core.compute import row_blocks, zeros
-from unlensed.reconstruction.core.spectral import power
+from unlensed.reconstruction.core.spectral import as_planes, power
 from unlensed.reconstruction.geometry import FrameGeometry
 from unlensed.reconstruction.holography.dispersion import Dispersion
 from unlensed.reconstruction.holography.measurement import Measurement
@@ -69,6 +69,8 @@ class ForwardModel:
             self._tilting = Tilting(measurement.tilt, grid, (top, left), self.optics, device)
         self._tiny = torch.full((), _TINY, device=device)
         self._spectrum, self._wave, self._sum = (fft.complex_zeros(grid, device) for _ in range(3))
+        self._lacking: int | None = None
+        """The frame whose wave `lack` has left in `_wave`, complete in the window's rows."""
 
     def read(self, measurement: Measurement) -> None:
         """Take other frames, of the same optics and geometry."""
@@ -89,7 +91,7 @@ class ForwardModel:
         )
         propagators = {}
         for wavelength_um in {each.wavelength_um for each in geometries}:
-            lit = self.optics.model_copy(update={"wavelength_um": wavelength_um})
+            lit = self.optics.in_light(wavelength_um)
             propagators[wavelength_um] = Propagator(self.grid, lit, device, self.shape)
         # Each wave is moved so that the window lies in the grid's corner.
         self._shifts_px = [
@@ -121,6 +123,7 @@ class ForwardModel:
 
     def back_propagated(self) -> Tensor:
         """The mean of the amplitudes, each taken back to the sample. For whole pixels only."""
+        self._lacking = None
         for index, (plane, transfer) in enumerate(zip(self.planes, self.transfers, strict=True)):
             self.pause()
             padded = pad(plane.amplitude, self.grid)
@@ -131,6 +134,7 @@ class ForwardModel:
 
     def spectrum_of(self, x: Tensor) -> Tensor:
         """It holds until the model is next given a field."""
+        self._lacking = None
         return self.to_spectrum_(torch.complex(*x, out=self._spectrum))
 
     def to_spectrum_(self, field: Tensor) -> Tensor:
@@ -179,6 +183,7 @@ class ForwardModel:
                 part.masked_fill_(plane.saturated[rows] & (part < 0), 0)
             if plane.unseen is not None:
                 part.masked_fill_(plane.unseen[rows], 0)
+        self._lacking = index
         return lack
 
     def misfit_and_noise(self, lack: Tensor) -> Tensor:
@@ -193,7 +198,8 @@ class ForwardModel:
     def modulate_(self, x: Tensor, index: int, exponent: Tensor) -> None:
         """Change the last field given, x, so that its wave at one height gains exp(exponent).
 
-        The exponent is complex, on any cells that cover the grid.
+        The exponent is complex, on any cells that cover the grid. It saves a transform if that
+        height's `lack` was the last thing asked for.
         """
         self.pause()
         transfer, (down, across) = self.transfers[index], self._shifts_px[index]
@@ -217,10 +223,14 @@ class ForwardModel:
         for columns in (slice(reach), slice(-reach, None)):
             fft.ifft_(self._sum[:, columns], axes=(0,))
         self.pause()
-        fft.ifft_(torch.mul(self._spectrum, transfer, out=self._wave), axes=(0,))
+        if self._lacking == index and self._ratios[index] == 1:
+            fft.ifft_(self._wave[self._window[0] :], axes=(1,))
+        else:
+            fft.ifft_(torch.mul(self._spectrum, transfer, out=self._wave))
+        self._lacking = None
         for rows in row_blocks(self._wave):
-            lines, gains = (fft.ifft_(each[rows], axes=(1,)) for each in (self._wave, self._sum))
-            fft.fft_(lines.mul_(gains), axes=(1,))
+            gains = fft.ifft_(self._sum[rows], axes=(1,))
+            fft.fft_(self._wave[rows].mul_(gains), axes=(1,))
         self.pause()
         _times_conjugate(fft.fft_(self._wave, axes=(0,)), transfer, self._spectrum, add=True)
         x.copy_(as_planes(self.to_field_(self._spectrum)))
@@ -273,10 +283,10 @@ class ForwardModel:
                 squares += (self._compare if self.readouts else self._compare_points)(index, linear)
                 self._wave[self._window[0] :] = 0
                 fft.fft_(self._wave, axes=(0,))
+                if inspect:
+                    inspect(index, lit, self._wave.conj_physical().mul_(self.transfers[index]))
                 _times_conjugate(self._wave, self.transfers[index], gathered, add=adds)
                 adds = True
-                if inspect:
-                    inspect(index, lit, self._wave.conj_physical_().mul_(self.transfers[index]))
             if dispersion and ratio != 1:
                 pulled = self.to_spectrum_(dispersion.pulled_back(self.to_field_(gathered), ratio))
                 (total.add_ if begun else total.copy_)(pulled)
@@ -285,6 +295,7 @@ class ForwardModel:
 
     def _send(self, spectrum: Tensor, index: int) -> None:
         """Leaves in `_wave` the wave at one frame, with its rows yet to be transformed."""
+        self._lacking = None
         fft.ifft_(torch.mul(spectrum, self.transfers[index], out=self._wave), axes=(0,))
 
     def _read(self, index: int, linear: bool = False) -> Tensor:
@@ -345,12 +356,13 @@ class ForwardModel:
 
 
 def _times_conjugate(wave: Tensor, transfer: Tensor, out: Tensor, *, add: bool) -> None:
-    """By blocks of rows, as torch forms the conjugate in a copy."""
+    """It overwrites the wave. Conjugating that twice is quicker than torch's copy of the other."""
     for rows in row_blocks(wave):
+        conjugate = wave[rows].conj_physical_()
         if add:
-            out[rows].addcmul_(wave[rows], transfer[rows].conj())
+            out[rows] += conjugate.mul_(transfer[rows]).conj_physical_()
         else:
-            torch.conj_physical(transfer[rows], out=out[rows]).mul_(wave[rows])
+            torch.mul(conjugate, transfer[rows], out=out[rows]).conj_physical_()
 
 
 def layout(measurement: Measurement) -> Layout:
@@ -370,10 +382,6 @@ def layout(measurement: Measurement) -> Layout:
 def binned_layout(place: Layout, binning: int) -> Layout:
     (height, width), (top, left) = place
     return (height // binning, width // binning), (top // binning, left // binning)
-
-
-def as_planes(field: Tensor) -> Tensor:
-    return torch.view_as_real(field).permute(2, 0, 1)
 
 
 def averaged(image: Tensor, shape: tuple[int, int]) -> Tensor:

@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from unlensed.reconstruction.core.spectral import as_planes
 from unlensed.reconstruction.following import carried
 from unlensed.reconstruction.holography.background import with_clear_background
-from unlensed.reconstruction.holography.forward_model import ForwardModel, as_planes, layout
+from unlensed.reconstruction.holography.forward_model import ForwardModel, layout
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.stillness import is_noise, white_noise
 from unlensed.reconstruction.result import Reconstruction

@@ -112,7 +112,7 @@ def _leads(part: Measurement, squared_frequency: Tensor) -> Tensor:
     if all(each.wavelength_um == optics.wavelength_um for each in geometries):
         return torch.zeros_like(squared_frequency[None], dtype=torch.float32)
     usual = turns_per_um(squared_frequency, optics)
-    lit = (optics.model_copy(update={"wavelength_um": each.wavelength_um}) for each in geometries)
+    lit = (optics.in_light(each.wavelength_um) for each in geometries)
     turns = [
         (turns_per_um(squared_frequency, each) - usual) * distance_um
         for each, distance_um in zip(lit, part.distances_um, strict=True)

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from unlensed.reconstruction.core import fft
+from unlensed.reconstruction.core.parabola import vertex_steps
 from unlensed.reconstruction.core.spectral import power
 from unlensed.reconstruction.holography.propagation import Propagator
 from unlensed.reconstruction.optics import Optics
@@ -46,6 +47,5 @@ def defocus_um(planes: Tensor, optics: Optics, distance_um: float) -> float:
 
 def _vertex(places: np.ndarray, scores: np.ndarray) -> float:
     top = int(scores.argmax())
-    before, best, after = scores[top - 1 : top + 2]
-    share = (after - before) / (2 * (2 * best - before - after))
-    return float(places[top] + share * (places[1] - places[0]))
+    steps = vertex_steps(*scores[top - 1 : top + 2])
+    return float(places[top] + steps * (places[1] - places[0]))

@@ -22,7 +22,7 @@ from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.network_field import network_field
 from unlensed.reconstruction.networks.coverage import covers, geometry_of
 from unlensed.reconstruction.networks.metadata import WeightsMetadata, shipped
-from unlensed.reconstruction.networks.problem import HologramNetwork, fresnel_px
+from unlensed.reconstruction.networks.problem import HologramNetwork
 from unlensed.reconstruction.networks.weights import hologram_network
 from unlensed.reconstruction.result import Monitor, pauses, within
 
@@ -103,7 +103,7 @@ def _rough_level(
 def _has_wide_shadows(measurement: Measurement) -> bool:
     """The network leaves some twin image inside wide opaque shapes, which iteration removes."""
     plane = measurement.planes[0]
-    fringe_px = abs(fresnel_px(measurement.optics, plane.distance_um)) ** 0.5
+    fringe_px = abs(measurement.optics.fresnel_px(plane.distance_um)) ** 0.5
     block = min(max(round(fringe_px / 2), 1), *measurement.shape)
     shadows = functional.avg_pool2d(plane.amplitude[None], block) < _SHADOW
     return float(shadows.float().mean()) > _SHADOW_SHARE
