@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from unlensed.reconstruction.core.compute import zeros
-from unlensed.reconstruction.holography.forward_model import ForwardModel, as_planes
+from unlensed.reconstruction.core.spectral import as_planes
+from unlensed.reconstruction.holography.forward_model import ForwardModel
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.refocuser import Refocuser
 from unlensed.reconstruction.networks.problem import (

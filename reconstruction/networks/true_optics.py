@@ -45,7 +45,8 @@ class TrueOpticsNet(HologramNetwork):
     def forward(self, problem: Problem) -> list[Tensor]:
         x, fields = problem.start(), []
         clear = clear_field(problem.amplitude)
-        window = ..., *map(_with_border, problem.sensor, x.shape[-2:])
+        rows, columns = map(_with_border, problem.sensor, x.shape[-2:])
+        window = ..., rows, columns
         scale = (0.5 * problem.contrast.clamp(min=1e-3).sqrt())[:, None, None, None]
         conditions = torch.cat([problem.geometry, scale.log()[:, 0, 0] + 2], 1)
         shape = [n // 2 for n in x[window].shape[-2:]]
