@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from unlensed.reconstruction.core import fft
-from unlensed.reconstruction.core.spectral import phasor
+from unlensed.reconstruction.core.spectral import as_planes, phasor
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.projection import Projection, is_wide, sampled
 from unlensed.reconstruction.holography.propagation import Propagator
@@ -52,7 +52,7 @@ def _as_if_projected(planes: Tensor, optics: Optics, distance_um: float) -> Tens
 
     def sent(planes: Tensor) -> Tensor:
         field = fft.ifft_(fft.fft_(torch.complex(*planes)).mul_(transfer))
-        return torch.view_as_real(field).permute(2, 0, 1)
+        return as_planes(field)
 
     planes = Projection(optics, grid, planes.device).drawn_in(sent(planes))
     transfer.conj_physical_()
@@ -82,7 +82,7 @@ class Cone:
             for columns, to_columns in _halves(width):
                 spectrum[to_rows, to_columns] = field[rows, columns]
             fft.fft_(spectrum[to_rows], axes=(1,))
-        parts = torch.view_as_real(fft.fft_(spectrum, axes=(0,))).permute(2, 0, 1)
+        parts = as_planes(fft.fft_(spectrum, axes=(0,)))
         field = fft.ifft_(torch.complex(*sampled(parts, self._places)).mul_(self._factors))
         planes = torch.stack([field.real[:height, :width], field.imag[:height, :width]])
         return self._projection.flattened(planes).add_(mean)

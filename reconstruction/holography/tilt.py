@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from unlensed.reconstruction.core import fft
-from unlensed.reconstruction.core.spectral import phasor
+from unlensed.reconstruction.core.spectral import as_planes, phasor
 from unlensed.reconstruction.geometry import Tilt
 from unlensed.reconstruction.holography.propagation import turns_per_um
 from unlensed.reconstruction.optics import Optics
@@ -67,7 +67,7 @@ class Untilter:
 
     def __call__(self, planes: Tensor) -> Tensor:
         (_, height, width), mean = planes.shape, planes.mean((1, 2), keepdim=True)
-        parts = torch.view_as_real(self._field.zero_()).permute(2, 0, 1)[:, :height, :width]
+        parts = as_planes(self._field.zero_())[:, :height, :width]
         torch.sub(planes, mean, out=parts)
         self._tilting.tilted_(self._field)
         return torch.add(parts, mean, out=torch.empty_like(planes))
