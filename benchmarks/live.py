@@ -43,8 +43,10 @@ def in_python() -> None:
 def in_window(window: Window) -> None:
     """The simulated camera shares the cores, and swimmers cost it more than still cells."""
     viewer = window.viewer
-    for scene, sample in (("still", "cells"), ("moving", "swimmers")):
-        window.session.connect_bench(simulated(region="512x512", sample=sample, max_rate_hz=20))
+    for scene, sample, rate_hz in (("still", "cells", 40), ("moving", "swimmers", 12)):
+        window.session.connect_bench(
+            simulated(region="512x512", sample=sample, max_rate_hz=rate_hz)
+        )
         spin(lambda: window.session.live)
         viewer.use_method("istaholo")
         solved = viewer.result_rate.total

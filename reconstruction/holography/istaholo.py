@@ -66,7 +66,7 @@ def run(
         breadth = broad_phase(model, x, pause, add=network.uses_optics)
         report = {"network": metadata.architecture.network, "weights": identity}
         result = Reconstruction(with_clear_background(model.crop(x)), report, advice)
-        result = judged(result, measurement, breadth, check_focus=follower.checks_focus)
+        result = judged(result, measurement, breadth, follower.other_focus_um)
         follower.keep(Answer(result, light, x, breadth.noise, measurement))
     planes = result.planes.mul_(light)
     if halvings:

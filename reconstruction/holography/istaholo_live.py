@@ -14,13 +14,15 @@ from torch import Tensor
 from unlensed.reconstruction.core.spectral import as_planes
 from unlensed.reconstruction.following import carried
 from unlensed.reconstruction.holography.background import with_clear_background
+from unlensed.reconstruction.holography.focus import other_focus_um
 from unlensed.reconstruction.holography.forward_model import ForwardModel, layout
 from unlensed.reconstruction.holography.measurement import Measurement
 from unlensed.reconstruction.holography.stillness import is_noise, white_noise
 from unlensed.reconstruction.result import Reconstruction
 
-FRAMES_A_SOLVE = 8
-"""At most. So a change that hides in the noise, or a wrong distance, is missed for no longer."""
+FRAMES_A_SOLVE = 16
+"""At most. So a change that hides in the noise is missed for no longer."""
+FRAMES_A_FOCUS, FRAMES_A_DOUBTED_FOCUS = 16, 48  # confirming another distance takes about a second
 _SAME_LIGHT = 0.05
 _MOST_NOISE = 2.5  # times what the answer left unexplained; it explains some noise too
 _STEP = 0.05  # the network passes on so much of a change of noise, on simulated samples
@@ -60,7 +62,9 @@ class Follower:
         self._setting = setting
         self._model: ForwardModel | None = None
         self._answer: Answer | None = None
-        self._brightness, self._age, self._since_focus = 0.0, 0, FRAMES_A_SOLVE
+        self._brightness, self._age = 0.0, 0
+        self._other_focus_um: float | None = None
+        self._until_focus = 0
 
     @classmethod
     def of(cls, measurement: Measurement, weights: object) -> "Follower":
@@ -81,14 +85,15 @@ class Follower:
             self._model.pause = pause
         return self._model
 
-    @property
-    def checks_focus(self) -> bool:
-        return self._since_focus >= FRAMES_A_SOLVE
+    def other_focus_um(self, measurement: Measurement) -> float | None:
+        """What `other_focus_um` last said, which is asked only now and then."""
+        if self._until_focus <= 0:
+            self._other_focus_um = found_um = other_focus_um(measurement)
+            self._until_focus = FRAMES_A_DOUBTED_FOCUS if found_um else FRAMES_A_FOCUS
+        return self._other_focus_um
 
     def keep(self, answer: Answer) -> None:
         self._answer, self._age = answer, 0
-        if self.checks_focus and "other_focus_um" not in answer.result.report:
-            self._since_focus = 0
 
     def if_still(
         self, measurement: Measurement, pixels: np.ndarray, pause: Callable[[], None]
@@ -97,13 +102,14 @@ class Follower:
 
         The frame is not yet evenly lit, and `pixels` are its counts.
         """
-        self._age, self._since_focus = self._age + 1, self._since_focus + 1
+        self._age, self._until_focus = self._age + 1, self._until_focus - 1
         brightness, answer = float(pixels[::7, ::7].mean()), self._answer
         # Until the frame is known to be the same, so that a cancelled solve leaves nothing stale.
         self._answer = None
         if (
             answer
             and self._age < FRAMES_A_SOLVE
+            and self._until_focus > 0
             and math.isclose(brightness, self._brightness, rel_tol=_SAME_LIGHT)
             and measurement.doubts == answer.frame.doubts
             and (planes := self._stepped(answer, measurement, pause)) is not None

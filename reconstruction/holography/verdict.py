@@ -30,13 +30,19 @@ _STEEP_SIDE_PX = 768
 
 
 def judged(
-    result: Reconstruction, measurement: Measurement, breadth: Breadth, *, check_focus: bool = True
+    result: Reconstruction,
+    measurement: Measurement,
+    breadth: Breadth,
+    other_focus: Callable[[Measurement], float | None] | None = None,
 ) -> Reconstruction:
-    """With its verdict, the reasons first in its advice, and the measurement's own report."""
+    """With its verdict, the reasons first in its advice, and the measurement's own report.
+
+    `other_focus` stands in for `other_focus_um`, as for live frames.
+    """
     contrast = math.sqrt(max(measurement.contrast() ** 2 - breadth.noise**2, 0))
     misfit = math.sqrt(max(breadth.misfit**2 - breadth.noise**2, 0)) / (contrast + _FAINT_CONTRAST)
     lost = _lost_share(result.planes[:, *measurement.liveliest_part(_STEEP_SIDE_PX)])
-    focus_um = other_focus_um(measurement) if check_focus else None
+    focus_um = (other_focus or other_focus_um)(measurement)
     checks = {
         "misfit": misfit,
         "phase_rad": breadth.phase_rad,

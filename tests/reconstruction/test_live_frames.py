@@ -9,7 +9,10 @@ from tests.optics_reference import OPTICS, propagate
 from tests.pretend_gpu import PretendGpu
 from unlensed.reconstruction import Holograms, reconstruct
 from unlensed.reconstruction.following import following
-from unlensed.reconstruction.holography.istaholo_live import FRAMES_A_SOLVE
+from unlensed.reconstruction.holography import istaholo_live
+from unlensed.reconstruction.holography.istaholo_live import (
+    FRAMES_A_SOLVE,
+)
 from unlensed.reconstruction.holography.retrieval import load_networks
 from unlensed.reconstruction.holography.stillness import is_noise, white_noise
 from unlensed.reconstruction.networks import weights
@@ -102,16 +105,20 @@ def test_a_change_gives_what_a_fresh_solve_gives(frame, change):
 def test_slow_drift_adds_up(frame):
     step_px = 0.02
     assert ages(followed([frame(cells()), frame(cells(step_px))])) == [0, 1]
-    results = followed([frame(cells(step_px * count)) for count in range(FRAMES_A_SOLVE)])
+    results = followed([frame(cells(step_px * count)) for count in range(8)])
     assert 0 < max(ages(results)) * step_px < 0.1
 
 
-def test_a_wrong_distance_is_noticed_within_a_few_frames_and_forgotten_at_once(frame):
+def test_a_wrong_distance_is_noticed_and_forgotten_within_so_many_frames(frame, monkeypatch):
+    monkeypatch.setattr(istaholo_live, "FRAMES_A_FOCUS", 3)
+    monkeypatch.setattr(istaholo_live, "FRAMES_A_DOUBTED_FOCUS", 4)
     dust = lens(40, 40, 3, 3j) * lens(80, 90, 2, 3j) * lens(100, 30, 3, 3j)
-    wrong = [frame(dust, z_um=400) for _ in range(FRAMES_A_SOLVE + 2)]
-    results = followed([frame(dust), *wrong, frame(dust)])
-    doubted = ["other_focus_um" in each.report for each in results]
-    assert (doubted[0], *doubted[-3:]) == (False, True, True, False)
+    right, wrong = frame(dust), frame(dust, z_um=400)
+    results = followed([right, *[wrong] * 3, *[right] * 4])
+    doubted = [number for number, each in enumerate(results) if "other_focus_um" in each.report]
+    assert doubted == [3, 4, 5, 6]
+    assert not any(results[number].reliable for number in doubted)
+    assert results[-1].reliable
 
 
 def test_a_cancelled_frame_leaves_no_ghost(frame):
