@@ -41,12 +41,11 @@ def in_python() -> None:
 
 
 def in_window(window: Window) -> None:
-    """The simulated camera shares the cores, and swimmers cost it more than still cells."""
+    """The simulated camera shares the cores, so its swimmers are few and its rate low."""
     viewer = window.viewer
-    for scene, sample, rate_hz in (("still", "cells", 40), ("moving", "swimmers", 12)):
-        window.session.connect_bench(
-            simulated(region="512x512", sample=sample, max_rate_hz=rate_hz)
-        )
+    swimmers = {"sample": "swimmers", "repeat_px": 256, "max_rate_hz": 15}
+    for scene, camera in (("still", {"sample": "cells"}), ("moving", swimmers)):
+        window.session.connect_bench(simulated("simulated", "512x512", **camera))
         spin(lambda: window.session.live)
         viewer.use_method("istaholo")
         solved = viewer.result_rate.total
