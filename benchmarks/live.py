@@ -20,7 +20,7 @@ from benchmarks.window import rates, spin
 from unlensed.app.runs.plan import Plan
 from unlensed.app.ui.launch import make_application
 from unlensed.app.ui.window import Window
-from unlensed.reconstruction import reconstruct, tune_process
+from unlensed.reconstruction import reconstruct
 from unlensed.reconstruction.following import following
 
 _LIVE_PX, _FRAMES, _VIEW_PX = 512, 32, 1024
@@ -82,7 +82,6 @@ def after_a_stack(window: Window, folder: Path, region: str | None) -> None:
 
 
 if __name__ == "__main__":
-    tune_process()
     parts = sys.argv[1:] or ["python", "window", "stack"]
     if "python" in parts:
         in_python()
