@@ -51,7 +51,8 @@ class Reconstruction:
 
     @property
     def amplitude(self) -> np.ndarray:
-        return self.planes[0].hypot(self.planes[1]).cpu().numpy()
+        real, imaginary = self.planes  # `hypot` takes twice as long
+        return (real * real).addcmul_(imaginary, imaginary).sqrt_().cpu().numpy()
 
     @property
     def phase(self) -> np.ndarray:

@@ -3,8 +3,9 @@
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,12 +18,13 @@ from unlensed.app.processing.request import Request, Work
 from unlensed.app.processing.results import SavedResult
 from unlensed.app.processing.tasks import run_tasks
 from unlensed.app.runs.shots import TIME
+from unlensed.app.storage.files import checked_writable
 from unlensed.app.storage.records import RECORD
 from unlensed.drivers.device import Cancelled
 from unlensed.drivers.image_files.opening import SUFFIXES
 from unlensed.drivers.image_files.reading import Reading
 from unlensed.drivers.image_files.series import Intent
-from unlensed.reconstruction.result import Monitor, unwatched
+from unlensed.reconstruction.result import Monitor, Step, portion, unwatched
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,28 @@ class Task:
         return self.request.on(_opened(self.inputs, self.whole, self.batch_id))
 
     def __call__(self, monitor: Monitor = unwatched) -> Outcome:
+        return self.begun(monitor)()
+
+    def begun(self, monitor: Monitor) -> Callable[[], Outcome]:
+        """Do all that computes. Returns what is left, which any thread may do."""
         try:
             work = self.work()
             if (self.folder / RECORD).exists():
-                record = self._finished(work)
-            else:
-                record = work.into(self.folder, monitor)
+                return partial(self._outcome, self._finished(work).copy)
+            checked_writable(self.folder)
+            unsaved = work.solved(monitor)
+            if unsaved.is_computed:
+                return partial(self._outcome, partial(unsaved.save, self.folder))
+            outcome = self._outcome(partial(unsaved.save, self.folder, monitor))
+        except Cancelled:
+            raise
+        except Exception as error:
+            outcome = self.failed(error)
+        return lambda: outcome
+
+    def _outcome(self, record_of: Callable[[], dict[str, Any]]) -> Outcome:
+        try:
+            record = record_of()
         except Cancelled:
             raise
         except Exception as error:
@@ -134,10 +152,22 @@ def batch(
                 note(each)
             else:
                 tasks.append(each)
-    for outcome in run_tasks(tasks, scheduler, monitor):
+    for outcome in run_tasks(tasks, scheduler, monitor) if scheduler else _here(tasks, monitor):
         note(outcome)
     close_sources()
     return outcomes
+
+
+def _here(tasks: Sequence[Task], monitor: Monitor) -> Iterator[Outcome]:
+    """In order. Each result is written while the next is computed."""
+    writing: list[Future[Outcome]] = []
+    with ThreadPoolExecutor(1, "results") as writer:
+        for done, task in enumerate(tasks):
+            rest = task.begun(portion(monitor, done, len(tasks)))
+            yield from (each.result() for each in writing)
+            writing = [writer.submit(rest)]
+            monitor(Step((done + 1) / len(tasks)))
+        yield from (each.result() for each in writing)
 
 
 def named_sources(

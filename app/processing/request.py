@@ -15,7 +15,7 @@ from unlensed.app.modalities.loaded import Loaded
 from unlensed.app.modalities.modality import Modality, modality_for
 from unlensed.app.modalities.recipe import Extras, Recipe
 from unlensed.app.modalities.records import Record
-from unlensed.app.processing.solving import reconstruct_into
+from unlensed.app.processing.solving import Unsaved, reconstructed
 from unlensed.app.storage.files import checked_writable
 from unlensed.drivers.image_files.series import Intent
 from unlensed.reconstruction.methods import Method, methods
@@ -101,12 +101,15 @@ class Work:
         found = {"distance_source": loaded.located, "advice": [*loaded.advice, *unapplied]}
         return loaded.frames, self.stack.origin | request.files() | found | {"search": search}
 
+    def solved(self, monitor: Monitor) -> Unsaved:
+        recipe = self.recipe()
+        data, origin = self.located(monitor)
+        return reconstructed(data, recipe, origin, monitor)
+
     def into(self, folder: Path, monitor: Monitor) -> Record:
         """Reconstruct into a new folder. Returns the result's record."""
         checked_writable(folder)
-        recipe = self.recipe()
-        data, origin = self.located(monitor)
-        return reconstruct_into(folder, data, recipe, origin, monitor)
+        return self.solved(monitor).save(folder, monitor)
 
 
 def _takes(method: Method, key: str) -> bool:

@@ -1,11 +1,14 @@
 """Running a recipe on loaded frames, into a folder with the record of how it was made."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic_core import to_json
 
+from unlensed.app.common.result import Result
+from unlensed.app.common.series import Series
 from unlensed.app.modalities.modality import Modality, modality_named
 from unlensed.app.modalities.recipe import Extras, Recipe
 from unlensed.app.modalities.records import Record
@@ -17,19 +20,51 @@ from unlensed.app.storage.files import checked_writable, new_folder
 from unlensed.app.storage.records import RECORD
 from unlensed.drivers.image_files.opening import in_working_type
 from unlensed.reconstruction.method_input import MethodInput
-from unlensed.reconstruction.result import Monitor
+from unlensed.reconstruction.result import Monitor, unwatched
 from unlensed.reconstruction.version import software_version
+
+
+@dataclass(frozen=True)
+class Unsaved:
+    """A result that is ready to be written."""
+
+    result: Result
+    record: Record
+    data: MethodInput
+
+    @property
+    def is_computed(self) -> bool:
+        """A depth stack is not: its planes are made as they are written."""
+        return not any(isinstance(each, Series) for each in self.result.extra_images.values())
+
+    def save(self, folder: str | Path, monitor: Monitor = unwatched) -> Record:
+        """Into a new folder that appears whole or not at all. Returns what `result.json` holds."""
+        data, modality = self.data, modality_named(self.data.mode)
+        with new_folder(folder) as scratch:
+            write_result(scratch, self.result, monitor)
+            if self.record.get("inputs"):
+                inputs = provenance.identities(data.frames, modality.records.references(data))
+            else:
+                inputs = _keep_inputs(scratch, modality.records.as_kept(data), modality)
+            (scratch / RECORD).write_bytes(to_json(record := self.record | inputs, indent=1))
+        return record
 
 
 def reconstruct_into(
     folder: str | Path, data: MethodInput, recipe: Recipe, origin: dict[str, Any], monitor: Monitor
 ) -> Record:
-    """Reconstruct at full resolution, into a new folder that appears whole or not at all.
-
-    `origin` says where the frames came from; if it names no inputs, they are kept in the folder.
-    Returns what `result.json` holds.
-    """
+    """Reconstruct into a new folder, which is tried first. Returns what `result.json` holds."""
     checked_writable(folder)
+    return reconstructed(data, recipe, origin, monitor).save(folder, monitor)
+
+
+def reconstructed(
+    data: MethodInput, recipe: Recipe, origin: dict[str, Any], monitor: Monitor
+) -> Unsaved:
+    """Reconstruct at full resolution.
+
+    `origin` says where the frames came from; if it names no inputs, they are saved with the result.
+    """
     modality = modality_named(data.mode)
     method = modality.method(recipe.method)
     settings = method.settings(**recipe.settings)
@@ -63,14 +98,7 @@ def reconstruct_into(
         "reliable": bool(result.reliable),
         "advice": [*result.advice, *origin.get("advice", ()), *facts.get("advice", ())],
     }
-    with new_folder(folder) as scratch:
-        write_result(scratch, result, monitor)
-        if origin.get("inputs"):
-            record |= provenance.identities(data.frames, modality.records.references(data))
-        else:
-            record |= _keep_inputs(scratch, modality.records.as_kept(data), modality)
-        (scratch / RECORD).write_bytes(to_json(record, indent=1))
-    return record
+    return Unsaved(result, record, data)
 
 
 def _keep_inputs(folder: Path, data: MethodInput, modality: Modality[Any]) -> Record:

@@ -14,9 +14,9 @@ import numpy as np
 import torch
 
 from unlensed.reconstruction.core import fft
-from unlensed.reconstruction.core.passes import Pass, run_in_turn
+from unlensed.reconstruction.core.passes import LINES_A_STEP, Pass, run_in_turn
 
-_BLOCK_PIXELS = (66_000, 264_000)  # enough to hide the cost of a call; few enough to stay in cache
+_BLOCK_PIXELS = (100_000, 264_000)  # enough to hide the cost of a call; few enough for the cache
 
 
 class CpuFilter:
@@ -32,7 +32,8 @@ class CpuFilter:
         block = min(max(pixels // (4 * cores), _BLOCK_PIXELS[0]), _BLOCK_PIXELS[1])
         threads = range(min(cores, -(-pixels // block)))
         # Narrow blocks of columns would waste most of each read from memory.
-        rows, columns = (max(block // n // 16, 1) * 16 for n in (width, min(height, 2048)))
+        lengths = width, min(height, 2048)
+        rows, columns = (max(block // n // LINES_A_STEP, 1) * LINES_A_STEP for n in lengths)
         self._rows = [fft.staggered_zeros((2, rows, width), np.float32) for _ in threads]
         self._columns = [fft.staggered_zeros((3, columns, height), np.float32) for _ in threads]
 

@@ -1,8 +1,10 @@
 """Pixels that do not measure the light: dead, hot, or of uneven gain."""
 
+import math
+from functools import lru_cache
+
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from unlensed.reconstruction.core.compute import row_blocks
 
@@ -43,14 +45,26 @@ def gain_pattern(image: Tensor) -> Tensor | None:
     height, width = (n // 2 for n in image.shape)
     if min(height, width) < 2 * _PATTERN_PLACES:
         return None
-    cells = image[: 2 * height, : 2 * width].unflatten(0, (height, 2))
-    cells = cells[:: max(image.numel() // _PATTERN_PIXELS, 1)].unflatten(2, (width, 2))
-    places = functional.adaptive_avg_pool2d(cells.permute(1, 3, 0, 2), _PATTERN_PLACES).flatten(2)
-    shares = places / places.mean((0, 1)).clamp(min=1e-6)
-    gains = places.mean(2) / places.mean()
-    error = shares.std(2) / _PATTERN_PLACES
+    rows = image[: 2 * height, : 2 * width].unflatten(0, (height, 2))
+    rows = rows[:: max(image.numel() // _PATTERN_PIXELS, 1)]
+    bands = _pooling(len(rows), image.device) @ rows.transpose(0, 1)
+    cells = bands.view(2, _PATTERN_PLACES, width, 2).permute(0, 3, 1, 2)
+    places = (cells @ _pooling(width, image.device).mT).flatten(2)
+    if (gains := places.mean(2) / places.mean()).sub(1).abs_().max().item() <= _LEAST_PATTERN:
+        return None
+    error = (places / places.mean((0, 1)).clamp(min=1e-6)).std(2) / _PATTERN_PLACES
     differs = (gains - 1).abs() > (_PATTERN_SPREADS * error).clamp(min=_LEAST_PATTERN)
     return gains if bool(differs.any() & (gains > _DEAD_BELOW).all()) else None
+
+
+@lru_cache(maxsize=8)
+def _pooling(count: int, device: torch.device) -> Tensor:
+    """The matrix that averages each place along a side, several times faster than pooling does."""
+    matrix = torch.zeros(_PATTERN_PLACES, count, device=device)
+    for place, row in enumerate(matrix):
+        part = row[place * count // len(matrix) : math.ceil((place + 1) * count / len(matrix))]
+        part.fill_(1 / len(part))
+    return matrix
 
 
 def _neighbours(indices: Tensor, image: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -31,6 +32,7 @@ def fast_size(least: int) -> int:
     return size
 
 
+@lru_cache(maxsize=64)
 def nearest_fast_size(length: float) -> int:
     """The even size nearest to `length`, from 4 on, that has no prime factor above 7."""
     halves = range(max(int(0.4 * length), 2), int(0.6 * length) + 3)

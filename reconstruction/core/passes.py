@@ -1,5 +1,6 @@
 """Passes over the lines of an image, each shared in blocks among the cores."""
 
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -8,6 +9,8 @@ from functools import lru_cache
 from queue import Empty, Queue
 
 import numpy as np
+
+LINES_A_STEP = 16  # a cache line of float32, so that no two threads write to one
 
 
 class Pass:
@@ -18,7 +21,10 @@ class Pass:
     ) -> None:
         self._work, self.scratches = work, scratches
         self._blocks: Queue[slice] = Queue()
-        size = scratches[0].shape[1]
+        # Equal blocks, as many for each thread, or a small image would keep one of them waiting.
+        threads, most = len(scratches), scratches[0].shape[1]
+        blocks = threads * math.ceil(count / (threads * most))
+        size = min(LINES_A_STEP * math.ceil(count / (blocks * LINES_A_STEP)), most)
         for start in range(0, count, size):
             self._blocks.put(slice(start, min(start + size, count)))
 

@@ -1,8 +1,10 @@
 """What lies beyond a frame's edges."""
 
 import math
+from functools import lru_cache
 
 import torch
+from torch.nn import functional
 
 _EDGE_DEPTH_PX = 16
 _EDGE_SMOOTHING_PX = 32
@@ -14,15 +16,8 @@ def pad_strips(image: torch.Tensor, shape: tuple[int, int]) -> tuple[torch.Tenso
     They fade from the local brightness of one edge to that of the opposite one. A constant would
     leave a step under uneven light, and the step would ring; copied pixels would repeat fringes.
     """
-    (height, width), depth = image.shape, _EDGE_DEPTH_PX
-    right = _bridge(
-        image[:, -depth:].float().mean(1), image[:, :depth].float().mean(1), shape[1] - width
-    ).mT
-    last, first = (
-        torch.cat([image[rows].float().mean(0), right[rows].mean(0)])
-        for rows in (slice(-depth, None), slice(depth))
-    )
-    return right, _bridge(last, first, shape[0] - height)
+    right = _bridge(_edges(image.mT), shape[1] - image.shape[1]).mT
+    return right, _bridge(torch.cat([_edges(image), _edges(right)], 1), shape[0] - len(image))
 
 
 def pad(image: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
@@ -36,9 +31,20 @@ def pad(image: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
     return padded
 
 
-def _bridge(start: torch.Tensor, end: torch.Tensor, count: int) -> torch.Tensor:
-    edges = torch.stack([start, end])
-    knots = torch.nn.functional.adaptive_avg_pool1d(edges, -(-len(start) // _EDGE_SMOOTHING_PX))
-    start, end = torch.nn.functional.interpolate(knots[None], len(start), mode="linear")[0]
-    angle = (torch.arange(count, device=edges.device) + 0.5) * (math.pi / 2 / max(count, 1))
-    return torch.lerp(start, end, angle.sin_().square_()[:, None])
+def _edges(image: torch.Tensor) -> torch.Tensor:
+    """The means of the first rows and of the last, which in a thin image are one and the same."""
+    depth = min(_EDGE_DEPTH_PX, len(image))
+    return image.unfold(0, depth, max(len(image) - depth, 1)).float().mean(2)
+
+
+def _bridge(edges: torch.Tensor, count: int) -> torch.Tensor:
+    length = edges.shape[1]
+    knots = functional.adaptive_avg_pool1d(edges, -(-length // _EDGE_SMOOTHING_PX))
+    smooth = functional.interpolate(knots[None], length, mode="linear")[0].unbind()
+    return torch.lerp(smooth[-1], smooth[0], _fade(count, edges.device))
+
+
+@lru_cache(maxsize=16)
+def _fade(count: int, device: torch.device) -> torch.Tensor:
+    angle = (torch.arange(count, device=device) + 0.5) * (math.pi / 2 / max(count, 1))
+    return angle.sin_().square_()[:, None]

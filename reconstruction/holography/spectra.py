@@ -71,4 +71,5 @@ class Rings:
 
 
 def log_power(spectrum: torch.Tensor) -> torch.Tensor:
-    return (spectrum.real * spectrum.real).addcmul_(spectrum.imag, spectrum.imag).add_(1e-20).log_()
+    real, imaginary = torch.view_as_real(spectrum).square().unbind(-1)
+    return (real + imaginary).add_(1e-20).log_()

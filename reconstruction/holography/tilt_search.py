@@ -6,6 +6,7 @@ plane. The limits were set on simulated level, tilted and deep samples, with rea
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import combinations
 from typing import cast
 
@@ -131,15 +132,12 @@ def found_slant(
 ) -> Slant | None:
     """None if the sample is level, or too smooth, sparse or deep to tell."""
     spread = spread_px(optics, distance_um)
-    side = fft.nearest_fast_size(np.clip(spread / _SPREAD_A_SIDE, *_SIDES_PX))
+    side = fft.nearest_fast_size(min(max(spread / _SPREAD_A_SIDE, _SIDES_PX[0]), _SIDES_PX[1]))
     side = min(side, min(image.shape) // 16 * 8)
     if side < _SIDES_PX[0] or side**2 < 4 * _LEAST_RINGS * spread or spread < _LEAST_RINGS:
         return None
     scorer = ring_scorer((side, side), optics, image.device)
-    tops, lefts = (
-        np.linspace(0, n - side, min(round(2 * n / side) - 1, _MOST_ACROSS)).astype(int)
-        for n in image.shape
-    )
+    tops, lefts = (_starts(n, side) for n in image.shape)
     corners = _lively_corners(image, side, tops, lefts)
     # Any three objects lie on a plane, and each shows in all the patches that overlap it.
     overlapping = max(side / tops[1], 1) * max(side / lefts[1], 1)
@@ -166,7 +164,7 @@ def found_slant(
     if len(corners) < least:
         return None
     diagonals = corners @ [[1, 1], [1, -1]]
-    outermost = np.union1d(diagonals.argmin(0), diagonals.argmax(0))
+    outermost = sorted({*diagonals.argmin(0), *diagonals.argmax(0)})
     peaks = peaks_at(corners[outermost])
     if len(peaks) < 2 or np.ptp(peaks[:, 2]) < _least_seen_um(peaks, optics):
         return None
@@ -186,6 +184,13 @@ def found_slant(
         intensities(corner)[0],
         float(rises_um[best]),
     )
+
+
+@lru_cache(maxsize=8)
+def _starts(length: int, side: int) -> np.ndarray:
+    """Of the patches along one side of the frame."""
+    count = min(round(2 * length / side) - 1, _MOST_ACROSS)
+    return np.linspace(0, length - side, count).astype(int)
 
 
 def _lively_corners(image: Tensor, side: int, tops: np.ndarray, lefts: np.ndarray) -> np.ndarray:
