@@ -73,7 +73,8 @@ def unlensed(context: click.Context, bench: str | None) -> None:
 
 def main() -> NoReturn:
     tune_process()
-    gc.set_threshold(50_000)  # by default, imports start hundreds of searches that find nothing
+    if _COMMANDS.keys() & sys.argv[1:2]:
+        gc.set_threshold(50_000)  # or imports start hundreds of searches that find nothing
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a Windows pipe cannot hold every path
             stream.reconfigure(errors="backslashreplace")

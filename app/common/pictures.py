@@ -16,7 +16,7 @@ _WRAPS_FROM = 0.9 * np.pi
 
 def display_levels(image: np.ndarray) -> tuple[float, float]:
     """Black and white, leaving out the few most extreme values."""
-    values = sample_pixels(image, 40_000)
+    values = sample_pixels(image, 40_000).astype(np.float32, copy=False)  # 16 bits are slow
     places = len(values) // 2000, -1 - len(values) // 2000
     # One at a time, which NumPy does several times faster than both at once or a sort.
     low, high = (float(np.partition(values, place)[place]) for place in places)

@@ -21,9 +21,9 @@ from unlensed.app.runs.shots import TIME
 from unlensed.app.storage.files import checked_writable
 from unlensed.app.storage.records import RECORD
 from unlensed.drivers.device import Cancelled
+from unlensed.drivers.image_files import Intent
 from unlensed.drivers.image_files.opening import SUFFIXES
 from unlensed.drivers.image_files.reading import Reading
-from unlensed.drivers.image_files.series import Intent
 from unlensed.reconstruction.result import Monitor, Step, portion, unwatched
 
 
@@ -141,20 +141,23 @@ def batch(
         tell(outcome)
 
     batch_id = uuid.uuid4().hex
-    for name, inputs in sources.items():
-        try:
-            own = adapt(request, _opened(inputs, request, batch_id))
-            planned = list(planned_tasks(inputs, own, out / name, batch_id))
-        except (ValueError, OSError) as error:
-            planned = [Outcome(inputs[0], None, "failed", explain(error))]
-        for each in planned:
-            if isinstance(each, Outcome):
-                note(each)
-            else:
-                tasks.append(each)
-    for outcome in run_tasks(tasks, scheduler, monitor) if scheduler else _here(tasks, monitor):
-        note(outcome)
-    close_sources()
+    try:
+        for name, inputs in sources.items():
+            try:
+                own = adapt(request, _opened(inputs, request, batch_id))
+                planned = list(planned_tasks(inputs, own, out / name, batch_id))
+            except (ValueError, OSError) as error:
+                planned = [Outcome(inputs[0], None, "failed", explain(error))]
+            for each in planned:
+                if isinstance(each, Outcome):
+                    note(each)
+                else:
+                    tasks.append(each)
+        ended = run_tasks(tasks, scheduler, monitor) if scheduler else _here(tasks, monitor)
+        for outcome in ended:
+            note(outcome)
+    finally:
+        close_sources()
     return outcomes
 
 
@@ -244,6 +247,8 @@ def with_absolute_paths(request: Request) -> Request:
     }
     if (weights := request.settings.get("weights")) and Path(weights).exists():
         paths["settings"] = request.settings | {"weights": str(Path(weights).absolute())}
+    if (bench := request.fza.get("bench")) and Path(bench).is_file():
+        paths["fza"] = request.fza | {"bench": str(Path(bench).absolute())}
     return request.model_copy(update=paths)
 
 

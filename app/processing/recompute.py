@@ -19,8 +19,8 @@ from unlensed.app.processing.result_record import modality_of, read_record
 from unlensed.app.processing.solving import reconstruct_into
 from unlensed.app.runs.shots import TIME
 from unlensed.app.storage.records import RECORD
+from unlensed.drivers.image_files import Intent
 from unlensed.drivers.image_files.reading import Reading
-from unlensed.drivers.image_files.series import Intent
 from unlensed.reconstruction.methods import Method
 from unlensed.reconstruction.result import Monitor, unwatched
 from unlensed.reconstruction.version import software_version

@@ -17,7 +17,7 @@ from unlensed.app.modalities.recipe import Extras, Recipe
 from unlensed.app.modalities.records import Record
 from unlensed.app.processing.solving import Unsaved, reconstructed
 from unlensed.app.storage.files import checked_writable
-from unlensed.drivers.image_files.series import Intent
+from unlensed.drivers.image_files import Intent
 from unlensed.reconstruction.methods import Method, methods
 from unlensed.reconstruction.result import Monitor
 

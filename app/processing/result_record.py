@@ -11,8 +11,8 @@ from unlensed.app.modalities.modality import Modality, modalities, modality_name
 from unlensed.app.modalities.recipe import Extras
 from unlensed.app.modalities.records import Record
 from unlensed.app.storage.records import RECORD, read_json, reading_record
+from unlensed.drivers.image_files import Intent
 from unlensed.drivers.image_files.reading import AS_STATED, Reading
-from unlensed.drivers.image_files.series import Intent
 
 FORMAT_VERSION = 1
 

@@ -4,16 +4,10 @@ import torch
 from torch import Tensor
 
 from unlensed.reconstruction.holography.measurement import Measurement
-from unlensed.reconstruction.optics import Optics
 
 _SMALLEST_SIDE_PX = 48
 _FINEST_PITCH = 0.45  # of a wavelength; finer pixels hold no more light, only noise
 _LEVEL_PX = 6.0
-
-
-def spread_px(optics: Optics, distance_um: float) -> float:
-    """The width of a point's fringes that the pixels resolve, λz / p²."""
-    return optics.medium_wavelength_um * distance_um / optics.pitch_um**2
 
 
 class Pyramid:

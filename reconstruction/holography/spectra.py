@@ -5,6 +5,7 @@ import math
 import torch
 from torch.nn import functional
 
+from unlensed.reconstruction.core.spectral import power
 from unlensed.reconstruction.holography.propagation import frequencies
 from unlensed.reconstruction.optics import Optics
 
@@ -71,5 +72,4 @@ class Rings:
 
 
 def log_power(spectrum: torch.Tensor) -> torch.Tensor:
-    real, imaginary = torch.view_as_real(spectrum).square().unbind(-1)
-    return (real + imaginary).add_(1e-20).log_()
+    return power(spectrum).add_(1e-20).log_()

@@ -27,7 +27,7 @@ from unlensed.reconstruction.holography.fit_search import (
     patch_for,
     polished_um,
 )
-from unlensed.reconstruction.holography.focus_patches import Pyramid, spread_px
+from unlensed.reconstruction.holography.focus_patches import Pyramid
 from unlensed.reconstruction.holography.measurement import Measurement, Plane
 from unlensed.reconstruction.holography.projection import Projection, is_wide
 from unlensed.reconstruction.holography.rings import LEAST_SCORE, ring_scorer
@@ -131,7 +131,7 @@ def found_slant(
     image: Tensor, optics: Optics, distance_um: float, *, squared: bool = False
 ) -> Slant | None:
     """None if the sample is level, or too smooth, sparse or deep to tell."""
-    spread = spread_px(optics, distance_um)
+    spread = optics.fresnel_px(distance_um)
     side = fft.nearest_fast_size(min(max(spread / _SPREAD_A_SIDE, _SIDES_PX[0]), _SIDES_PX[1]))
     side = min(side, min(image.shape) // 16 * 8)
     if side < _SIDES_PX[0] or side**2 < 4 * _LEAST_RINGS * spread or spread < _LEAST_RINGS:
