@@ -88,7 +88,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         result = saved(image, Path(scratch, "result"))
         ours_s, files_s, plain_s = in_alternation(
-            2,
+            1,
             lambda: found.update(ours=ours(image)),
             lambda: api.measure(result, None, Path(scratch, str(next(numbers)))),
             lambda: found.update(plain=plainly(image)),

@@ -187,8 +187,8 @@ def published_training(steps: int, batch: int) -> None:
         adam.step()
 
 
-def lensless_admm(shadows: Shadows) -> object:
-    """100 iterations of LenslessPiCam's ADMM on torch, which takes one phase."""
+def lensless_admm(shadows: Shadows, iterations: int = 100) -> object:
+    """LenslessPiCam's ADMM on torch, which takes one phase."""
     from lensless import ADMM
 
     side = shadows.shape[0]
@@ -200,4 +200,4 @@ def lensless_admm(shadows: Shadows) -> object:
     solver.set_data(
         torch.from_numpy(binned(shadows.frames[0] / np.float32(4095), shadows.bin))[None]
     )
-    return solver.apply(n_iter=100, disp_iter=None, plot=False)
+    return solver.apply(n_iter=iterations, disp_iter=None, plot=False)

@@ -51,6 +51,7 @@ if __name__ == "__main__":
                 ("compressive", stack),
             )
         ]
-        theirs = min(scored(partial(tikhonov, stack, w), kind) for w in _LOW_FREQUENCY_WEIGHTS)
+        errors = {w: bench.path_errors(tikhonov(stack, w), kind)[1] for w in _LOW_FREQUENCY_WEIGHTS}
+        theirs = scored(partial(tikhonov, stack, min(errors, key=errors.get)), kind)
         cells = [f"{s:.0%} / {e:.0%}, {t:.2f} s".replace("%", " %") for e, s, t in (*ours, theirs)]
         print(f"| {kind.capitalize()} | {' | '.join(cells)} | {theirs[2] / ours[0][2]:.1f}× |")

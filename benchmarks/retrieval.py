@@ -1,4 +1,7 @@
-"""Multi-height retrieval beside plain SciPy, on whole frames."""
+"""Multi-height retrieval beside plain SciPy, on whole frames.
+
+python -m benchmarks.retrieval [--alone] [SAMPLE...]
+"""
 
 import multiprocessing
 import sys
@@ -75,7 +78,7 @@ def compare_retrieval(sample: str) -> None:
 
 
 if __name__ == "__main__":
-    for name in ("cells", "usaf"):
+    for name in [each for each in sys.argv[1:] if each != "--alone"] or ["cells"]:
         # Each in a process of its own, so that the last one's memory is not counted.
         process = multiprocessing.get_context("spawn").Process(
             target=compare_retrieval, args=[name]

@@ -1,6 +1,7 @@
 """Simulated frames for the benchmarks. Needs neither Qt nor a driver's package."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
@@ -16,17 +17,18 @@ FZA_BIN, FZA_PITCH_UM, OBJECT_SHARE = 4, 3.5, 142 / 256
 
 def holograms(shape: tuple[int, int], heights: int = 1, sample: str = "cells") -> Holograms:
     """Of a repeating sample, 10 µm apart, with shot noise at 4,000 electrons."""
+    distances_um, frames = [DISTANCE_UM + 10 * k for k in range(heights)], []
+    for patch in _patches(sample, tuple(distances_um)):
+        more = [(0, max(n - len(patch), 0)) for n in shape]
+        frames.append(np.pad(patch, more, "wrap")[: shape[0], : shape[1]].copy())
+    return Holograms(frames, distances_um, Optics(wavelength_um=WAVELENGTH_UM, pitch_um=PITCH_UM))
+
+
+@cache
+def _patches(sample: str, distances_um: tuple[float, ...]) -> list[np.ndarray]:
     scene = Specimen(sample, Surroundings(WAVELENGTH_UM, PITCH_UM, 1, float))
     rng = np.random.default_rng(0)
-    distances_um, frames = [DISTANCE_UM + 10 * k for k in range(heights)], []
-    for distance_um in distances_um:
-        patch = rng.poisson(4000 * scene.intensity(distance_um, (0, 0))).astype(np.uint16)
-        frames.append(
-            np.pad(patch, [(0, max(n - len(patch), 0)) for n in shape], "wrap")[
-                : shape[0], : shape[1]
-            ].copy()
-        )
-    return Holograms(frames, distances_um, Optics(wavelength_um=WAVELENGTH_UM, pitch_um=PITCH_UM))
+    return [rng.poisson(4000 * scene.intensity(z, (0, 0))).astype(np.uint16) for z in distances_um]
 
 
 def shadows(

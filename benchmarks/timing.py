@@ -15,10 +15,13 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def warm_seconds(work: Callable[[], object]) -> float:
-    """The median of up to nine runs after a first, or that first if it takes over 3 s."""
-    first = seconds(work)
-    rounds = min(int(3 / first), 9)
-    return float(np.median([seconds(work) for _ in range(rounds)])) if rounds else first
+    """The median of a second's runs after a first, or that first if it takes over 3 s."""
+    if (first := seconds(work)) > 3:
+        return first
+    times = [seconds(work)]
+    while len(times) < 25 and sum(times) + times[-1] < 1:
+        times.append(seconds(work))
+    return float(np.median(times))
 
 
 def in_alternation(rounds: int, *works: Callable[[], object]) -> list[float]:

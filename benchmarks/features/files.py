@@ -8,13 +8,13 @@ from PIL import Image
 
 from benchmarks import samples
 from benchmarks.features.fronts import Desk
-from benchmarks.features.table import LARGE, OPTICS, USUAL, row
+from benchmarks.features.table import LARGE, OPTICS, SMALL, USUAL, row
 from unlensed.app import api
 
 
 def rows(desk: Desk) -> None:
     for suffix in (".tif", ".png", ".jpg", ".bmp", ".npy"):
-        for shape in (USUAL, LARGE):
+        for shape in (SMALL, USUAL, LARGE):
             reading(desk, Path(f"frame{suffix}"), shape)
 
 

@@ -9,14 +9,23 @@ from scipy import fft
 
 from benchmarks import samples
 from benchmarks.features.fronts import Desk
-from benchmarks.features.table import OPTICS, SMALL, fresh, options, row
+from benchmarks.features.table import (
+    MIDDLING,
+    OPTICS,
+    SLOW_ROWS,
+    SMALL,
+    Iterated,
+    fresh,
+    options,
+    row,
+)
 from unlensed.reconstruction import Holograms, reconstruct
 
 _FILE = Path("holograms.tif")
 
 
 def rows(desk: Desk) -> None:
-    for shape in (SMALL, (512, 512)):
+    for shape in (SMALL, MIDDLING, *[(1620, 1620)] * SLOW_ROWS):
         upsampling(desk, samples.holograms(shape, 6))
 
 
@@ -39,7 +48,7 @@ def upsampling(desk: Desk, holograms: Holograms) -> None:
             panel.forms["multi-height"].fill("upsample", 1)
 
     line = ["reconstruct", _FILE, *options(typed), "--upsample=2", "-o", fresh()]
-    peer = "Classic in SciPy", partial(classic_on_finer_pixels, holograms)
+    peer = "Classic in SciPy", Iterated(partial(classic_on_finer_pixels, holograms), 30)
     row("`--upsample 2`", holograms.shape, peer, python, line, window)
 
 

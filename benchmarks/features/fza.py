@@ -7,7 +7,7 @@ import tifffile
 
 from benchmarks import peers, samples
 from benchmarks.features.fronts import Desk
-from benchmarks.features.table import Peer, fresh, options, row
+from benchmarks.features.table import Iterated, Peer, fresh, options, row
 from unlensed.app.common.fields import to_user
 from unlensed.app.experiment.comparison import METHODS
 from unlensed.reconstruction import Shadows, autofocus, reconstruct
@@ -20,7 +20,7 @@ def rows(desk: Desk) -> None:
     for side in (101, _PUBLISHED_SIDE, 810):
         shadows, _ = samples.shadows(side)
         tifffile.imwrite(_FILE, shadows.frames, photometric="rgb")
-        lensless = "LenslessPiCam", partial(peers.lensless_admm, shadows)
+        lensless = "LenslessPiCam", Iterated(partial(peers.lensless_admm, shadows), 100)
         calls = "Its 32 network calls alone", peers.prior_calls(shadows, 32)
         beside = {
             "bp": ("Circular, in NumPy", partial(peers.circular_back_propagation, shadows)),

@@ -8,17 +8,19 @@ import tifffile
 from benchmarks import peers
 from benchmarks.benches import simulated
 from benchmarks.features.fronts import Desk
-from benchmarks.features.table import SMALL, USUAL, fresh, row
+from benchmarks.features.table import MIDDLING, SMALL, USUAL, fresh, row
 from unlensed.app import api
 from unlensed.app.bench.bench import Bench
 
+_SENSOR = 3456, 4608
+
 
 def rows(desk: Desk) -> None:
-    for height, width in (SMALL, USUAL, (3456, 4608)):
+    for height, width in (SMALL, USUAL, _SENSOR):
         recording(desk, f"{width}x{height}")
     for frames in (100, 1000, 10_000):
         opening(desk, burst((64, 64), frames), frames)
-    for shape, frames in ((SMALL, 30), (SMALL, 300), (USUAL, 30)):
+    for shape, frames in ((SMALL, 30), (SMALL, 300), (MIDDLING, 30), (USUAL, 30), (_SENSOR, 4)):
         batch(desk, burst(shape, frames), f"{frames} of {shape[1]} × {shape[0]}")
 
 
