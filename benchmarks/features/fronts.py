@@ -83,6 +83,7 @@ class Desk:
 
     def export(self, path: Path, *, every_time_point: bool = False, **typed: object) -> float:
         self.window.tools.export.trigger()
+        spin(lambda: any(each.isVisible() for each in self.window.findChildren(ExportDialog)))
         (dialog,) = (each for each in self.window.findChildren(ExportDialog) if each.isVisible())
         dialog.what.setCurrentIndex(every_time_point)
         dialog.format.setCurrentIndex(dialog.format.findData("".join(path.suffixes)))

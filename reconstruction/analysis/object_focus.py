@@ -16,8 +16,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy import fft  # SciPy's takes longer to import than it saves on 5,000 cells
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from unlensed.reconstruction.analysis.levelling import faded
 from unlensed.reconstruction.analysis.sample_image import SampleImage

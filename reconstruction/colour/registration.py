@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.core.parabola import vertex_steps
-from unlensed.reconstruction.core.spectral import tapered_spectrum
+from unlensed.reconstruction.core.spectral import power, tapered_spectrum
 
 _SIDE_PX = 384
 _BAND = 0.15  # cycles a frame's pixel: edges, but not the noise nor a mosaic's aliases
@@ -26,9 +26,10 @@ def offsets_px(fields: Tensor, reference: int, upsample: int = 1) -> list[tuple[
     another sees as a stain. A colour that has nothing in common with the reference gets no offset.
     """
     rows, columns = _liveliest(fields[:, reference], _SIDE_PX * upsample)
-    part = functional.avg_pool2d(fields[..., rows, columns], upsample)
+    part = fields[..., rows, columns]
+    part = functional.avg_pool2d(part, upsample) if upsample > 1 else part
     # Or the fading of the edges would be a feature that every colour has in the same place.
-    part = part - functional.avg_pool2d(part, 3, 1, 1, count_include_pad=False)
+    part = part - _with_neighbours(part) / _with_neighbours(torch.ones_like(part[0, 0]))
     down, across = (torch.fft.fftfreq(n, device=part.device) for n in part.shape[-2:])
     frequency = down[:, None].hypot(across) / _BAND
     weight = frequency.square_().div_(-2).exp_()
@@ -48,22 +49,35 @@ def move_back_(planes: Tensor, offset_px: tuple[float, float]) -> None:
         return
     (height, width), reach = planes.shape[-2:], math.ceil(max(map(abs, offset_px))) + _LOBES
     step = max(_CACHED_PIXELS // width, 16) if planes.device.type == "cpu" else height
+    down, across = (_lanczos(reach + each) for each in offset_px)
     for plane in planes:
         wider = functional.pad(plane[None], (reach,) * 4, mode="replicate")[0]
         for top in range(0, height, step):
-            count = min(step, height - top)
-            rows = _interpolated(wider, 0, reach + top + offset_px[0], count)
-            plane[top : top + count] = _interpolated(rows, 1, reach + offset_px[1], width)
+            target = plane[top : top + step]
+            rows = _weighted(wider[top:], 0, down, wider.new_empty(len(target), wider.shape[1]))
+            _weighted(rows, 1, across, target)
 
 
-def _interpolated(image: Tensor, axis: int, start: float, count: int) -> Tensor:
-    places = math.floor(start) + np.arange(1 - _LOBES, _LOBES + 1)
-    weights = np.sinc(places - start) * np.sinc((places - start) / _LOBES)
-    (first, share), *others = zip(places.tolist(), (weights / weights.sum()).tolist(), strict=True)
-    total: Tensor = image.narrow(axis, first, count) * share
-    for place, share in others:
-        total.add_(image.narrow(axis, place, count), alpha=share)
-    return total
+def _lanczos(place: float) -> list[tuple[int, float]]:
+    """The pixels that make up the value at this place, and their shares."""
+    pixels = math.floor(place) + np.arange(1 - _LOBES, _LOBES + 1)
+    weights = np.sinc(pixels - place) * np.sinc((pixels - place) / _LOBES)
+    return list(zip(pixels.tolist(), (weights / weights.sum()).tolist(), strict=True))
+
+
+def _weighted(image: Tensor, axis: int, kernel: list[tuple[int, float]], out: Tensor) -> Tensor:
+    (first, share), *others = kernel
+    torch.mul(image.narrow(axis, first, out.shape[axis]), share, out=out)
+    for start, share in others:
+        out.add_(image.narrow(axis, start, out.shape[axis]), alpha=share)
+    return out
+
+
+def _with_neighbours(images: Tensor) -> Tensor:
+    """The sums of 3 × 3 pixels, which pooling takes several times as long over."""
+    wider = functional.pad(images, (1, 1, 1, 1))
+    rows = (wider[..., :-2, :] + wider[..., 1:-1, :]).add_(wider[..., 2:, :])
+    return (rows[..., :-2] + rows[..., 1:-1]).add_(rows[..., 2:])
 
 
 def _liveliest(planes: Tensor, side: int) -> tuple[slice, slice]:
@@ -82,8 +96,9 @@ def _peak(spectrum: Tensor, reference: Tensor) -> Tensor:
     """The correlation's lag down and right, its height over its spread, and over the most."""
     height, width = spectrum.shape
     product = spectrum * reference.conj()
-    most = (spectrum.norm() * reference.norm()).clamp(min=1e-20)
-    match = fft.ifft_(product.div_(most)).abs().mul_(math.sqrt(height * width)).clamp_(min=1e-20)
+    most = (power(spectrum).sum().sqrt() * power(reference).sum().sqrt()).clamp(min=1e-20)
+    wave = fft.ifft_(product.mul_(math.sqrt(height * width) / most))
+    match = power(wave).sqrt_().clamp_(min=1e-20)
     peak, place = match.flatten().max(0)
     row, column, steps = place // width, place % width, torch.arange(-1, 2, device=match.device)
     around = match[(row + steps[:, None]) % height, (column + steps) % width].log()

@@ -17,8 +17,8 @@ def clear_amplitudes(fields: Tensor, upsample: int = 1) -> np.ndarray:
     """Those of the brightest level that much of (2, colour, y, x) has in common."""
     block = min(_BLOCK_PX * upsample, *fields.shape[-2:])
     stride = max(block, max(fields.shape[-2:]) // _MOST_BLOCKS)
-    squares = fields.unfold(2, block, stride).unfold(3, block, stride)
-    blocks = squares.square().sum((0, 4, 5)) / block**2
+    rows = fields.unfold(2, block, stride).movedim(4, 0).square().sum((0, 1))
+    blocks = rows.unfold(2, block, stride).sum(3) / block**2
     amplitudes = np.sqrt(blocks.flatten(1).cpu().numpy().clip(1e-12))
     brightness = np.log(amplitudes).mean(0)
     level = np.quantile(brightness, _BRIGHT_QUANTILE, method="nearest")

@@ -1,8 +1,10 @@
+import errno
 import json
 import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,10 @@ import torch
 from tests.helpers import UNLENSED, profile, run_command, wait_until
 from unlensed.app import api
 from unlensed.app.bench.bench import Bench
+from unlensed.app.processing import batch as batches
+from unlensed.app.processing import solving
+from unlensed.app.processing.results import SavedResult
+from unlensed.drivers.device import Cancelled
 from unlensed.reconstruction.networks import metadata
 from unlensed.reconstruction.networks.weights import read_network, write_tensors
 
@@ -106,3 +112,24 @@ def test_new_shipped_weights_do_not_pass_for_the_old(monkeypatch, capsys):
     monkeypatch.setattr(metadata, "shipped", lambda name: newer)
     assert run_command(*line) == 1
     assert "other frames or settings" in capsys.readouterr().err
+
+
+def test_a_write_that_fails_behind_the_next_result_is_told_and_a_cancel_loses_none(monkeypatch):
+    write, numbers, told = solving.write_result, count(1), []
+
+    def failing_once(*given):
+        if next(numbers) == 2:
+            raise OSError(errno.ENOSPC, "full")
+        write(*given)
+
+    def monitor(step):
+        if step.fraction >= 4 / 12:
+            raise Cancelled
+
+    monkeypatch.setattr(solving, "write_result", failing_once)
+    request = api.Request(method="asm", geometry=api.Geometry(distance_um=(800,)))
+    with pytest.raises(Cancelled):
+        batches.batch(["lapse"], request, Path("out"), monitor=monitor, tell=told.append)
+    assert [(x.time_point, x.state) for x in told] == [(1, "done"), (2, "failed"), (3, "done")]
+    assert sorted(x.name for x in Path("out/lapse").iterdir()) == ["t00001", "t00003", "t00004"]
+    assert SavedResult.open(Path("out/lapse/t00004")).record["time_point"] == 4
