@@ -14,6 +14,8 @@ def tune_process() -> None:
     # Between torch's operations its threads would spin, on cores that the FFT and the camera need.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # just long enough to bridge two operations
+    # OpenBLAS, behind NumPy, would likewise spin for a tenth of a second after each product.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # On Linux, huge pages save a quarter of a large frame's time in page faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Once glibc has freed a block this large, it reuses smaller ones rather than mapping each anew,
