@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-TUNED = "OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "THP_MEM_ALLOC_ENABLE"
+TUNED = "OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "OPENBLAS_THREAD_TIMEOUT", "THP_MEM_ALLOC_ENABLE"
 IMPORT_ALL = """
 import gc, importlib, logging, os, pkgutil, signal, sys
 import cv2, pyqtgraph, qtawesome, torch  # what they do as they load is not ours to answer for
@@ -68,4 +68,4 @@ def test_the_command_tunes_its_process_but_keeps_what_the_user_set():
         "sys.argv[1:] = ['--version']\n"
         "from unlensed.app.cli.main import main; main()"
     )
-    assert printed_by(script, THP_MEM_ALLOC_ENABLE="0")[-3:] == ["PASSIVE", "3000", "0"]
+    assert printed_by(script, THP_MEM_ALLOC_ENABLE="0")[-4:] == ["PASSIVE", "3000", "4", "0"]
