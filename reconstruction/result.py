@@ -51,7 +51,7 @@ class Reconstruction:
 
     @property
     def amplitude(self) -> np.ndarray:
-        real, imaginary = self.planes  # `hypot` takes twice as long
+        real, imaginary = self.planes[0], self.planes[1]  # `hypot` takes twice as long
         return (real * real).addcmul_(imaginary, imaginary).sqrt_().cpu().numpy()
 
     @property
