@@ -17,7 +17,6 @@ from unlensed.reconstruction.result import Monitor, unwatched
 
 _MOST_CLASSIC_BYTES = 3_500_000_000
 _XML_ROOM = 1024
-_RESERVED_FROM_BYTES = 2**24  # `tofile` then reserves the space first, which is faster
 _NO_UUID = str(UUID(int=0))
 
 
@@ -34,10 +33,7 @@ def write_described(path: Path, pixels: np.ndarray, xml: str, ending: bytes = b"
     pixels = np.ascontiguousarray(pixels)
     with path.open("wb") as file:
         file.write(header)
-        if pixels.nbytes >= _RESERVED_FROM_BYTES:
-            pixels.tofile(file)
-        else:  # `tofile` holds up other threads while it closes, which waits for a busy disk
-            file.write(pixels.data)
+        file.write(pixels.data)  # `tofile` would hold up other threads while it waits to close
         file.write(ending)
 
 

@@ -1,5 +1,6 @@
 """Starting the window."""
 
+import ctypes
 import gc
 import logging
 import platform
@@ -7,6 +8,7 @@ import signal
 import sys
 from types import TracebackType
 
+import cv2
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
@@ -21,6 +23,10 @@ def make_application() -> QApplication:
     application = QApplication(sys.argv[:1])
     # A repaint needs the interpreter often, and would wait 5 ms each time behind a busy thread.
     sys.setswitchinterval(5e-5)
+    # OpenCV's threads spin between calls, on the cores that the reconstruction needs.
+    cv2.setNumThreads(1)
+    if sys.platform == "win32":  # or the task bar shows it as Python, with Python's icon
+        ctypes.windll.shell32.SetCurrentProcessExplicitAppUserModelID("Unlensed.Unlensed")
     application.setApplicationName("Unlensed")
     application.setDesktopFileName("unlensed")
     apply_theme(application)

@@ -1,5 +1,6 @@
 """A 4608 × 3456, 12-bit camera under the simulated sample."""
 
+import math
 import time
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
@@ -130,14 +131,13 @@ class SimulatedCamera:
         counts = cv2.addWeighted(electrons, gain, electrons, 0, 0, dtype=cv2.CV_16S)
         clips = counts.min() < -BLACK_LEVEL or counts.max() > FULL_SCALE - BLACK_LEVEL
 
+        (height, width), (rows, columns) = self._light.shape, counts.shape
+        strip = cv2.repeat(counts, 1, math.ceil(width / columns))[:, :width]
         pixels = np.empty_like(self._light)
-        for y in range(0, pixels.shape[0], counts.shape[0]):
-            for x in range(0, pixels.shape[1], counts.shape[1]):
-                place = np.s_[y : y + counts.shape[0], x : x + counts.shape[1]]
-                tile = pixels[place]
-                part = counts[: tile.shape[0], : tile.shape[1]]
-                cv2.multiply(part, self._light[place], tile, 1 / _LIGHT_UNIT)
-                tile += BLACK_LEVEL  # the sensor's own, so the beam does not shade it
-                if clips:
-                    tile.clip(0, FULL_SCALE, out=tile)
+        for y in range(0, height, rows):
+            band = pixels[y : y + rows]
+            cv2.multiply(strip[: len(band)], self._light[y : y + rows], band, 1 / _LIGHT_UNIT)
+            band += BLACK_LEVEL  # the sensor's own, so the beam does not shade it
+            if clips:
+                band.clip(0, FULL_SCALE, out=band)
         return pixels.view(np.uint16)

@@ -27,6 +27,7 @@ class TracksOverlay:
         self.paths = [QGraphicsPathItem(self._group) for _ in self._colours]
         self.rings = pg.ScatterPlotItem(size=_RING_PX, pen=pg.mkPen(AMBER, width=2), brush=None)
         self.rings.setParentItem(self._group)
+        self.rings.hide()
 
     def fit(self, pitch_um: float) -> None:
         """To the picture on show, whose frame has this pitch on the sensor."""
@@ -56,6 +57,7 @@ class TracksOverlay:
             if time_point is None or line[0, 3] <= time_point <= line[-1, 3]
         ]
         self.rings.setData(pos=np.reshape(places, (-1, 4))[:, :2])
+        self.rings.setVisible(bool(places))  # even with none, it takes a while to paint
 
 
 def place_at(line: np.ndarray, time_point: int) -> np.ndarray:
