@@ -17,8 +17,12 @@ from PySide6.QtWidgets import QDialog
 
 from benchmarks.benches import simulated
 from benchmarks.timing import PITCH_UM
+from unlensed.app.bench.profile import Profile
 from unlensed.app.runs.manifest import read_manifest
 from unlensed.app.runs.plan import Plan
+from unlensed.app.ui.analysis.objects_panel import ObjectsPanel
+from unlensed.app.ui.analysis.tracks_panel import TracksPanel
+from unlensed.app.ui.fza.mask_dialog import MaskDialog
 from unlensed.app.ui.launch import make_application
 from unlensed.app.ui.widgets.steps import Step
 from unlensed.app.ui.window import Window
@@ -115,7 +119,7 @@ def held_by(
 
 
 def responsiveness(window: Window, folder: Path) -> None:
-    """Through the steps of the work and their dialogs, and a burst of small, fast frames."""
+    """Through the steps of the work and their dialogs."""
     session, viewer, tools = window.session, window.viewer, window.tools
 
     def dialogs() -> list[QDialog]:
@@ -131,13 +135,19 @@ def responsiveness(window: Window, folder: Path) -> None:
         lambda: session.record(Plan(), folder / "small"),
         lambda: not session.activity and viewer.picture.reliable,
     )
-    for action in (tools.figure, tools.export, tools.train, tools.guide, tools.set_up):
+    actions = tools.figure, tools.export, tools.open_run, tools.train, *window.menus.added_tools
+    for action in (*actions, tools.guide, tools.set_up):
         held_by(f"opening {action.text()}", action.trigger, dialogs)
         if action is tools.train:
             tools.training.end()
         for dialog in dialogs():
             dialog.close()
     spin(lambda: session.live)
+
+
+def bursts(window: Window, folder: Path) -> None:
+    session = window.session
+    spin(lambda: not session.activity)
     for region, rate_hz, frames in (("512x512", 100, 400), ("128x128", 1000, 3000)):
         session.connect_bench(simulated(region=region, max_rate_hz=rate_hz))
         spin(lambda: session.live and session.bench.camera.frame_count > 3)
@@ -149,11 +159,49 @@ def responsiveness(window: Window, folder: Path) -> None:
         )
 
 
-def learned_and_fza(window: Window) -> None:
-    window.session.connect_bench(simulated(region="512x512"))
-    window.reconstruction_panel.method.setCurrentText("istaholo")
-    spin(lambda: window.viewer.picture and window.viewer.picture.values.shape == (512, 512))
-    rates(window, "a 512² region, istaholo")
+def panels(window: Window, folder: Path) -> None:
+    """With many objects, tracks and zones to show."""
+    session, viewer = window.session, window.viewer
+    objects, tracks = window.findChild(ObjectsPanel), window.findChild(TracksPanel)
+
+    def connect(profile: Profile) -> None:
+        spin(lambda: not session.activity)
+        window.source.go_live()
+        session.connect_bench(profile)
+        spin(lambda: session.live and session.bench.camera.frame_count > 3)
+
+    window.record_panel.place.fill("folder", folder)
+    window.steps.go(Step.MEASURE)
+    connect(simulated("simulated-cells", region="1024x1024"))
+    session.record(Plan(), folder / "cells")
+    spin(lambda: not session.activity)
+    held_by("finding objects", objects.finding.click, lambda: objects.seen)
+    print(f"  which finds {len(objects.seen.objects)}")
+    held_by("choosing one", partial(objects.table.selectRow, 0))
+    held_by("showing them all", objects.back.click, lambda: viewer.picture.analysis)
+    held_by("their histogram", partial(objects.tabs.setCurrentWidget, objects.histogram))
+    held_by("a region", objects.region.wanted.click)
+    held_by("a ruler's profile", partial(window.ruler_panel.profile.set_open, True))
+    for tick in (objects.finding, objects.region.wanted, window.ruler_panel.ruler):
+        tick.click()
+    connect(simulated("simulated-swimmers", region="320x320"))
+    enough = viewer.result_rate.total + 20
+    held_by("following swimmers", tracks.following.click, lambda: viewer.result_rate.total > enough)
+    tracks.following.click()
+    session.record(Plan(burst=12), folder / "swimmers")
+    spin(lambda: not session.activity)
+    held_by("opening a burst", window.tools.last_run.trigger, window.source.stored)
+    held_by("tracking it", tracks.start.click, lambda: tracks.tracked)
+    held_by("choosing a track", partial(tracks.table.selectRow, 0))
+    (mask := MaskDialog(window.workspace)).show()
+    spin(lambda: mask.windowHandle().isExposed())
+    mask.form.fill("r1", "100um")
+    held_by("a mask of 600 zones a plate", mask.form.changed.emit)
+    mask.close()
+
+
+def zone_plates(window: Window) -> None:
+    window.source.go_live()
     window.session.connect_bench(simulated("simulated-fza"))
     spin(lambda: window.viewer.picture and window.viewer.picture.shown == "picture")
     rates(window, "four zone plates, bp")
@@ -199,9 +247,10 @@ if __name__ == "__main__":
         gc.freeze()
         if in_full:
             live(main_window, Path(scratch))
-        responsiveness(main_window, Path(scratch))
+        for part in (responsiveness, bursts, panels):
+            part(main_window, Path(scratch))
         if in_full:
-            learned_and_fza(main_window)
+            zone_plates(main_window)
         if in_full and "--short" not in sys.argv:
             long_run(main_window, Path(scratch))
         main_window.close()

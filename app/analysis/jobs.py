@@ -14,7 +14,6 @@ from unlensed.app.analysis.measuring import MEASURED, measure, tasks_of
 from unlensed.app.analysis.overlay import edge_of, shades_of
 from unlensed.app.analysis.sources import time_series
 from unlensed.app.analysis.wording import count_text
-from unlensed.app.common.errors import explain
 from unlensed.app.common.viewport import Viewport
 from unlensed.app.processing.batch import close_sources, with_absolute_paths
 from unlensed.app.processing.request import Request
@@ -42,14 +41,14 @@ class Seen:
 
 @dataclass(frozen=True)
 class FindInView:
-    """Run on each picture. It gives the reason if it cannot, so that the picture still shows."""
+    """Finds the objects in each picture."""
 
     settings: MeasureSettings
     device: str
 
     def __call__(
         self, frames: Holograms, solved: Reconstruction, viewport: Viewport | None
-    ) -> Seen | str:
+    ) -> Seen:
         from unlensed.reconstruction.analysis.finding import find_objects  # slow to import
 
         assert viewport
@@ -61,10 +60,7 @@ class FindInView:
         image = replace(image, origin_um=(left + first_um, top + first_um))
         in_view = Region.model_validate((np.reshape(viewport.box, (2, 2)) - 0.5) * frame_um)
         settings = self.settings.model_copy(update={"region": self.settings.region or in_view})
-        try:
-            found = find_objects(image, settings, self.device)
-        except ValueError as error:
-            return explain(error)
+        found = find_objects(image, settings, self.device)
         outlines = [(edge_of(each) + 0.5) * pitch_um + (left, top) for each in found.outlines]
         found = replace(found, labels=found.labels[:0], outlines=outlines, picture=shades_of(found))
         off_um = found.table["z_um"] - image.plane_um(found.table["x_um"], found.table["y_um"])

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unlensed.app.common.errors import explain
 from unlensed.app.common.quantities import counted
 from unlensed.app.common.viewport import Viewport
 from unlensed.app.processing.request import Request
@@ -74,7 +73,7 @@ _followed = _Followed()
 
 @dataclass(frozen=True)
 class FollowInView:
-    """Run on each picture. It gives the reason if it cannot, so that the picture still shows."""
+    """Adds each picture's frame to the tracks."""
 
     range_um: tuple[float, float] | None
     settings: TrackSettings
@@ -82,19 +81,11 @@ class FollowInView:
     began_s: float
     """Sets it apart from an earlier one with the same settings."""
 
-    def __call__(
-        self, frames: Holograms, solved: object, viewport: Viewport | None
-    ) -> Trails | str:
-        assert viewport
-        try:
-            return self._trails(grey(frames.only(0)), viewport)
-        except ValueError as error:
-            _followed.circumstances = None
-            return explain(error)
-
-    def _trails(self, frame: Holograms, viewport: Viewport) -> Trails:
+    def __call__(self, frames: Holograms, solved: object, viewport: Viewport | None) -> Trails:
         from unlensed.reconstruction.tracking.live import FIRST_FRAMES, LiveTracker  # imports torch
 
+        assert viewport
+        frame = grey(frames.only(0))
         range_um, pixels = self.range_um or usual_range_um(frame), frame.frames[0]
         circumstances = (
             self,
@@ -111,7 +102,10 @@ class FollowInView:
         if (checksum := checksums([pixels])) == _followed.checksum and _followed.trails:
             return _followed.trails  # of a frame that is only drawn again
         shadow, lines = Shadow(frame.optics, frame.shape, range_um), {}
-        for each in _followed.tracker.add(pixels, time.monotonic()):
+        _followed.circumstances = None  # a tracker that fails is not used again
+        tracks = _followed.tracker.add(pixels, time.monotonic())
+        _followed.circumstances = circumstances
+        for each in tracks:
             places = (shadow.on_the_sensor_px(each.places_um)[:, ::-1] + 0.5) * viewport.binning
             places += viewport.columns.start, viewport.rows.start
             lines[each.number] = np.column_stack([places, each.places_um[:, 2], each.frames])

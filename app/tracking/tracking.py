@@ -58,7 +58,9 @@ class Tracked:
         summary = self.summary
         text = f"{counted(summary['tracks'], 'track')} in {counted(summary['frames'], 'frame')}"
         if summary["tracks"]:
-            text += f", with {plain_number(summary['swimmers_per_frame'])} swimmers at a time"
+            text += (
+                f", with {plain_number(round(summary['swimmers_per_frame'], 1))} swimmers at a time"
+            )
         if summary["median_speed"] is not None:
             text += (
                 f". Median speed {plain_number(summary['median_speed'])} {summary['speed_unit']}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import platformdirs
@@ -22,6 +23,7 @@ from unlensed.app.ui.view.panes import Pane
 from unlensed.app.ui.widgets.file_dialogs import FILES, FOLDER, choose
 from unlensed.app.ui.widgets.shortcut import make_shortcut
 from unlensed.app.ui.widgets.steps import Step
+from unlensed.app.ui.widgets.tasks import styled
 from unlensed.app.ui.widgets.theme import icon
 from unlensed.drivers.image_files.opening import SUFFIXES
 
@@ -117,9 +119,9 @@ class Actions(QObject):
 
         At rest, an Esc that closes a list or a dialog must not also end an overnight run.
         """
-        if event.type() != QEvent.Type.KeyPress:
+        if not isinstance(event, QKeyEvent):
             return False
-        if isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape:
+        if event.type() == QEvent.Type.KeyPress and event.key() == Qt.Key.Key_Escape:
             session = self._window.session
             stage = session.bench.stage if session.bench else None
             here = isinstance(watched, QWidget) and watched.window() is self._window
@@ -195,7 +197,7 @@ class Actions(QObject):
             dialog.finished.connect(lambda: window.tasks.post(reconnect))
             self._is_setting_up = True
             self._show_state()
-            window.tasks.in_slices(dialog.build(drivers), dialog.open)
+            window.tasks.in_slices(chain(dialog.build(drivers), styled(dialog)), dialog.open)
 
         window.opened_panel.stop_replay()
         session.disconnect_bench(lambda: session.occupy("Finding the drivers", load_drivers, build))
@@ -216,14 +218,14 @@ class Actions(QObject):
         window = self._window
         parts = window.viewer, window.saving, window.work, window.source, window.opened_panel
         line, folder = window.ruler_panel.line_px(), window.record_panel.typed_folder()
-        ExportDialog(window, *parts, line, folder).show()
+        window.tasks.show(ExportDialog(window, *parts, line, folder))
 
     def _make_figure(self) -> None:
         window = self._window
         window.source.freeze()
         window.opened_panel.stop_replay()
         parts = window.viewer, window.saving, window.work, window.worker, window.tasks
-        FigureDialog(window, *parts, window.record_panel.typed_folder()).show()
+        window.tasks.show(FigureDialog(window, *parts, window.record_panel.typed_folder()))
 
     def _train(self) -> None:
         window, panel = self._window, self._window.reconstruction_panel
@@ -243,4 +245,4 @@ class Actions(QObject):
         dialog = TrainingDialog(window, window.tasks, home, panel.device.currentData)
         dialog.weights_chosen.connect(panel.use_weights)
         self.train.setEnabled(False)
-        window.tasks.in_slices(dialog.build_pages(), lambda: show(dialog))
+        window.tasks.in_slices(chain(dialog.build_pages(), styled(dialog)), lambda: show(dialog))

@@ -13,8 +13,9 @@ from PySide6.QtWidgets import QApplication, QMenu, QSizePolicy, QToolBar, QToolB
 from unlensed.app.ui.model.levels import RAW
 from unlensed.app.ui.model.recent import entry_name
 from unlensed.app.ui.view.panes import Pane
-from unlensed.app.ui.widgets.controls import ACCENT, button, plain_label, with_tip
-from unlensed.app.ui.widgets.theme import icon
+from unlensed.app.ui.widgets.controls import button
+from unlensed.app.ui.widgets.labels import plain_label, with_tip
+from unlensed.app.ui.widgets.theme import ACCENT, icon
 
 if TYPE_CHECKING:
     from unlensed.app.ui.window import Window

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QPushButton
 
-from unlensed.app.ui.widgets.controls import button, caption, group, row
+from unlensed.app.ui.widgets.controls import button
+from unlensed.app.ui.widgets.labels import caption
+from unlensed.app.ui.widgets.layouts import group, row
 from unlensed.app.ui.widgets.steps import Step
 
 if TYPE_CHECKING:

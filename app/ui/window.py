@@ -47,7 +47,7 @@ from unlensed.app.ui.view.status_bar import StatusBar
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.view.work_bar import WorkBar
 from unlensed.app.ui.widgets.collector import Collector
-from unlensed.app.ui.widgets.controls import resize_within_screen
+from unlensed.app.ui.widgets.layouts import resize_within_screen
 from unlensed.app.ui.widgets.message_bar import MessageBar
 from unlensed.app.ui.widgets.steps import Step, Steps
 from unlensed.app.ui.widgets.tasks import Tasks
@@ -90,7 +90,7 @@ class Window(QMainWindow):
 
     def use_bench(self, name: str | Path | None) -> None:
         """The profile is read anew each time, so that edits to it count."""
-        self.messages.clear_error()
+        self.messages.clear()
         self.viewer.model.forget_focus()
         self.focus_bar.plot.forget()
         self.session.bench_name = name
@@ -221,6 +221,7 @@ class Window(QMainWindow):
         session.recorded.connect(
             lambda: self.recent.add([run]) if (run := session.last_run) else None
         )
+        session.recording.connect(self.viewer.prepare)
         opened.opening.connect(lambda: self.recent.add(opened.paths))
         self.source.needs_input.connect(lambda: self.steps.go(Step.LOOK))
         self.work.paused.connect(lambda: self.notes.say(_CANCELLED))

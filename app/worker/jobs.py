@@ -55,6 +55,17 @@ class SaveJob:
 
 
 @dataclass(frozen=True)
+class PrepareJob:
+    """Loads what a recording's result needs while its frames are still being taken."""
+
+    mode: str
+    device: str
+
+    def run(self, monitor: Monitor) -> None:
+        modality_named(self.mode).display.prepare(self.device)
+
+
+@dataclass(frozen=True)
 class FillJob:
     """Starts solving whole frames in the background. With no recipes, it stops that."""
 

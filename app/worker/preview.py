@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from unlensed.app.common.channels import Channel, Grid
+from unlensed.app.common.errors import explain
 from unlensed.app.common.pictures import colours_last, display_levels
 from unlensed.app.common.result import Result
 from unlensed.app.common.viewport import Box, Viewport
@@ -46,7 +47,7 @@ class Picture:
     of_whole: bool = False
     """Whether it, and the one beside it, were cut from results of the whole frame."""
     analysis: Any = None
-    """What the job's `analyse` gave."""
+    """What the job's `analyse` gave, or why it could not."""
     views: tuple[str, ...] = ()
     """The choice of pictures of these frames."""
 
@@ -102,13 +103,13 @@ class PreviewJob:
             solved, of_whole = self._solved(self.recipe, own_store, monitor)
             job = self._at_best_view(solved)
             drawn = job._draw(solved, monitor, of_whole=of_whole)
-            analysis = self.analyse(self.frames, solved, self.viewport) if self.analyse else None
+            analysis = self._analysis(solved)
         else:
             # Two planes are amplitude and phase.
             field = Reconstruction.of(*self.saved) if len(self.saved) == 2 else None
             job = self._at_best_view(field) if field else self
             drawn, of_whole = job._draw_planes(self.saved, None, monitor), True
-            analysis = field and self.analyse and self.analyse(self.frames, field, self.viewport)
+            analysis = field and self._analysis(field)
         picture = replace(self._painted(drawn), of_whole=of_whole, analysis=analysis)
         if self.beside is None:
             return picture
@@ -128,6 +129,12 @@ class PreviewJob:
     def picture(self, so_far: Solved) -> Picture:
         """Of the work in hand."""
         return self._painted(self._draw(so_far, unwatched))
+
+    def _analysis(self, solved: Solved) -> Any:
+        try:
+            return self.analyse and self.analyse(self.frames, solved, self.viewport)
+        except ValueError as error:  # the picture still shows
+            return explain(error)
 
     def _stores(self) -> list[dict[str, Any] | None]:
         """What the two methods carry from the last live frame, if only the pixels have changed."""

@@ -62,7 +62,8 @@ class SimulatedCamera:
             # An off-centre Gaussian beam.
             down = np.exp(-0.12 * (y[rows] - 0.1) ** 2)
             across = np.exp(-0.2 * (x[columns] + 0.15) ** 2)
-            self._light = np.outer(down * _LIGHT_UNIT, across).astype(np.int16)
+            self._light = np.empty((len(down), len(across)), np.int16)
+            np.multiply.outer(down * _LIGHT_UNIT, across, out=self._light, casting="unsafe")
         changes = {name: value for name, value in capture if value is not None}
         self._capture = self._capture.model_copy(update=changes | {"region": region})
         return self._capture

@@ -15,6 +15,7 @@ from unlensed.app.frames.live_frames import LiveFrames
 from unlensed.app.modalities.holography.modality import HOLOGRAPHY
 from unlensed.app.modalities.recipe import Recipe
 from unlensed.app.processing.solving import reconstruct_into
+from unlensed.app.ui.model import jobs
 from unlensed.app.ui.model.opened import read_scene, request_from
 from unlensed.app.ui.model.saved import read_saved
 from unlensed.app.ui.model.scene import live_scene
@@ -55,7 +56,7 @@ def picture_of(scene, shown=""):
     model = ViewModel()
     model.show_scene(scene)
     model.choices.method, model.shown = "asm", shown
-    return model.preview_job(scene.extent_um, 10**6)().run(unwatched)
+    return jobs.preview_job(model, scene.extent_um, 10**6)().run(unwatched)
 
 
 def test_each_colour_has_its_frames_and_its_own_background(in_turn):

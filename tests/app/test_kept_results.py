@@ -13,9 +13,10 @@ from unlensed.app.export.settings import ExportSettings
 from unlensed.app.frames.opening import open_frames
 from unlensed.app.modalities import recipe
 from unlensed.app.modalities.modality import modality_for
+from unlensed.app.ui.model import jobs
 from unlensed.app.ui.model.opened import read_scene
 from unlensed.app.ui.model.view_model import PictureState, ViewModel
-from unlensed.app.worker import jobs
+from unlensed.app.worker import jobs as worker_jobs
 from unlensed.app.worker.kept import KEPT
 from unlensed.reconstruction.result import unwatched
 
@@ -49,7 +50,7 @@ def model(tmp_path):
 
 
 def look(model, *box_px):
-    picture = model.preview_job(tuple(PITCH_UM * at for at in box_px), 10**6)().run(unwatched)
+    picture = jobs.preview_job(model, tuple(PITCH_UM * at for at in box_px), 10**6)().run(unwatched)
     model.take_picture(model.scene, picture, model.names, PictureState.FINISHED)
     return model.picture
 
@@ -60,7 +61,7 @@ def test_the_part_in_view_is_solved_first_then_the_whole_and_then_nothing(model,
     ((method, shape),) = solved
     assert (method, max(shape) < 192, model.needs_filling) == ("multi-height", True, True)
 
-    model.fill_job()().run(unwatched)
+    jobs.fill_job(model)().run(unwatched)
     wait_until(lambda: KEPT.fill_state.ended, 120)
     whole = look(model, 0, 0, 192, 192)
     assert (whole.shown, model.needs_filling) == ("phase", False)  # clear cells show best in it
@@ -71,10 +72,10 @@ def test_the_part_in_view_is_solved_first_then_the_whole_and_then_nothing(model,
 
     model.shown, model.beside = "optical path", model.choices.recipe_of("asm")
     assert look(model, 0, 0, 192, 192).scores
-    source = model.save_job(tmp_path / "saved", model.recipe)()
+    source = jobs.save_job(model, tmp_path / "saved", model.recipe)()
     source.run(unwatched)
-    jobs.ExportJob(source, tmp_path / "a.npz", ExportSettings()).run(unwatched)
-    jobs.FigureJob(source, ExportSettings(), (300, 200)).run(unwatched)
+    worker_jobs.ExportJob(source, tmp_path / "a.npz", ExportSettings()).run(unwatched)
+    worker_jobs.FigureJob(source, ExportSettings(), (300, 200)).run(unwatched)
     assert np.load(tmp_path / "a.npz")["phase"] == pytest.approx(whole.values, abs=1e-5)
     assert solved[1:] == [("multi-height", (192, 192)), ("asm", (192, 192))]
 

@@ -12,6 +12,7 @@ from unlensed.app import api
 from unlensed.app.bench.bench import Bench
 from unlensed.app.common.fields import from_user
 from unlensed.app.modalities.holography.modality import HOLOGRAPHY
+from unlensed.app.ui.model import jobs
 from unlensed.app.ui.model.opened import read_scene
 from unlensed.app.ui.model.saved import read_saved
 from unlensed.app.ui.model.view_model import ViewModel
@@ -31,7 +32,7 @@ def files(tmp_path, monkeypatch):
 
 def shown(model, scene):
     model.show_scene(scene)
-    picture = model.preview_job(scene.extent_um, 10**6)().run(unwatched)
+    picture = jobs.preview_job(model, scene.extent_um, 10**6)().run(unwatched)
     model.take_picture(scene, picture, model.names, model.state)
     return picture
 
@@ -90,7 +91,7 @@ def test_zooming_past_a_stacks_pixels_offers_finer_ones_with_their_own_scale(fil
     model.choices.settings = {finer.method: finer.settings | {"iterations": 4}}
     picture = shown(model, scene)
     assert model.finer_recipe(3 / 1.34) is None
-    model.save_job(tmp_path / "fine", model.recipe)().run(unwatched)
+    jobs.save_job(model, tmp_path / "fine", model.recipe)().run(unwatched)
     for each in (picture, shown(ViewModel(), read_saved(tmp_path / "fine")[0])):
         assert (each.values.shape, each.pitch_um) == ((128, 128), 0.67)
         assert each.box_um == pytest.approx(scene.extent_um)

@@ -13,6 +13,7 @@ from unlensed.app import api
 from unlensed.app.frames.opening import open_frames
 from unlensed.app.modalities.modality import modality_for
 from unlensed.app.modalities.recipe import Recipe
+from unlensed.app.ui.model import jobs, places
 from unlensed.app.ui.model.opened import read_scene
 from unlensed.app.ui.model.view_model import Change, PictureState, ViewModel
 from unlensed.drivers.device import Cancelled
@@ -27,7 +28,7 @@ def scene_of(name, index=0):
 
 
 def with_picture(model, visible_um):
-    picture = model.preview_job(visible_um, 10**6)().run(unwatched)
+    picture = jobs.preview_job(model, visible_um, 10**6)().run(unwatched)
     assert model.take_picture(model.scene, picture, model.names, PictureState.FINISHED)
     return picture
 
@@ -52,9 +53,9 @@ def test_a_picture_lies_where_its_part_of_the_sensor_does():
     assert layer.levels == pytest.approx((layer.values.min(), layer.values.max()))
     model.colours = "cyclic"
     assert (model.result_layer().levels, model.linked) == ((-np.pi, np.pi), True)
-    assert str(model.line_px([box_um[:2], box_um[2:]])) == "10,5:29,24"
+    assert str(places.line_px(model, [box_um[:2], box_um[2:]])) == "10,5:29,24"
     with pytest.raises(Cancelled):
-        model.preview_job((0, 0, 10, 10), 10**6)()
+        jobs.preview_job(model, (0, 0, 10, 10), 10**6)()
 
 
 def test_another_modality_drops_the_picture_and_any_that_comes_late():
@@ -75,9 +76,9 @@ def test_the_bench_keeps_its_focus_while_a_run_is_on_show():
     model = ViewModel()
     model.show_scene(scene_of("run", index=1))
     model.focus_at(900)
-    job = model.save_job(Path("out"), Recipe(method="asm"))()
+    job = jobs.save_job(model, Path("out"), Recipe(method="asm"))()
     assert (job.frames.distances_um, job.origin["first_frame"]) == ([900], 2)
-    job = model.save_job(Path("out"), Recipe(method="multi-height"))()
+    job = jobs.save_job(model, Path("out"), Recipe(method="multi-height"))()
     assert job.frames.distances_um == [850, 900]
     model.switch_source(to_bench=False)
     assert model.distance_um == 850

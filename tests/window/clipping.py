@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QAbstractButton, QComboBox, QLabel, QScrollArea, QWidget
 
-from unlensed.app.ui.widgets.controls import OneLine
+from unlensed.app.ui.widgets.labels import OneLine
 
 
 def clipped(top):

@@ -22,7 +22,7 @@ from unlensed.app.bench.profile_files import own_profile_path, save_profile
 from unlensed.app.ui.analysis.objects_panel import ObjectsPanel
 from unlensed.app.ui.analysis.tracks_panel import TracksPanel
 from unlensed.app.ui.launch import make_application
-from unlensed.app.ui.widgets.controls import Folded
+from unlensed.app.ui.widgets.layouts import Folded
 from unlensed.app.ui.widgets.steps import Step
 from unlensed.app.ui.window import Window
 
@@ -156,11 +156,11 @@ class Photographer:
             self.take(f"help-{action.text().split()[0].lower()}", page := self.dialog(action))
             page.close()
         set_up = self.dialog(tools.set_up)
-        set_up.pages["camera"].choose("genicam")
-        set_up.pages["stage"].choose("grbl")
-        set_up.pages["light"].choose("scpi")
-        for step in set_up._steps:
-            for name, box in set_up.is_of.items():
+        set_up.bench.pages["camera"].choose("genicam")
+        set_up.bench.pages["stage"].choose("grbl")
+        set_up.bench.pages["light"].choose("scpi")
+        for step in set_up.bench.steps:
+            for name, box in set_up.bench.is_of.items():
                 box.setChecked(name == step)
             set_up.go(step)
             self.take_unfolded(f"set-up-{step}", set_up)

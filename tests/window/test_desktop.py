@@ -14,7 +14,7 @@ from tests.window.clipping import clipped
 from unlensed.app.bench.bench import Bench
 from unlensed.app.ui.dialogs.export_dialog import ExportDialog
 from unlensed.app.ui.dialogs.figure_dialog import FigureDialog
-from unlensed.app.ui.widgets.shortcut import make_shortcut
+from unlensed.app.ui.widgets.shortcut import installed_command, make_shortcut
 from unlensed.app.ui.widgets.steps import Step
 
 
@@ -95,3 +95,15 @@ def test_a_shortcut_starts_this_installation_and_replaces_nothing(qapp, tmp_path
     assert not QIcon(entry["Desktop Entry"]["Icon"]).pixmap(32, 32).isNull()
     with pytest.raises(FileExistsError):
         make_shortcut(tmp_path)
+
+
+def test_a_windows_shortcut_goes_to_the_command_that_pip_recorded(tmp_path, monkeypatch):
+    (info := tmp_path / "site-packages" / "unlensed-9.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Name: unlensed\nVersion: 9\n")
+    (info / "RECORD").write_text("../Scripts/unlensed.exe,,\nunlensed/api.py,,\n")
+    monkeypatch.syspath_prepend(info.parent)
+    with pytest.raises(FileNotFoundError, match="install the program with pip"):
+        installed_command()
+    (command := tmp_path / "Scripts" / "unlensed.exe").parent.mkdir()
+    command.touch()
+    assert installed_command() == command.resolve()

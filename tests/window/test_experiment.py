@@ -1,6 +1,7 @@
 import numpy as np
+import pytest
+import tifffile
 from PIL import Image
-from PySide6.QtGui import QAction
 
 from tests.helpers import fza_profile
 from unlensed.app.bench.profile_files import load_profile
@@ -24,9 +25,7 @@ def test_from_the_mask_to_the_six_methods(user, tmp_path, monkeypatch):
     fza = {"centres_x": "", "centres_y": "", "phases": "0, 90", "bin": 6}
     window = user.open(whole=fza_profile(fza=fza))
     window.session.set_live(False)
-    (design,) = (each for each in window.findChildren(QAction) if each.text() == "Design a mask…")
-    design.trigger()
-    dialog = window.findChild(MaskDialog)
+    dialog = user.dialog(window.menus.added_tools[0], MaskDialog)
     user.type(dialog.form.editors["other_r1"], "0.2mm, 0.3mm")
     assert (dialog.save.isEnabled(), "one for each plate" in dialog.report.text()) == (False, True)
     user.type(dialog.form.editors["other_r1"], "0.2mm")
@@ -55,3 +54,39 @@ def test_from_the_mask_to_the_six_methods(user, tmp_path, monkeypatch):
     scores = {method: float(psnr_db) for method, psnr_db, *_ in lines}
     assert (len(scores), scores["mldm-i:"] > 22) == (6, True)
     assert len(list(tmp_path.glob("*_methods/pictures/1_chart/*.png"))) == 7
+
+
+def test_the_other_ways_to_calibrate_and_showing_a_target(user, tmp_path):
+    window = user.open(whole=fza_profile(fza={"centres_x": "", "centres_y": "", "bin": 6}))
+    session, panel, targets = window.session, window.plates_panel, window.findChild(TargetsPanel)
+    window.viewer.cancel(pause=True)
+    session.set_live(False)
+    user.click(panel.patterns)
+    user.pick(tmp_path)
+    user.wait_for_message("The patterns are in")
+    user.click(panel.from_images)
+    user.pick(tmp_path)
+    user.wait_for_message("has no frame named point")
+
+    user.type(window.camera_panel.exposure, "300 ms")
+    (frames := tmp_path / "frames").mkdir()
+    for name in ("point", "point-black"):
+        targets.add_pictures([tmp_path / "patterns" / f"{name}.png"])
+        user.wait(lambda: not session.activity and session.bench.camera.capture.exposure_s == 0.3)
+        user.click(targets.show_one)
+        user.wait(lambda: session.live and not session.activity)
+        session.set_live(False)
+        tifffile.imwrite(frames / f"{name}.tif", session.bench.camera.snap().pixels)
+    user.click(panel.from_images)
+    user.pick(frames)
+    user.wait_for_message("Saved in")
+    found, true = load_profile().setup, fza_profile().setup
+    assert found.centres_x_px == pytest.approx(true.centres_x_px, abs=1.5)
+
+    user.wait(panel.flat.isEnabled)
+    user.click(panel.flat)
+    assert "mask off" in user.answer()
+    assert "mask back" in user.answer()
+    user.wait(lambda: load_profile().setup.flat and not session.activity)
+    assert tifffile.imread(load_profile().setup.flat).squeeze().shape == (1536, 1536)
+    assert panel.measured.typed()["flat"] == str(load_profile().setup.flat)

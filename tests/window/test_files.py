@@ -40,8 +40,7 @@ def test_files_get_their_own_axes_and_never_the_benchs_pitch(user, tmp_path):
     user.wait(lambda: shows(window, MOVIE[2]) and window.viewer.scene.data.background is not None)
     assert window.viewer.scene.pitch_um == 5.86
 
-    window.tools.export.trigger()
-    dialog = window.findChild(ExportDialog)
+    dialog = user.dialog(window.tools.export, ExportDialog)
     dialog.what.setCurrentText("every time point, reconstructed")
     dialog.export_to(tmp_path / "all")
     user.wait_for_message("Exported")

@@ -33,7 +33,7 @@ def test_objects_are_outlined_weighed_chosen_saved_and_followed(user, monkeypatc
     table = panel.seen.objects.table
     assert sorted(table["dry_mass_pg"]) == pytest.approx(sorted(masses_pg), rel=0.05)
     assert (
-        panel.histogram.bars.opts["height"].sum()
+        panel.histogram.plot.bars.opts["height"].sum()
         == panel.table.model().rowCount()
         == len(masses_pg)
     )

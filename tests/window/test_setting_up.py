@@ -19,7 +19,7 @@ def test_it_walks_from_the_camera_to_a_distance_found_by_autofocus(user, tmp_pat
     program = QTimer(window, interval=500)
     program.timeout.connect(lambda: np.save(saved_into / f"{next(numbers)}.npy", frame))
     dialog = user.dialog(window.tools.set_up, SetupDialog)
-    forms, visited = dialog.forms, []
+    forms, visited = dialog.bench.forms, []
 
     def go_on():
         user.qtbot.wait(20)
@@ -28,14 +28,14 @@ def test_it_walks_from_the_camera_to_a_distance_found_by_autofocus(user, tmp_pat
         visited.append(dialog.step)
 
     user.type(forms["optics"].editors["medium_index"], "1.0001")
-    dialog.pages["camera"].choose("folder")
+    dialog.bench.pages["camera"].choose("folder")
     go_on()
-    assert dialog.pages["camera"].form.errors == {"folder": "this is needed"}
-    user.type(dialog.pages["camera"].form.editors["folder"], str(saved_into))
-    user.type(dialog.pages["camera"].form.editors["latency"], "0")
+    assert dialog.bench.pages["camera"].form.errors == {"folder": "this is needed"}
+    user.type(dialog.bench.pages["camera"].form.editors["folder"], str(saved_into))
+    user.type(dialog.bench.pages["camera"].form.editors["latency"], "0")
     go_on()
-    dialog.pages["stage"].choose("manual")
-    assert "run-up" in dialog.by_hand.text() and dialog.by_hand.isVisible()
+    dialog.bench.pages["stage"].choose("manual")
+    assert "run-up" in dialog.bench.by_hand.text() and dialog.bench.by_hand.isVisible()
     go_on()
     forms["limits"].fill_all({"away": "+z", "min": "500um", "max": "0um"})
     go_on()
@@ -51,8 +51,8 @@ def test_it_walks_from_the_camera_to_a_distance_found_by_autofocus(user, tmp_pat
     go_on()
 
     user.click(dialog.autofocus)
-    user.wait(lambda: dialog.standing.errors)  # a manual stage has no reading of its own
-    user.type(dialog.standing.editors["now_at"], "100")
+    user.wait(lambda: dialog.bench.standing.errors)  # a manual stage has no reading of its own
+    user.type(dialog.bench.standing.editors["now_at"], "100")
     program.start()
     user.click(dialog.autofocus)
     user.wait(lambda: "in focus" in dialog.message.text())

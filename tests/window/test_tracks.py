@@ -49,7 +49,7 @@ def test_tracks_lie_over_the_live_picture_and_over_a_movie(user, monkeypatch, tm
     user.click(panel.start)
     user.wait(lambda: panel.tracked and rings_um())
     truth_um = swimmers.places_um(0)
-    assert panel.table.rowCount() == len(truth_um) and "µm/s" in panel.reading.text()
+    assert panel.table.model().rowCount() == len(truth_um) and "µm/s" in panel.reading.text()
     assert cdist(rings_um(), truth_um[:, 1::-1]).min(1).max() < 0.7
     panel.table.selectRow(0)
     left, top, right, bottom = np.subtract(viewer.panes.visible_um, viewer.scene.extent_um[:2] * 2)

@@ -358,19 +358,19 @@ def test_setting_up_a_genicam_camera_and_a_stage(user, monkeypatch):
         dialog = user.dialog(window.tools.set_up, SetupDialog)
         user.click(dialog.search)
         user.wait(lambda: "Viky, serial number 1" in dialog.message.text())
-        dialog.pages["stage"].choose("asi")
-        assert dialog.pages["light"].name is None
+        dialog.bench.pages["stage"].choose("asi")
+        assert dialog.bench.pages["light"].name is None
         user.click(dialog.test)
-        assert (dialog.step, list(dialog.pages["stage"].form.errors)) == ("stage", ["port"])
-        dialog.pages["stage"].form.fill("port", rig.controller.port)
-        dialog.forms["limits"].fill("away", "-z")
+        assert (dialog.step, list(dialog.bench.pages["stage"].form.errors)) == ("stage", ["port"])
+        dialog.bench.pages["stage"].form.fill("port", rig.controller.port)
+        dialog.bench.forms["limits"].fill("away", "-z")
         assert rig.controller.received == b""
         user.click(dialog.test)
         user.wait(lambda: "reads z = 0" in dialog.message.text())
         assert "sent a frame of 800 × 800" in dialog.message.text()
         for step in ("optics", "distance"):  # the simulated bench's values do not pass unseen
             user.click(dialog.save)
-            assert (dialog.step, bool(dialog.forms[step].typed())) == (step, True)
+            assert (dialog.step, bool(dialog.bench.forms[step].typed())) == (step, True)
         user.click(dialog.save)
         user.wait(lambda: user.title == "Viky 0" and not window.menus.simulated.isVisible())
         saved = load_profile()

@@ -37,9 +37,9 @@ def test_a_whole_day(user, tmp_path):
 
     # Set up.
     dialog = user.dialog(window.tools.set_up, SetupDialog)
-    dialog.pages["camera"].form.fill("sample", "cells")
-    dialog.forms["capture"].fill("region", "480x400")
-    dialog.forms["capture"].fill("exposure", "1ms")
+    dialog.bench.pages["camera"].form.fill("sample", "cells")
+    dialog.bench.forms["capture"].fill("region", "480x400")
+    dialog.bench.forms["capture"].fill("exposure", "1ms")
     while dialog.next.isEnabled():
         user.click(dialog.next)
     assert dialog.step == "distance"
@@ -243,4 +243,4 @@ def test_a_whole_day(user, tmp_path):
     user.wait(lambda: user.title == window.session.last_run.name and window.viewer.picture)
     user.click((tracks := window.findChild(TracksPanel)).start)
     user.wait(lambda: tracks.tracked)
-    assert tracks.table.rowCount() >= 2
+    assert tracks.table.model().rowCount() >= 2

@@ -13,8 +13,10 @@ from unlensed.app.common.quantities import counted
 from unlensed.app.processing.request import Request
 from unlensed.app.storage.files import unused_folder
 from unlensed.app.ui.view.plots import Plot
-from unlensed.app.ui.widgets.controls import ACCENT, Choice, button, plain_label, row, sentence
-from unlensed.app.ui.widgets.theme import BLUE
+from unlensed.app.ui.widgets.controls import Choice, button
+from unlensed.app.ui.widgets.labels import plain_label, sentence
+from unlensed.app.ui.widgets.layouts import row
+from unlensed.app.ui.widgets.theme import ACCENT, BLUE
 from unlensed.app.ui.workspace import Workspace
 from unlensed.app.worker.client import Ticket
 from unlensed.reconstruction.analysis.settings import MeasureSettings

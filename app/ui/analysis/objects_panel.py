@@ -16,22 +16,18 @@ from unlensed.app.common.quantities import LENGTH, counted
 from unlensed.app.common.viewport import Box
 from unlensed.app.storage.files import unused_folder
 from unlensed.app.ui.analysis.growth_view import GrowthView
-from unlensed.app.ui.analysis.object_table import Histogram, ObjectTable, why_marked
+from unlensed.app.ui.analysis.number_table import NumberTable
+from unlensed.app.ui.analysis.object_table import HEADINGS, Histogram, why_marked
 from unlensed.app.ui.analysis.outlines import Outlines
 from unlensed.app.ui.analysis.region_panel import RegionPanel
+from unlensed.app.ui.model import jobs
 from unlensed.app.ui.model.saved import new_result_folder
 from unlensed.app.ui.model.view_model import PictureState
-from unlensed.app.ui.widgets.controls import (
-    Folded,
-    button,
-    form_layout,
-    plain_label,
-    row,
-    sentence,
-    with_tip,
-)
+from unlensed.app.ui.widgets.controls import button
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
 from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import plain_label, sentence, with_tip
+from unlensed.app.ui.widgets.layouts import Folded, form_layout, row
 from unlensed.app.ui.widgets.steps import Step
 from unlensed.app.ui.workspace import Workspace
 from unlensed.reconstruction.analysis.settings import MeasureSettings
@@ -68,10 +64,10 @@ class ObjectsPanel(QGroupBox):
         self.reading.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.reading.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 2)  # so nothing jumps
         keys = {field.key for field in user_fields(MeasureSettings)} - {"region"}
-        self.form = Form(MeasureSettings, only=keys, captions=False)
+        self.form = Form(MeasureSettings, only=keys)
         self.region = RegionPanel(self._viewer, self._increment)
         self.outlines = Outlines(self._viewer.panes.result)
-        self.table, self.histogram = ObjectTable(), Histogram()
+        self.table, self.histogram = NumberTable(HEADINGS, why_marked), Histogram()
         self.growth = GrowthView(workspace, self.settings)
         self.close_up, self._about = QLabel(), plain_label(wrap=True)
         self.close_up.setFixedSize(_CLOSE_UP_PX, _CLOSE_UP_PX)
@@ -122,7 +118,7 @@ class ObjectsPanel(QGroupBox):
         if recipe.method == WITH_A_TWIN:
             recipe = recipe.model_copy(update={"method": TWIN_FREE, "settings": {}})
         folder = new_result_folder(parent, scene.origin, recipe.method)
-        saving = model.save_job(folder, recipe)
+        saving = jobs.save_job(model, folder, recipe)
         workspace.work.write(
             lambda: MeasureResult(saving(), settings, recipe.device),
             f"Saved the result and its measurements in {folder}",

@@ -10,6 +10,7 @@ from unlensed.app.ui.view.panes import Pane
 from unlensed.reconstruction.analysis.objects import Objects
 
 _MOST_BOLD = 150  # Qt paints wide lines far more slowly
+_MOST_CORNERS = 12_000  # about 5 ms of painting; so many objects are only a few pixels wide
 
 
 class Outlines:
@@ -44,8 +45,10 @@ class Outlines:
 def _path(outlines: list[np.ndarray]) -> QPainterPath:
     if not outlines:
         return QPainterPath()
-    points = np.concatenate([part for each in outlines for part in (each, each[:1])])
-    joined = np.ones(len(points), bool)
-    joined[np.cumsum([len(each) + 1 for each in outlines]) - 1] = False
-    path: QPainterPath = pg.arrayToQPath(*points.T, joined)
+    sizes = np.fromiter(map(len, outlines), int)[:, None]
+    corners = min(sizes.max(), max(_MOST_CORNERS // len(sizes), 4))
+    around = np.arange(corners + 1) % corners * sizes // corners
+    points = np.concatenate(outlines)[around + sizes.cumsum(0) - sizes]
+    joined = np.tile(np.arange(corners + 1) < corners, len(sizes))
+    path: QPainterPath = pg.arrayToQPath(*points.reshape(-1, 2).T, joined)
     return path

@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QCheckBox, QGroupBox
 
 from unlensed.app.common.pictures import plain_number
 from unlensed.app.ui.view.viewer import Viewer
-from unlensed.app.ui.widgets.controls import form_layout, plain_label, row, sentence, with_tip
+from unlensed.app.ui.widgets.labels import plain_label, sentence, with_tip
+from unlensed.app.ui.widgets.layouts import form_layout, row
 from unlensed.app.ui.widgets.theme import GREEN
 from unlensed.reconstruction.analysis.regions import Region, contents
 

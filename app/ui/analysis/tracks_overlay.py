@@ -13,6 +13,7 @@ from unlensed.app.ui.widgets.theme import AMBER
 
 _SHADES = 16
 _MOST_BOLD = 3000  # steps; Qt paints wide lines far more slowly
+_MOST_STEPS = 8000  # about 8 ms of painting
 _RING_PX = 14
 
 
@@ -37,9 +38,7 @@ class TracksOverlay:
 
     def show_lines(self, trails: Trails | None, only: int | None = None) -> None:
         lines = [x for k, x in trails.lines.items() if only in (None, k)] if trails else []
-        steps = np.concatenate(
-            [np.empty((0, 2, 4)), *(np.stack([x[:-1], x[1:]], 1) for x in lines)]
-        )
+        steps = _steps(lines)
         depths = np.interp(
             steps[:, :, 2].mean(1), trails.range_um if trails else (0, 1), (0, _SHADES - 1)
         )
@@ -58,6 +57,17 @@ class TracksOverlay:
         ]
         self.rings.setData(pos=np.reshape(places, (-1, 4))[:, :2])
         self.rings.setVisible(bool(places))  # even with none, it takes a while to paint
+
+
+def _steps(lines: list[np.ndarray]) -> np.ndarray:
+    """(step, its two ends, column). Of very many rows, only some are joined, and every end."""
+    if not lines:
+        return np.empty((0, 2, 4))
+    rows, sizes = np.concatenate(lines), np.fromiter(map(len, lines), int)
+    ends = sizes.cumsum() - 1
+    kept = np.unique(np.r_[ends, ends - sizes + 1, 0 : len(rows) : len(rows) // _MOST_STEPS + 1])
+    pairs = np.column_stack([kept[:-1], kept[1:]])
+    return rows.take(pairs[~np.isin(pairs[:, 0], ends)], axis=0)
 
 
 def place_at(line: np.ndarray, time_point: int) -> np.ndarray:

@@ -5,16 +5,13 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-import pyqtgraph as pg
 from pydantic import Field, model_validator
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import (
     QCheckBox,
     QGroupBox,
     QHeaderView,
     QScrollArea,
-    QTableWidget,
-    QTableWidgetItem,
     QTabWidget,
 )
 
@@ -24,26 +21,20 @@ from unlensed.app.storage.files import unused_folder
 from unlensed.app.tracking.jobs import FollowInView, TrackMovie, Trails
 from unlensed.app.tracking.tables import Columns
 from unlensed.app.tracking.tracking import Tracked
+from unlensed.app.ui.analysis.number_table import Headings, NumberTable
 from unlensed.app.ui.analysis.tracks_overlay import TracksOverlay, place_at
 from unlensed.app.ui.model.view_model import PictureState
-from unlensed.app.ui.view.plots import Plot
-from unlensed.app.ui.widgets.controls import (
-    Folded,
-    button,
-    form_layout,
-    plain_label,
-    row,
-    sentence,
-    with_tip,
-)
+from unlensed.app.ui.view.plots import HistogramPlot
+from unlensed.app.ui.widgets.controls import button
 from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import plain_label, sentence, with_tip
+from unlensed.app.ui.widgets.layouts import Folded, form_layout, row
 from unlensed.app.ui.widgets.steps import Step
-from unlensed.app.ui.widgets.theme import BLUE
 from unlensed.app.ui.workspace import Workspace
 from unlensed.reconstruction.tracking.settings import TrackSettings
 
 _HINT = "Follows what moves, in three dimensions. Speeds come from a recorded burst or a video."
-_MOST_ROWS, _SPAN_PX = 2000, 160
+_SPAN_PX = 160
 
 
 class _Asked(TrackSettings):
@@ -77,6 +68,15 @@ class _Asked(TrackSettings):
         return TrackSettings(**self.model_dump(exclude={"near_um", "far_um"}))
 
 
+def _headings(speed_unit: str) -> Headings:
+    return {
+        "track": ("Track", 0),
+        "frames_seen": ("Frames", 0),
+        "speed": (f"Speed\n({speed_unit})", 2),
+        "z_um": ("Depth\n(µm)", 1),
+    }
+
+
 def add_tracking(workspace: Workspace) -> None:
     workspace.steps.add(Step.MEASURE, TracksPanel(workspace))
 
@@ -96,20 +96,11 @@ class TracksPanel(QGroupBox):
             self._track,
         )
         self.reading = plain_label(_HINT, wrap=True, selectable=True)
-        self.form = Form(_Asked, captions=False)
+        self.form = Form(_Asked)
         self.overlay = TracksOverlay(self._viewer.panes.result)
-        self.table = QTableWidget(0, 4)
-        self.table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
-        self.table.setSelectionMode(QTableWidget.SelectionMode.SingleSelection)
-        self.table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
-        self.table.setTabKeyNavigation(False)
-        self.table.verticalHeader().hide()
-        self.table.verticalHeader().setDefaultSectionSize(self.fontMetrics().lineSpacing() + 3)
+        self._speeds: Columns = {}
+        self.table, self.plot = NumberTable(_headings("")), HistogramPlot("Tracks")
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        self.table.sortByColumn(0, Qt.SortOrder.AscendingOrder)
-        self.plot, self.bars = Plot(), pg.BarGraphItem(x0=[], x1=[], height=[], brush=BLUE)
-        self.plot.addItem(self.bars)
-        self.plot.setLabel("left", "Tracks")
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.addTab(self.table, "Tracks")
         self.tabs.addTab(self.plot, "Speeds")
@@ -123,7 +114,7 @@ class TracksPanel(QGroupBox):
         self.back.hide()
         self.following.toggled.connect(self._follow)
         self.form.changed.connect(lambda: self._follow() if self.following.isChecked() else None)
-        self.table.itemSelectionChanged.connect(self._show_track)
+        self.table.chosen.connect(self._show_track)
         self._viewer.picture_shown.connect(self._take_picture)
         self._viewer.modality_changed.connect(self._follow_modality)
 
@@ -169,26 +160,9 @@ class TracksPanel(QGroupBox):
     ) -> None:
         self.tracked, self._of_movie, unit = tracked, (paths, trails), tracked.summary["speed_unit"]
         speed = next(values for name, values in speeds.items() if name.startswith("speed_"))
-        columns = {
-            "Track": speeds["track"],
-            "Frames": speeds["frames_seen"],
-            f"Speed\n({unit})": speed.round(2),
-            "Depth\n(µm)": speeds["z_um"].round(1),
-        }
-        longest = np.argsort(-speeds["frames_seen"], kind="stable")[:_MOST_ROWS]
-        self.table.clearSelection()
-        self.table.setSortingEnabled(False)
-        self.table.setRowCount(len(longest))
-        self.table.setHorizontalHeaderLabels(list(columns))
-        for column, values in enumerate(columns.values()):
-            for number, value in enumerate(values[longest].tolist()):
-                (item := QTableWidgetItem()).setData(Qt.ItemDataRole.DisplayRole, value)
-                item.setTextAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-                self.table.setItem(number, column, item)
-        self.table.setSortingEnabled(True)
-        counts, edges = np.histogram(speed[np.isfinite(speed)], int(2 * len(speed) ** 0.5) + 1)
-        self.bars.setOpts(x0=edges[:-1], x1=edges[1:], height=counts)
-        self.plot.setLabel("bottom", f"Speed ({unit})")
+        self._speeds = speeds | {"speed": speed}
+        self.table.show_table(self._speeds, _headings(unit))
+        self.plot.show_values(speed, f"Speed ({unit})")
         self._take_picture()
         QTimer.singleShot(0, self, self._come_into_view)  # once the table has its room
 
@@ -235,14 +209,11 @@ class TracksPanel(QGroupBox):
         self.tabs.setVisible(has_table)
         self.back.hide()
 
-    def _show_track(self) -> None:
+    def _show_track(self, row: int) -> None:
         """Alone, with its swimmer in focus at the nearest time point that has it."""
-        viewer, workspace, chosen = self._viewer, self._workspace, self.table.selectedItems()
-        if not (chosen and self.trails and viewer.scene and (layer := viewer.panes.result.layer)):
+        viewer, workspace, number = self._viewer, self._workspace, int(self._speeds["track"][row])
+        if not (self.trails and viewer.scene and (layer := viewer.panes.result.layer)):
             return
-        number = next(each for each in chosen if not each.column()).data(
-            Qt.ItemDataRole.DisplayRole
-        )
         if (line := self.trails.lines.get(number)) is None:
             return
         time_point = int(np.clip(workspace.time_point, line[0, 3], line[-1, 3]))

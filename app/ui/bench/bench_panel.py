@@ -8,7 +8,8 @@ from unlensed.app.bench.profile_files import BUILT_IN, own_profile_path
 from unlensed.app.common.quantities import LENGTH
 from unlensed.app.ui.bench.session import Session
 from unlensed.app.ui.widgets.bench_drawing import BenchDrawing
-from unlensed.app.ui.widgets.controls import Choice, form_layout
+from unlensed.app.ui.widgets.controls import Choice
+from unlensed.app.ui.widgets.layouts import form_layout
 
 _SIMULATED = {
     "": "USAF chart",

@@ -16,17 +16,9 @@ from unlensed.app.common.quantities import DURATION, GAIN, NUMBER
 from unlensed.app.ui.bench.feature_dialog import FeatureDialog
 from unlensed.app.ui.bench.session import Session
 from unlensed.app.ui.view.viewer import Viewer
-from unlensed.app.ui.widgets.controls import (
-    Entry,
-    OneLine,
-    QuantityEntry,
-    button,
-    form_layout,
-    plain_label,
-    row,
-    tint,
-    with_tip,
-)
+from unlensed.app.ui.widgets.controls import Entry, QuantityEntry, button
+from unlensed.app.ui.widgets.labels import OneLine, plain_label, short_label, tint, with_tip
+from unlensed.app.ui.widgets.layouts import form_layout, row
 from unlensed.app.ui.widgets.theme import AMBER, FIELD, MUTED, RED
 from unlensed.drivers.camera.protocol import Region
 from unlensed.reconstruction.core.pixels import sample_pixels
@@ -78,9 +70,9 @@ class CameraPanel(QGroupBox):
         self.region.setPlaceholderText("the whole sensor")
         layout.addRow(plot)
         layout.addRow(self.warning)
-        layout.addRow("Exposure", row(self.exposure, self.auto))
-        layout.addRow("Gain", row(self.gain, self.binning))
-        layout.addRow("Region", self.region)
+        layout.addRow(short_label("Exposure"), row(self.exposure, self.auto))
+        layout.addRow(short_label("Gain"), row(self.gain, self.binning))
+        layout.addRow(short_label("Region"), self.region)
         zoomed = button("Visible part", "Read only what is on show", self._take_visible_region)
         layout.addRow(
             "",
@@ -90,10 +82,10 @@ class CameraPanel(QGroupBox):
             ),
         )
         self._format_row = row(self.pixel_format, self.features)
-        layout.addRow("Format", self._format_row)
-        layout.addRow("Light", self._light_row)
+        layout.addRow(short_label("Format"), self._format_row)
+        layout.addRow(short_label("Light"), self._light_row)
         clear = button("Clear", "Forget both", self._clear)
-        layout.addRow("References", row(self.dark, self.background, clear))
+        layout.addRow(short_label("References"), row(self.dark, self.background, clear))
         layout.addRow(self.references)
         layout.addRow(self.waiting)
         layout.setRowVisible(self.waiting, False)

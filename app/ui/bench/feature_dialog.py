@@ -15,7 +15,9 @@ from PySide6.QtWidgets import (
 from shiboken6 import isValid
 
 from unlensed.app.ui.bench.session import Session
-from unlensed.app.ui.widgets.controls import Entry, button, plain_label, resize_within_screen
+from unlensed.app.ui.widgets.controls import Entry, button
+from unlensed.app.ui.widgets.labels import plain_label
+from unlensed.app.ui.widgets.layouts import resize_within_screen
 from unlensed.drivers.camera.protocol import Feature
 
 _ROWS_AT_ONCE = 25

@@ -25,9 +25,12 @@ from unlensed.app.modalities.fza.setup import FzaBench
 from unlensed.app.storage.files import unused
 from unlensed.app.ui.bench.session import Session
 from unlensed.app.ui.view.viewer import Viewer
-from unlensed.app.ui.widgets.controls import ACCENT, Folded, button, form_layout, row, with_tip
+from unlensed.app.ui.widgets.controls import button
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
 from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import with_tip
+from unlensed.app.ui.widgets.layouts import Folded, form_layout, row
+from unlensed.app.ui.widgets.theme import ACCENT
 from unlensed.reconstruction.fza.corrections import Corrections
 from unlensed.reconstruction.result import Step
 

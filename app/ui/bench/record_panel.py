@@ -13,9 +13,11 @@ from unlensed.app.common.fields import from_user, user_fields
 from unlensed.app.runs.plan import Plan
 from unlensed.app.storage.files import unused_folder
 from unlensed.app.ui.bench.session import Session
-from unlensed.app.ui.widgets.controls import Folded, button, form_layout, plain_label, row
+from unlensed.app.ui.widgets.controls import button
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
 from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import plain_label
+from unlensed.app.ui.widgets.layouts import Folded, form_layout, keeping_room, row
 
 _USUAL = ("heights", "step", "colour", "sample")
 
@@ -46,12 +48,13 @@ class RecordPanel(QGroupBox):
             "Resume an interrupted run…", "Record the stacks that it lacks", self._resume
         )
         self.progress = QProgressBar()
+        keeping_room(self.progress)
         self._layout = layout = form_layout(self)
         layout.addRow(self.usual)
         layout.addRow(self.features)
         layout.addRow(self.place)
         layout.addRow(row(self.start, self.cancel))
-        layout.addRow(self.progress)
+        layout.addRow(row(self.progress))
         layout.addRow(self.proposal)
         layout.addRow(Folded("Time-lapse, burst and more", self.more, self.resume))
         for form in (self.usual, self.more, self.features):
@@ -80,6 +83,7 @@ class RecordPanel(QGroupBox):
         for widget in (self.start, self.resume):
             widget.setEnabled(bool(self._session.bench) and not self._session.activity)
         self.cancel.setEnabled(recording)
+        self.progress.setVisible(recording)
         if not recording:
             self.progress.reset()
 

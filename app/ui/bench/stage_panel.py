@@ -7,16 +7,10 @@ from PySide6.QtWidgets import QGroupBox
 
 from unlensed.app.common.quantities import LENGTH
 from unlensed.app.ui.bench.session import Session
-from unlensed.app.ui.widgets.controls import (
-    ACCENT,
-    QuantityEntry,
-    button,
-    confirm,
-    form_layout,
-    plain_label,
-    row,
-    tint,
-)
+from unlensed.app.ui.widgets.controls import QuantityEntry, button, confirm
+from unlensed.app.ui.widgets.labels import plain_label, short_label, tint
+from unlensed.app.ui.widgets.layouts import form_layout, row
+from unlensed.app.ui.widgets.theme import ACCENT
 from unlensed.drivers.stage.guard import GuardedStage
 
 _HOME_QUESTION = (
@@ -49,9 +43,9 @@ class StagePanel(QGroupBox):
         self._confirmation = row(self.actual, self.vouch)
         layout.addRow(self.position)
         layout.addRow(self.doubt)
-        layout.addRow("It is at", self._confirmation)
-        layout.addRow("Jog", row(self.step, self.nearer, self.further))
-        layout.addRow("Go to", row(self.target, self.go, self.home))
+        layout.addRow(short_label("It is at"), self._confirmation)
+        layout.addRow(short_label("Jog"), row(self.step, self.nearer, self.further))
+        layout.addRow(short_label("Go to"), row(self.target, self.go, self.home))
         for narrow in (buttons := (self.nearer, self.further, self.go, self.home)):
             narrow.setFixedWidth(max(each.sizeHint().width() for each in buttons))
         timer = QTimer(self, interval=100)

@@ -8,8 +8,10 @@ from PySide6.QtWidgets import QWidget
 
 from unlensed.app.bench import discovery
 from unlensed.app.ui.model.wording import driver_in_words
-from unlensed.app.ui.widgets.controls import Choice, field_label, form_layout
+from unlensed.app.ui.widgets.controls import Choice
 from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import field_label
+from unlensed.app.ui.widgets.layouts import form_layout
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.drivers.registry import Kind, driver_class, driver_names
 

@@ -19,19 +19,17 @@ from unlensed.app.ui.runs.source_switch import SourceSwitch
 from unlensed.app.ui.view.saving_panel import SavingPanel
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.view.work_bar import WorkBar
-from unlensed.app.ui.widgets.controls import (
-    Choice,
-    Remark,
-    add_to,
-    button,
-    field_label,
-    form_layout,
-    resize_within_screen,
-    row,
-    scrolling,
-)
+from unlensed.app.ui.widgets.controls import Choice, button
 from unlensed.app.ui.widgets.file_dialogs import NEW_FILE, choose, with_suffix
 from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import Remark, field_label
+from unlensed.app.ui.widgets.layouts import (
+    add_to,
+    dialog_buttons,
+    form_layout,
+    resize_within_screen,
+    scrolling,
+)
 from unlensed.app.worker.jobs import EveryTimePoint, ExportJob, Stored
 
 
@@ -60,7 +58,7 @@ class ExportDialog(QDialog):
         self._saving, self._switch = saving, source
         self.setWindowTitle("Export")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        resize_within_screen(self, 500, 520)
+        resize_within_screen(self, 520, 560)
         frames = None if viewer.model.shows_bench else opened.frames
         self._saved = viewer.scene.saved if viewer.scene else None
         self.what = Choice()
@@ -92,9 +90,7 @@ class ExportDialog(QDialog):
         layout.addWidget(page := scrolling(steady=True))
         add_to(page, top, self.form)
         layout.addWidget(self.message)
-        layout.addWidget(
-            row(start, button("Close", "", self.reject)), alignment=Qt.AlignmentFlag.AlignRight
-        )
+        layout.addWidget(dialog_buttons(start, button("Close", "", self.reject)))
         self.what.currentIndexChanged.connect(self._take_look)
         self._take_look()
         for box in (self.what, self.format):

@@ -25,23 +25,22 @@ from unlensed.app.export.formats import format_of
 from unlensed.app.export.settings import AUTOMATIC, FIGURE_LAYOUT, FIGURES, ExportSettings
 from unlensed.app.modalities.given import Geometry
 from unlensed.app.storage.files import unused
+from unlensed.app.ui.model import jobs, places
 from unlensed.app.ui.model.view_model import PictureState
 from unlensed.app.ui.view.saving_panel import SavingPanel
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.view.work_bar import WorkBar
-from unlensed.app.ui.widgets.controls import (
-    Choice,
-    Entry,
-    Remark,
-    button,
-    caption,
+from unlensed.app.ui.widgets.controls import Choice, Entry, button
+from unlensed.app.ui.widgets.file_dialogs import NEW_FILE, choose, with_suffix
+from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import Remark, caption
+from unlensed.app.ui.widgets.layouts import (
+    dialog_buttons,
     group,
     resize_within_screen,
     row,
     scrolling,
 )
-from unlensed.app.ui.widgets.file_dialogs import NEW_FILE, choose, with_suffix
-from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.client import Ticket, Worker
 from unlensed.app.worker.jobs import ExportJob, FigureJob, SaveJob, Stored
@@ -146,7 +145,7 @@ class FigureDialog(QDialog):
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setSpacing(3)
         whole = button("All of it", "", lambda: self._crop(None))
-        about = caption("Each has its colour map and levels. Locked levels are taken over.")
+        about = caption("Each with its colour map, and its levels as low:high.")
         side = scrolling(
             group("Panels", rows, about),
             group("Part", self.crop, row(self.in_view, whole)),
@@ -154,20 +153,17 @@ class FigureDialog(QDialog):
             steady=True,
         )
         side.setFixedWidth(50 * self.fontMetrics().horizontalAdvance("0"))
-        layout, right, buttons = QHBoxLayout(self), QVBoxLayout(), QHBoxLayout()
+        layout, right = QHBoxLayout(self), QVBoxLayout()
         layout.addWidget(side)
         layout.addLayout(right, 1)
         right.addWidget(self.preview, 1)
         right.addWidget(self.message)
-        right.addLayout(buttons)
-        buttons.addStretch()
-        for widget in (self.format, self.save, button("Close", "", self.reject)):
-            buttons.addWidget(widget)
+        right.addWidget(dialog_buttons(self.format, self.save, button("Close", "", self.reject)))
         resize_within_screen(self, 1160, 640)
 
     def _follow(self) -> None:
         model = self._viewer.model
-        scene, wanted = model.scene, model.wanted
+        scene, wanted = model.scene, jobs.wanted(model)
         if not scene or scene.passing or wanted == self._wanted:
             return
         if self._source and model.state is not PictureState.FINISHED:
@@ -184,7 +180,7 @@ class FigureDialog(QDialog):
         self._outdate()
 
     def _crop_to_view(self) -> None:
-        self._crop(self._viewer.model.crop(self._viewer.panes.visible_um))
+        self._crop(places.crop(self._viewer.model, self._viewer.panes.visible_um))
 
     def _crop(self, region: Region | None) -> None:
         self.crop.fill("crop", region)

@@ -27,18 +27,19 @@ from unlensed.app.learning.evaluation import EvaluateJob
 from unlensed.app.learning.training import SIMULATED, TrainJob
 from unlensed.app.storage.files import unused_folder
 from unlensed.app.ui.view.plots import Plot
-from unlensed.app.ui.widgets.controls import (
-    ACCENT,
+from unlensed.app.ui.widgets.controls import button
+from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
+from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.layouts import (
     Folded,
     add_to,
-    button,
+    keeping_room,
     resize_within_screen,
     row,
     scrolling,
 )
-from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
-from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.tasks import Tasks
+from unlensed.app.ui.widgets.theme import ACCENT, MUTED
 from unlensed.app.worker.client import Ticket, Worker
 from unlensed.app.worker.process import Job, Update
 from unlensed.reconstruction.networks.metadata import read_metadata
@@ -107,15 +108,20 @@ class TrainingDialog(QDialog):
             "Make the data set",
             "In a new folder beside the runs",
             lambda: self._start(self._dataset),
+            primary=True,
         )
         self.train = button(
-            "Train", "In a new folder beside the runs", lambda: self._start(self._training)
+            "Train",
+            "In a new folder beside the runs",
+            lambda: self._start(self._training),
+            primary=True,
         )
         self.resume = button("Resume…", "Go on from a checkpoint", self._choose_checkpoint)
         self.evaluate = button(
             "Evaluate",
             "A table and a figure, in a new folder",
             lambda: self._start(self._evaluation),
+            primary=True,
         )
         self.use = button("Use these weights", "In the live view", self._use)
         self.cancel = button(
@@ -125,15 +131,21 @@ class TrainingDialog(QDialog):
         )
         self.progress = QProgressBar(maximum=100)
         self.log, self.scores = QPlainTextEdit(readOnly=True), QTableWidget()
+        self.log.setPlaceholderText("Make a data set, train on it, and score the weights.")
+        keeping_room(self.progress)
         self.scores.verticalHeader().hide()
         self.scores.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         yield
         plot, self._outcome = Plot(), QTabWidget()
+        yield
         self._outcome.addTab(plot, "Loss")
         self._outcome.addTab(self.scores, "Scores")
+        yield
         plot.setLabels(left="Loss", bottom="Per cent of the steps")
+        plot.show_axes(False)
         plot.setXRange(0, 100)
-        self.loss_curve = plot.plot(pen=ACCENT)
+        plot.setTitle("The curve shows here during training", color=MUTED)
+        self._plot, self.loss_curve = plot, plot.plot(pen=ACCENT)
         self.tabs = QTabWidget()
         yield
         layout, right = QHBoxLayout(self), QVBoxLayout()
@@ -154,6 +166,7 @@ class TrainingDialog(QDialog):
         for title, contents in pages.items():
             yield
             self.tabs.addTab(page := scrolling(steady=True), title)
+            (page.widget() or page).setContentsMargins(0, 8, 0, 0)
             add_to(page, *contents)
         yield
         self._worker = Worker(self._tasks.posting(self._say))
@@ -246,6 +259,8 @@ class TrainingDialog(QDialog):
         self._curve = [], []
         if isinstance(job, TrainJob):
             self._outcome.setCurrentIndex(0)
+            self._plot.show_axes(True)
+            self._plot.setTitle(None)
 
         def updated(update: Update) -> None:
             self.progress.setValue(round(100 * update.fraction))
@@ -296,4 +311,5 @@ class TrainingDialog(QDialog):
             widget.setEnabled(not self._ticket)
         self.cancel.setEnabled(bool(self._ticket))
         self.use.setEnabled(bool(self._weights))
+        self.progress.setVisible(bool(self._ticket))
         self.progress.reset()

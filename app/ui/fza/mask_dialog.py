@@ -7,20 +7,16 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QDialog, QHBoxLayout, QVBoxLayout, QWidget
 
 from unlensed.app.common.fields import to_user
+from unlensed.app.common.quantities import LENGTH
 from unlensed.app.modalities.fza.mask import MaskDesign
 from unlensed.app.modalities.fza.mask_files import write_mask
 from unlensed.app.modalities.fza.setup import FzaBench
 from unlensed.app.storage.files import unused
-from unlensed.app.ui.widgets.controls import (
-    button,
-    plain_label,
-    resize_within_screen,
-    row,
-    scrolling,
-    sentence,
-)
+from unlensed.app.ui.widgets.controls import button
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
 from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import plain_label, sentence
+from unlensed.app.ui.widgets.layouts import dialog_buttons, resize_within_screen, scrolling
 from unlensed.app.ui.workspace import Workspace
 
 _PUBLISHED = MaskDesign(r1_um=400, aperture_um=5000)
@@ -63,7 +59,7 @@ class MaskDialog(QDialog):
         layout.addLayout(right, 3)
         right.addWidget(self.drawing, 1)
         right.addWidget(self.report)
-        right.addWidget(row(self.save, button("Close", "", self.close)))
+        right.addWidget(dialog_buttons(self.save, button("Close", "", self.close)))
         resize_within_screen(self, 940, 600)
         self.form.changed.connect(self._redraw)
         self._redraw()
@@ -100,7 +96,7 @@ def _first_design(workspace: Workspace) -> dict[str, object]:
     own = {key: value for key, value in to_user(fza).items() if value}
     keys = "r1", "other_r1", "aperture", "phases", "gap", "distance"
     sensor = {
-        "pitch": f"{profile.optics.pitch_um * fza.bin:g}um",
+        "pitch": LENGTH.format(profile.optics.pitch_um * fza.bin, 6),
         "region": fza.region_size_px // fza.bin,
     }
     return typed | {key: own[key] for key in keys if key in own} | sensor

@@ -9,9 +9,11 @@ from unlensed.app.experiment.comparison import CompareJob, Score, summary
 from unlensed.app.modalities.fza.modality import FZA
 from unlensed.app.processing.request import Request
 from unlensed.app.storage.files import unused_folder
-from unlensed.app.ui.widgets.controls import button, form_layout, plain_label
+from unlensed.app.ui.widgets.controls import button
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
 from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import plain_label
+from unlensed.app.ui.widgets.layouts import form_layout
 from unlensed.app.ui.workspace import Workspace
 from unlensed.resources.settings import Settings
 

@@ -11,4 +11,6 @@ def add_fza_panels(workspace: Workspace) -> None:
     workspace.steps.add(Step.RECORD, targets := TargetsPanel(workspace))
     workspace.steps.add(Step.PUBLISH, methods := MethodsPanel(workspace))
     targets.recorded.connect(methods.take_runs)
-    workspace.add_tool("Design a mask…", "bullseye", lambda: MaskDialog(workspace).show())
+    workspace.add_tool(
+        "Design a mask…", "bullseye", lambda: workspace.tasks.show(MaskDialog(workspace))
+    )

@@ -16,9 +16,11 @@ from unlensed.app.experiment.targets import check_has_screen, record_targets
 from unlensed.app.modalities.fza.setup import FzaBench
 from unlensed.app.runs.plan import Plan
 from unlensed.app.storage.files import unused_folder
-from unlensed.app.ui.widgets.controls import button, caption, form_layout, row
+from unlensed.app.ui.widgets.controls import button
 from unlensed.app.ui.widgets.file_dialogs import FILES, choose
 from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import caption
+from unlensed.app.ui.widgets.layouts import form_layout, row
 from unlensed.app.ui.workspace import Workspace
 from unlensed.resources.settings import Settings
 
@@ -76,14 +78,16 @@ class TargetsPanel(QGroupBox):
         self._show_state()
 
     def _show(self) -> None:
-        path = self._paths[self.names.currentRow()]
+        session, path = self._session, self._paths[self.names.currentRow()]
 
-        def show(bench: Bench) -> None:
+        def show(bench: Bench, cancel: Event) -> None:
             check_has_screen(bench)
             show_on_screen(bench, read_target(path))
+            bench.switch_light(True)
+            session.light_on = True
+            session.tasks.post(lambda: session.set_live(True))
 
-        self._session.take("Showing a target", lambda bench, cancel: show(bench))
-        self._session.switch_light(True)
+        session.take("Showing a target", show)
 
     def _record(self) -> None:
         session, paths, chosen = self._session, list(self._paths), self.form.value()

@@ -54,7 +54,8 @@ def new_result_folder(parent: Path, origin: dict[str, Any], method: str) -> Path
 
 def about_result(saved: SavedResult) -> str:
     record = saved.record
-    made = f"Result of {record['method']}{saved.modality.records.place(record)}"
+    place = saved.modality.records.place(record).removesuffix(" (window)")
+    made = f"Result of {record['method']}{place}"
     judged = "" if record.get("reliable") is None else verdict(record["reliable"]).rstrip(":.")
     return "\n".join(filter(None, [sample_of(record), made, judged]))
 

@@ -6,6 +6,7 @@ import pickle
 import time
 import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -128,7 +129,8 @@ def _digest(data: object) -> str:
     """Pixels get a checksum, which is several times as fast as a hash."""
     arrays: list[pickle.PickleBuffer] = []
     rest = pickle.dumps(data, protocol=5, buffer_callback=arrays.append)
-    sums = [zlib.crc32(array.raw()) for array in arrays]
+    with ThreadPoolExecutor(2) as threads:  # more would crowd out the event loop
+        sums = list(threads.map(zlib.crc32, (array.raw() for array in arrays)))
     return hashlib.sha256(rest + repr(sums).encode()).hexdigest()
 
 

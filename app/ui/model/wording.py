@@ -1,6 +1,7 @@
 """How forms word a setting. Its key is for typing, and its description for `--help`.
 
-A model's own `title` comes first. The tables here cover settings whose key is too terse.
+A model's own `title` comes first. The tables here cover settings whose key is too terse, and an
+entry with no label gives a titled one other help.
 """
 
 from dataclasses import dataclass
@@ -17,34 +18,45 @@ class Wording:
     """By default the field's description."""
     unit: str = ""
     """What a number that is typed without a unit is taken in."""
+    empty: str = "optional"
+    """What an empty field with no default means."""
 
 
 W = Wording
 # By the field's name, or by `Model.name` where the name means several things.
 _FIELDS = {
     # Optics
-    "wavelength_um": W("Wavelength", "Of the light, in vacuum", "nm"),
+    "wavelength_um": W("Wavelength", "The light's wavelength in vacuum", "nm"),
     "wavelengths_um": W(
         "Wavelengths", "One for all colours, or those of red, green and blue", "nm"
     ),
     "pitch_um": W("Pixel size", "From one pixel's centre to the next, before binning", "µm"),
-    "medium_index": W("Refractive index", "Of what lies between sample and sensor; air has 1"),
+    "medium_index": W("Refractive index", "The medium between sample and sensor; air has 1"),
     "distance_at_zero_um": W(
         "Sample to sensor at z\u00a0=\u00a00",
-        "With no stage, simply from the sample to the sensor",
+        "With no stage, this is simply the gap between sample and sensor",
         "µm",
     ),
     "Geometry.distance_um": W(
-        "Sample to sensor", "Of the first frame, or of each. If empty, autofocus finds it", "µm"
+        "Sample to sensor",
+        "The first frame's distance, or a list with each frame's",
+        "µm",
+        "by autofocus",
     ),
     "Geometry.step_um": W("Height step", "How much further each frame is than the last", "µm"),
-    "source_distance_um": W("Source to sensor", "Leave it empty for a plane wave", "mm"),
-    "source_size_um": W("Source diameter", "That of the LED, or of the pinhole before it", "µm"),
+    "source_distance_um": W("Source to sensor", "For a pinhole or an LED", "mm", "plane wave"),
+    "source_size_um": W("Source diameter", "The LED's width, or the pinhole's if it has one", "µm"),
     "bandwidth_um": W("Bandwidth", "The spectrum's full width at half its height", "nm"),
     "axis_x_um": W("Source right of centre", " ", "µm"),
     "axis_y_um": W("Source below centre", " ", "µm"),
     "moves": W("What moves", "If the sensor does, the source's distance is that at z = 0"),
     "BenchOptics.colours": W("Colours shine", "In turn if switched, or at once on a colour sensor"),
+    "BenchOptics.wavelengths_um": W("", "The red, green and blue lights' wavelengths", "nm"),
+    "BenchOptics.crosstalk": W(
+        "Crosstalk",
+        "Nine numbers: what red pixels read in red, green and blue light, then green pixels, "
+        "then blue ones",
+    ),
     "tilt": W("Correct a tilted sample", "Finds the tilt, and focuses all of the sample"),
     "dark": W("Dark frame", "A file taken without light"),
     "background": W(
@@ -57,6 +69,10 @@ _FIELDS = {
     "gamma": W("Tone curve"),
     "variable": W("Array name"),
     "axes": W("Axis order"),
+    "Reading.pixel_format": W(
+        "Pixel format",
+        "For a file with no header, or bytes saved as pixels: Mono16, BayerRG12p or the like",
+    ),
     # Cameras
     "exposure_s": W("Exposure", "", "ms"),
     "Capture.exposure_s": W("Exposure", " ", "ms"),
@@ -67,8 +83,8 @@ _FIELDS = {
     "seed": W("Random seed"),
     "CameraSettings.sample": W("On the stage", " "),
     "CameraSettings.bayer": W("Colour sensor", "With an RGGB mosaic"),
-    "doubling_time_s": W("Doubling time", "That of the growing cells", "h"),
-    "swimming_speed_mm_per_s": W("Swimming speed", "The swimmers' mean", "µm/s"),
+    "doubling_time_s": W("Doubling time", "How fast the growing cells divide", "h"),
+    "swimming_speed_mm_per_s": W("Swimming speed", "The swimmers' mean speed", "µm/s"),
     "repeat_px": W("Sample repeats every", "For growing cells and swimmers", "px"),
     "producer": W(
         "GenTL producer", "The maker's .cti file. If empty, all installed ones are tried"
@@ -84,8 +100,8 @@ _FIELDS = {
     "label": W("Device label"),
     # Stages
     "away": W("Moving away from the sensor", "Check this with the sample well clear of the sensor"),
-    "min_um": W("Lowest safe z", "As the stage reads it", "µm"),
-    "max_um": W("Highest safe z", "As the stage reads it", "µm"),
+    "min_um": W("Lowest safe z", "As the stage reads it", "µm", "needed to move"),
+    "max_um": W("Highest safe z", "As the stage reads it", "µm", "needed to move"),
     "backlash_um": W(
         "Backlash run-up",
         "Each height is approached from this much nearer the sensor, to take up the screw's play",
@@ -119,26 +135,38 @@ _FIELDS = {
     "on_command": W("Command for on", " "),
     "off_command": W("Command for off", " "),
     "state_query": W("Query whether it is on", " "),
-    "resource": W("VISA address"),
+    "resource": W("VISA address", "Such as ASRL3::INSTR"),
+    "ScpiLight.Settings.baud": W("Baud rate", "For a serial line; VISA's default is 9600"),
+    "colour_channels": W("Colour channels", "The red, green and blue lights' channels, for colour"),
     "visa_library": W("VISA library"),
     "max_level": W("Highest level"),
     "target": W("Target picture"),
     "screen": W("Display number"),
-    "size_px": W("Target size", "Of its longer side; by default it fills the height", "px"),
-    "point_size_px": W("Point size", "Of the point that is shown for calibration", "px"),
+    "size_px": W("Target size", "The picture's longer side; by default it fills the height", "px"),
+    "point_size_px": W("Point size", "The width of the point that is shown for calibration", "px"),
     # Zone plates
     "r1_um": W("First zone's radius, r1", " ", "mm"),
     "gap_um": W("Plate to sensor", " ", "mm"),
     "Plate.distance_um": W("Object to plate", " ", "mm"),
     "phases_deg": W("Phases", "One for each plate, in degrees, such as 0, 90"),
     "aperture_um": W("Plate diameter", "By default a plate has no rim", "mm"),
-    "object_size_um": W("Object width", "Of a centred square that holds all the light", "mm"),
+    "object_size_um": W(
+        "Object width", "The side of a centred square that holds all the light", "mm"
+    ),
     "plate": W("Kind of plate", "An ideal plate is a grey cosine without diffraction"),
     "bin": W("Binning"),
     "phases_from": W("Phases come from", " "),
     "centres_x_px": W("Plate centres, x", "", "px"),
     "centres_y_px": W("Plate centres, y", "", "px"),
     "region_size_px": W("Region size", "", "px"),
+    "other_r1_um": W("", "Radii for the second and later plates, if they differ"),
+    "other_distances_um": W("", "Where other parts of the scene lie, to have them all in focus"),
+    "rotation_deg": W("", "How far the object is turned clockwise on the sensor, in degrees"),
+    "distortion": W("", "The glass's k: a shadow moved by s gaps comes from t = s (1 + k s²)"),
+    "MaskDesign.aperture_um": W("", " ", "mm"),
+    "MaskDesign.distance_um": W("", "This and the next two only go into the report", "mm"),
+    "MaskDesign.pitch_um": W("", "After binning", "µm"),
+    "MaskDesign.region_px": W("", "The side of a plate's region, after binning", "px"),
     "flat": W("Flat field"),
     "AboutShadows.bench": W("Bench profile"),
     "psf": W("Measured PSFs", "A file with a page for each phase"),
@@ -162,36 +190,49 @@ _FIELDS = {
     ),
     # Methods
     "pad": W("Pad the edges", "Keeps fringes from wrapping around the frame"),
-    "weight": W("Smoothing", "The weight of total variation; by default chosen from the data"),
-    "iterations": W("Most iterations", "It stops sooner once it has converged"),
+    "weight": W("Smoothing", "The weight of total variation", empty="automatic"),
+    "iterations": W("Most iterations", "It stops sooner once it has converged", empty="automatic"),
     "solver": W("Solver", "The classic one is alternating projection, with no smoothing"),
     "align": W("Align the frames", "Corrects drift, height errors and a reversed order"),
     "upsample": W("Finer pixels", "2 halves the pixels' size, for the detail that a stack holds"),
     "CompressiveSettings.model": W(
         "Model", "The linear one is the published ISTA, for weak objects"
     ),
-    "weights": W("Own weights", "A file from training; by default the shipped network is used"),
+    "weights": W("Own weights", "A file from Train a network", empty="the shipped ones"),
     "strength": W("Smoothing", "1 is what the noise calls for"),
     "refit": W("Refine the calibration", "Corrects gains, centres and r1 from the frames"),
     "schedule": W("Noise schedule", "The published one takes 1,000 levels from pure noise"),
     "SamplerSettings.levels": W("Noise levels", "More levels take longer"),
     # Saving
-    "ExportSettings.width_um": W("", "", "mm"),
+    "ExportSettings.width_um": W("", "A journal's column is about 89 mm, and two are 180 mm", "mm"),
+    "ExportSettings.dpi": W("", " ", "dpi"),
+    "ExportSettings.planes": W("", "How many planes the sweep has"),
+    "ExportSettings.colours": W("", "By default grey, and cyclic for phase that wraps"),
+    "ExportSettings.levels": W("", "The ends of the colour map, such as -0.5:2", empty="automatic"),
+    "ExportSettings.crop": W(
+        "", "In the result's pixels, such as 400x300+50+80", empty="all of it"
+    ),
+    "ExportSettings.scale_bar_um": W("", " ", "µm", "automatic"),
     "unwrap": W("Unwrap the phase", " "),
     "flatten": W("Unwrap it and remove its tilt", " "),
     "optical_path": W("Add the optical path, in nm", " "),
     "depth_span_um": W("Depth stack", "Adds a stack this deep, and an all-in-focus image", "µm"),
     "depth_planes": W("Planes in the stack", " "),
+    # Measuring
+    "refraction_increment": W("", "Optical volume over dry mass, in µm³/pg or mL/g"),
+    "max_gap": W("", "How long a swimmer may go unseen", "frames"),
+    "shortest": W("", "How long a swimmer must be seen", "frames"),
+    "TrackSettings.interval_s": W("", "It replaces the times that the frames state", "s"),
     # Training
     "PatchSettings.labels": W("Labels from", "Automatic is multi-height for stacks, and else none"),
     "patches": W("Most patches", " "),
-    "side": W("Patch size", "In pixels"),
+    "side": W("Patch size", " ", "px"),
     "network": W("Network", "By default that of the starting weights. The prior is for FZA"),
     "TrainSettings.start": W("Start from", "A file of weights, or shipped for the program's own"),
     "steps": W("Steps", "How many batches to learn from"),
     "batch": W("Batch size", " "),
     "TrainSettings.labels": W("Use labels", "Without them, the holograms' own physics teaches"),
-    "stages": W("Stages", "K of an ISTAHolo-Net; by default 4"),
+    "stages": W("Stages", "How many stages (K) an ISTAHolo-Net has; by default 4"),
     "TrainSettings.channels": W("Prior's channels", "By default 3"),
     "learning_rate": W("Peak learning rate", "By default 0.003, and a tenth of that to fine-tune"),
 }
@@ -249,10 +290,10 @@ def wording_of(model: type[BaseModel], field: UserField) -> Wording:
     keys = (*(f"{each.__qualname__}.{field.name}" for each in model.__mro__), field.name)
     known = next((_FIELDS[key] for key in keys if key in _FIELDS), Wording(""))
     unit = known.unit or (usual_unit(field) if not field.is_list else "")
-    if field.title:
+    if field.title and known.label:  # the entry is for a namesake with no title
         return Wording(field.title, field.help, unit)
-    label = known.label or field.key.replace("_", " ").capitalize()
-    return Wording(label, (known.help or field.help).strip(), unit)
+    label = field.title or known.label or field.key.replace("_", " ").capitalize()
+    return Wording(label, (known.help or field.help).strip(), unit, known.empty)
 
 
 def usual_unit(field: UserField) -> str:

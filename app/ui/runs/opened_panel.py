@@ -23,22 +23,15 @@ from unlensed.app.ui.model.saved import about_result, read_saved, result_folders
 from unlensed.app.ui.model.scene import Scene
 from unlensed.app.ui.model.view_model import ViewModel
 from unlensed.app.ui.model.wording import OPTICS_FOLDS
-from unlensed.app.ui.widgets.controls import (
-    Choice,
-    Folded,
-    Scrubber,
-    button,
-    field_label,
-    form_layout,
-    plain_label,
-    row,
-)
+from unlensed.app.ui.widgets.controls import Choice, Scrubber, button
 from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import field_label, plain_label
+from unlensed.app.ui.widgets.layouts import Folded, form_layout, row
 from unlensed.app.ui.widgets.tasks import Tasks
+from unlensed.drivers.image_files import Intent
 from unlensed.drivers.image_files.names import in_value_order
 from unlensed.drivers.image_files.planes import NeedsOption
 from unlensed.drivers.image_files.reading import AS_STATED, Reading
-from unlensed.drivers.image_files.series import Intent
 
 _CHOSEN_BY_SCRUBBERS = {"time_point", "position"}
 _READING_KEYS = Reading.model_fields.keys() - _CHOSEN_BY_SCRUBBERS
@@ -194,6 +187,7 @@ class OpenedPanel(QGroupBox):
             self._layout.setRowVisible(widget, is_shown)
         self._time_row.setVisible(time_points > 1)
         self._frame_row.hide()
+        self.replay.setVisible(time_points > 1)
         self.about.setText("")
         self._geometry.set_open(bool(frames) and not is_run)
         self.reading.show_only_if(not is_run, *(self.reading.editors.keys() - {"channel", "bayer"}))
@@ -253,7 +247,7 @@ class OpenedPanel(QGroupBox):
             self._frame_row.setVisible(count > 1)
             for form in (self.forms[modality.name], self.reading):
                 form.clear_errors()
-            self.replay.setEnabled(count > 1 or self.time_point.maximum() > 1)
+            self.replay.setVisible(count > 1 or self.time_point.maximum() > 1)
             if anew:
                 self.opened.emit(scene, known)
             else:

@@ -16,9 +16,12 @@ from unlensed.app.modalities.modality import modality_named
 from unlensed.app.processing.results import SavedResult
 from unlensed.app.runs.manifest import read_manifest
 from unlensed.app.ui.model.saved import Listed, about_result, runs_and_results
-from unlensed.app.ui.widgets.controls import ACCENT, button, plain_label, row
+from unlensed.app.ui.widgets.controls import button
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
+from unlensed.app.ui.widgets.labels import plain_label
+from unlensed.app.ui.widgets.layouts import row
 from unlensed.app.ui.widgets.tasks import Tasks
+from unlensed.app.ui.widgets.theme import ACCENT
 from unlensed.drivers.image_files import list_images
 from unlensed.reconstruction.core.pixels import one_channel
 

@@ -5,7 +5,8 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 from unlensed.app.ui.bench.session import Session
 from unlensed.app.ui.runs.opened_panel import OpenedPanel
 from unlensed.app.ui.runs.source_switch import SourceSwitch
-from unlensed.app.ui.widgets.controls import OneLine, button, tint
+from unlensed.app.ui.widgets.controls import button
+from unlensed.app.ui.widgets.labels import OneLine, tint
 from unlensed.app.ui.widgets.theme import AMBER, GREEN, MUTED, RED
 
 

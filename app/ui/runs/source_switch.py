@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, Signal
 
 from unlensed.app.processing.request import Request
 from unlensed.app.ui.bench.session import Session
+from unlensed.app.ui.model import jobs
 from unlensed.app.ui.model.scene import Scene
 from unlensed.app.ui.runs.opened_panel import OpenedPanel
 from unlensed.app.ui.view.focus_bar import FocusBar
@@ -61,14 +62,16 @@ class SourceSwitch(QObject):
         if not model.scene or model.scene.saved:
             return None
         if run := self.held_run:
-            return (run,), model.request_like(Request())
+            return (run,), jobs.request_like(model, Request())
         return (
-            None if self.is_bench else (tuple(opened.paths), model.request_like(opened.request()))
+            None
+            if self.is_bench
+            else (tuple(opened.paths), jobs.request_like(model, opened.request()))
         )
 
     def open(self, paths: list[Path]) -> None:
         """A run, a result, or files."""
-        self._messages.clear_error()
+        self._messages.clear()
         if self._session.is_recording:
             self._messages.show_error(_RECORDING)
         else:

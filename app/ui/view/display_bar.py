@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 from unlensed.app.common.pictures import ColourMap, plain_levels
 from unlensed.app.common.quantities import NUMBER
 from unlensed.app.ui.view.viewer import Viewer
-from unlensed.app.ui.widgets.controls import Choice, Entry, plain_label, toggle
+from unlensed.app.ui.widgets.controls import Choice, Entry, toggle
+from unlensed.app.ui.widgets.labels import plain_label
 from unlensed.app.ui.widgets.tasks import Tasks
 
 
@@ -25,11 +26,11 @@ class DisplayBar(QWidget):
         self.lock = toggle("Lock", "lock-outline", "Keep these levels as the picture changes")
         self.share = toggle("Share", "link-variant", "Give both compared pictures these levels")
         self.share.setChecked(True)
-        self._title = plain_label("Show")
+        self._titles = plain_label("Show"), plain_label("  Colour map")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
-        for widget in (self._title, self.shown, self.colours):
+        for widget in (self._titles[0], self.shown, self._titles[1], self.colours):
             layout.addWidget(widget)
         layout.addStretch()
         layout.addWidget(plain_label("Levels"))
@@ -65,7 +66,8 @@ class DisplayBar(QWidget):
         self._name_buttons(named=self.width() >= self._full_width)
 
     def _name_buttons(self, *, named: bool) -> None:
-        self._title.setVisible(named)
+        for title in self._titles:
+            title.setVisible(named)
         styles = Qt.ToolButtonStyle
         style = styles.ToolButtonTextBesideIcon if named else styles.ToolButtonIconOnly
         for button in (self.lock, self.share):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from unlensed.app.ui.model import jobs
 from unlensed.app.ui.model.view_model import ViewModel
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.client import Worker
@@ -37,13 +38,13 @@ class Filler(QObject):
         return self.is_filling or self._rest.isActive()
 
     def start_soon(self) -> None:
-        if self._model.needs_filling and self._tried != self._model.wanted:
+        if self._model.needs_filling and self._tried != jobs.wanted(self._model):
             self._rest.start()
 
     def follow(self) -> None:
         """Stop, if what is being filled in is no longer wanted."""
         self._rest.stop()
-        if self._tried is not None and self._tried != self._model.wanted:
+        if self._tried is not None and self._tried != jobs.wanted(self._model):
             self.stop()
 
     def stop(self, *, for_good: bool = False) -> None:
@@ -56,8 +57,8 @@ class Filler(QObject):
 
     def _start(self) -> None:
         if self._model.needs_filling:
-            self._tried, self.is_filling = self._model.wanted, True
-            self._ask(self._model.fill_job())
+            self._tried, self.is_filling = jobs.wanted(self._model), True
+            self._ask(jobs.fill_job(self._model))
 
     def _ask(self, make_job: Callable[[], Job]) -> None:
         turn, future = self._turn, self._worker.submit(make_job).future

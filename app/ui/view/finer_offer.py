@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QGridLayout, QPushButton
 
 from unlensed.app.modalities.recipe import Recipe
 from unlensed.app.ui.view.viewer import Viewer
-from unlensed.app.ui.widgets.controls import with_tip
+from unlensed.app.ui.widgets.labels import with_tip
 from unlensed.app.ui.widgets.theme import icon
 
 

@@ -9,17 +9,13 @@ from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QSlider, QWidget
 
 from unlensed.app.common.quantities import LENGTH
 from unlensed.app.modalities.loaded import range_around
+from unlensed.app.ui.model import jobs
 from unlensed.app.ui.view.plots import FocusPlot
 from unlensed.app.ui.view.viewer import Viewer
-from unlensed.app.ui.widgets.controls import (
-    Folded,
-    QuantityEntry,
-    button,
-    group,
-    plain_label,
-    with_tip,
-)
+from unlensed.app.ui.widgets.controls import QuantityEntry, button
 from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import plain_label, with_tip
+from unlensed.app.ui.widgets.layouts import Folded, group
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.client import Ticket, Worker
 from unlensed.reconstruction.holography.settings import FocusMetric
@@ -98,7 +94,7 @@ class FocusBar(QWidget):
             range_um = range_around(max(first_um + viewer.model.offset_um, 1))
         elif settings.near_um and settings.far_um:
             range_um = settings.near_um, settings.far_um
-        make_job = viewer.model.focus_job(viewer.panes.visible_um, range_um, settings.metric)
+        make_job = jobs.focus_job(viewer.model, viewer.panes.visible_um, range_um, settings.metric)
 
         def done(focus: Focus) -> None:
             if ticket.cancelled:
@@ -155,6 +151,7 @@ class FocusBar(QWidget):
     def _show_distance(self) -> None:
         distance_um, scene = self._viewer.model.distance_um, self._viewer.scene
         self.setEnabled(bool(scene and not scene.saved))
+        self.panel.setHidden(bool(scene and scene.saved))
         if not distance_um or distance_um <= 0:
             self.distance.show_value(None)
             return

@@ -2,7 +2,7 @@
 
 from unlensed.app.common.result import verdict
 from unlensed.app.ui.view.viewer import Viewer
-from unlensed.app.ui.widgets.controls import Remark
+from unlensed.app.ui.widgets.labels import Remark
 from unlensed.app.ui.widgets.theme import AMBER, GREEN, RED
 
 

@@ -26,7 +26,7 @@ from unlensed.app.common.pictures import (
 from unlensed.app.common.quantities import LENGTH
 from unlensed.app.common.viewport import Box
 from unlensed.app.ui.model.layer import Layer
-from unlensed.app.ui.widgets.controls import OneLine
+from unlensed.app.ui.widgets.labels import OneLine
 from unlensed.app.ui.widgets.theme import FIELD
 
 _SCALE_BAR_SHARE = 0.25

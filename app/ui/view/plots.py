@@ -1,13 +1,15 @@
-"""The focus curve and the line profile. Each keeps its room while it is empty."""
+"""The focus curve, the line profile and histograms. Each keeps its room while it is empty."""
 
 import numpy as np
 import pyqtgraph as pg
+from PySide6.QtWidgets import QSizePolicy
 
 from unlensed.app.common.pictures import plain_number
 from unlensed.app.common.quantities import LENGTH
-from unlensed.app.ui.widgets.controls import ACCENT
-from unlensed.app.ui.widgets.theme import FIELD, MUTED
+from unlensed.app.ui.widgets.theme import ACCENT, BLUE, FIELD, MUTED
 from unlensed.reconstruction.result import Focus
+
+_MOST_BINS = 40
 
 
 class _PlainAxis(pg.AxisItem):  # type: ignore[misc]
@@ -27,10 +29,25 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         self.getPlotItem().setContentsMargins(0, 8, 14, 0)  # room for the outer labels
         if lines_high:
             self.setFixedHeight(lines_high * self.fontMetrics().lineSpacing())
+            self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
 
     def show_axes(self, shown: bool) -> None:
         for side in ("left", "bottom"):
             self.getPlotItem().showAxis(side, shown)
+
+
+class HistogramPlot(Plot):
+    def __init__(self, counted: str, lines_high: int = 0) -> None:
+        super().__init__(lines_high)
+        self.bars = pg.BarGraphItem(x0=[], x1=[], height=[], brush=BLUE)
+        self.addItem(self.bars)
+        self.setLabel("left", counted)
+
+    def show_values(self, values: np.ndarray, label: str) -> None:
+        values = values[np.isfinite(values)]
+        counts, edges = np.histogram(values, min(int(2 * len(values) ** 0.5) + 1, _MOST_BINS))
+        self.bars.setOpts(x0=edges[:-1], x1=edges[1:], height=counts)
+        self.setLabel("bottom", label)
 
 
 class FocusPlot(Plot):
@@ -57,7 +74,7 @@ class FocusPlot(Plot):
         for curve in (self.curve, self._peak):
             curve.setData([], [])
         self.show_axes(False)
-        self.setTitle("Its curve will show here", color=MUTED, size="9pt")
+        self.setTitle("Press Autofocus for the curve of sharpness", color=MUTED, size="9pt")
 
 
 class ProfilePlot(Plot):

@@ -13,17 +13,11 @@ from unlensed.app.modalities.display import Comparison
 from unlensed.app.modalities.modality import Modality, modality_named
 from unlensed.app.ui.model.comparison import read_comparison
 from unlensed.app.ui.view.viewer import Viewer
-from unlensed.app.ui.widgets.controls import (
-    Choice,
-    button,
-    caption,
-    field_label,
-    form_layout,
-    plain_label,
-    sentence,
-)
+from unlensed.app.ui.widgets.controls import Choice, button
 from unlensed.app.ui.widgets.file_dialogs import FILE, choose
 from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import caption, field_label, plain_label, sentence
+from unlensed.app.ui.widgets.layouts import form_layout
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.reconstruction.methods import method_named, methods
 

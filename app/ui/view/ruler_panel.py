@@ -7,9 +7,12 @@ from PySide6.QtWidgets import QCheckBox, QGroupBox
 
 from unlensed.app.common.line import Line
 from unlensed.app.common.quantities import LENGTH
+from unlensed.app.ui.model import places
 from unlensed.app.ui.view.plots import ProfilePlot
 from unlensed.app.ui.view.viewer import Viewer
-from unlensed.app.ui.widgets.controls import ACCENT, Folded, form_layout, plain_label, row, with_tip
+from unlensed.app.ui.widgets.labels import plain_label, with_tip
+from unlensed.app.ui.widgets.layouts import Folded, form_layout, row
+from unlensed.app.ui.widgets.theme import ACCENT
 from unlensed.reconstruction.phase import line_profile
 
 
@@ -41,7 +44,7 @@ class RulerPanel(QGroupBox):
 
     def line_px(self) -> Line | None:
         """The ruler, in the pixels of a saved result."""
-        return self._viewer.model.line_px(self.line_ends_um())
+        return places.line_px(self._viewer.model, self.line_ends_um())
 
     def _place(self) -> None:
         view = self._pane.canvas.box
@@ -68,5 +71,5 @@ class RulerPanel(QGroupBox):
         if self.plot.isVisibleTo(self):
             start, end = ((x - 0.5, y - 0.5) for x, y in (pane.place_px(*end) for end in ends))
             grey = values.mean(2) if values.ndim == 3 else values
-            places, along = line_profile(grey, start, end)
-            self.plot.show_profile(places * picture.pitch_um, along, pane.unit or picture.shown)
+            steps, along = line_profile(grey, start, end)
+            self.plot.show_profile(steps * picture.pitch_um, along, pane.unit or picture.shown)

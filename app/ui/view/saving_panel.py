@@ -7,14 +7,17 @@ from PySide6.QtWidgets import QGroupBox
 
 from unlensed.app.common.fields import user_fields
 from unlensed.app.modalities.recipe import Extras
+from unlensed.app.ui.model import jobs
 from unlensed.app.ui.model.saved import new_result_folder
 from unlensed.app.ui.view.reconstruction_panel import ReconstructionPanel
 from unlensed.app.ui.view.ruler_panel import RulerPanel
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.view.work_bar import WorkBar
-from unlensed.app.ui.widgets.controls import button, caption, form_layout
+from unlensed.app.ui.widgets.controls import button
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
 from unlensed.app.ui.widgets.form import Form
+from unlensed.app.ui.widgets.labels import caption
+from unlensed.app.ui.widgets.layouts import form_layout
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.jobs import SaveJob
 
@@ -59,7 +62,7 @@ class SavingPanel(QGroupBox):
         if self._takes_extras:
             chosen = self.extras.value().model_copy(update={"line": self._ruler.line_px()} | extras)
             recipe = recipe.model_copy(update={"extras": chosen})
-        return self._viewer.model.save_job(folder, recipe)
+        return jobs.save_job(self._viewer.model, folder, recipe)
 
     def save_into(self, folder: Path) -> None:
         try:

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QStatusBar
 
 from unlensed.app.ui.view.viewer import Viewer
-from unlensed.app.ui.widgets.controls import OneLine, tint
+from unlensed.app.ui.widgets.labels import OneLine, tint
 from unlensed.app.ui.widgets.theme import MUTED
 
 

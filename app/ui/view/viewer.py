@@ -3,12 +3,14 @@
 import math
 import time
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from unlensed.app.common.pictures import ColourMap
 from unlensed.app.modalities.display import Comparison
 from unlensed.app.modalities.recipe import Recipe
+from unlensed.app.ui.model import jobs
 from unlensed.app.ui.model.rate import Rate
 from unlensed.app.ui.model.scene import Scene
 from unlensed.app.ui.model.view_model import Change, PictureState, ViewModel
@@ -16,6 +18,7 @@ from unlensed.app.ui.view.filler import Filler
 from unlensed.app.ui.view.panes import Panes
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.client import Ticket, Worker
+from unlensed.app.worker.jobs import PrepareJob
 from unlensed.app.worker.preview import Analysis, Picture
 from unlensed.app.worker.process import Update
 
@@ -187,6 +190,12 @@ class Viewer(QObject):
         for ticket in list(self._tickets):
             ticket.cancel()
 
+    def prepare(self) -> None:
+        """For the result of a recording that is about to begin."""
+        if scene := self.scene:
+            device = self.model.choices.device
+            self._worker.submit(partial(PrepareJob, scene.modality.data.mode, device))
+
     def say_if_starting(self, starting: bool) -> None:
         """Loading torch can take a minute on a busy machine, which must not look like a hang."""
         if self.scene and self.model.state is PictureState.AWAITED:
@@ -222,7 +231,7 @@ class Viewer(QObject):
     def _reconstruct(self, scene: Scene, asked_s: float) -> None:
         model, names, era = self.model, self.model.names, self._era
         keeps_up = scene.passing and model.is_quick
-        make_job = model.preview_job(self.panes.visible_um, self.panes.screen_pixels)
+        make_job = jobs.preview_job(model, self.panes.visible_um, self.panes.screen_pixels)
 
         def updated(update: Update) -> None:
             # While the focus is dragged, first pictures are all that gets done.

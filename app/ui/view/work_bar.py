@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 from unlensed.app.common.result import verdict
 from unlensed.app.ui.view.focus_bar import FocusBar
 from unlensed.app.ui.view.viewer import Viewer
-from unlensed.app.ui.widgets.controls import button, row
+from unlensed.app.ui.widgets.controls import button
+from unlensed.app.ui.widgets.layouts import row
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.worker.client import Ticket, Worker
 from unlensed.app.worker.process import Job, Update
@@ -34,7 +35,8 @@ class WorkBar(QWidget):
         for source in (viewer, focus):
             source.worked.connect(self._show_work)
         viewer.filler.progressed.connect(self._show_filling)
-        self._show(None, "")
+        self.cancel.setEnabled(False)
+        self.hide()
 
     @property
     def is_writing(self) -> bool:
@@ -85,6 +87,7 @@ class WorkBar(QWidget):
 
     def _show(self, fraction: float | None, text: str) -> None:
         self.cancel.setEnabled(fraction is not None)
+        self.setVisible(fraction is not None)
         self.progress.setFormat(text)
         self.progress.setValue(round(100 * (fraction or 0)))
 

@@ -37,8 +37,8 @@ class Tick(QCheckBox):
 class Count(QSpinBox):
     changed = Signal()
 
-    def __init__(self, field: UserField, info: FieldInfo) -> None:
-        super().__init__()
+    def __init__(self, field: UserField, info: FieldInfo, unit: str) -> None:
+        super().__init__(suffix=unit and f" {unit}")
         self._default: int = field.default
         bounds = {
             name: getattr(each, name)
@@ -83,6 +83,8 @@ class Pick(Choice):
             self.addItem("" if suggestions is not None else _EMPTY[field.required], "")
         for choice in field.choices or suggestions or ():
             self.addItem(choice_in_words(choice) if field.choices else choice, choice)
+        if entry := self.lineEdit():
+            entry.setPlaceholderText("required" if field.required else "optional")
         self.put(None)
         self.currentTextChanged.connect(self.changed)
 
@@ -104,7 +106,7 @@ class Text(Entry):
     def __init__(self, field: UserField, wording: Wording) -> None:
         super().__init__(unit=wording.unit if field.quantity else "")
         default = "" if field.default in (None, ()) else str(field.format(field.default))
-        self.setPlaceholderText(default or ("required" if field.required else "optional"))
+        self.setPlaceholderText(default or ("required" if field.required else wording.empty))
         self.entered.connect(self.changed)
         if field.kind is Path:
             mode = FOLDER if field.key in ("folder", "adapters") else FILE
@@ -137,5 +139,5 @@ def editor_for(
     if field.choices or suggestions is not None:
         return Pick(field, suggestions)
     if field.kind is int and isinstance(field.default, int):
-        return Count(field, info)
+        return Count(field, info, wording.unit)
     return Text(field, wording)

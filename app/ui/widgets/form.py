@@ -1,26 +1,19 @@
 """A form for any settings model."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Generic, TypeVar, get_origin
 
 from pydantic import BaseModel, TypeAdapter
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtWidgets import QFormLayout, QLabel, QWidget
 
 from unlensed.app.common.errors import explain
 from unlensed.app.common.fields import UserField, from_user, user_fields
 from unlensed.app.ui.model.wording import wording_of
-from unlensed.app.ui.widgets.controls import (
-    Folded,
-    caption,
-    field_label,
-    form_layout,
-    sentence,
-    tint,
-    with_tip,
-)
 from unlensed.app.ui.widgets.editors import Editor, Pick, Tick, editor_for
+from unlensed.app.ui.widgets.labels import caption, field_label, sentence, tint, with_tip
+from unlensed.app.ui.widgets.layouts import Folded, form_layout
 from unlensed.app.ui.widgets.theme import MUTED, RED
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -45,10 +38,12 @@ class Form(QWidget, Generic[_Model]):
         suggestions: Mapping[str, Iterable[str]] | None = None,
         captions: bool = True,
         folds: Mapping[str, Iterable[str]] | None = None,
+        in_slices: bool = False,
     ) -> None:
         """Without `captions`, the help shows only when the user points at a field.
 
-        `folds` puts keys under titles, which open for a value or an error.
+        `folds` puts keys under titles, which open for a value or an error. With `in_slices`, it is
+        empty until `building` has been run through.
         """
         super().__init__()
         self._model, self._initial, self._has_captions = model, dict(typed or {}), captions
@@ -64,15 +59,26 @@ class Form(QWidget, Generic[_Model]):
         self.errors: dict[str, str] = {}
         self._layouts = dict.fromkeys(self._fields, main := form_layout(self, margin=0))
         self._folds: dict[str, Folded] = {}
-        for title, keys in (folds or {}).items():
+        self._hidden: set[str] = set()
+        self.building = self._build(main, folds or {}, suggestions or {})
+        if not in_slices:
+            list(self.building)
+
+    def _build(
+        self,
+        main: QFormLayout,
+        folds: Mapping[str, Iterable[str]],
+        suggestions: Mapping[str, Iterable[str]],
+    ) -> Iterator[None]:
+        for title, keys in folds.items():
             if keys := [key for key in keys if key in self._fields]:
                 self._layouts |= dict.fromkeys(keys, form_layout(inside := QWidget(), margin=0))
                 self._folds |= dict.fromkeys(keys, Folded(title, inside))
-        self._hidden: set[str] = set()
         for key, field in self._fields.items():
-            wording, info = self._wordings[key], model.model_fields[field.name]
+            yield
+            wording, info = self._wordings[key], self._model.model_fields[field.name]
             layout = self._layouts[key]
-            editor = editor_for(field, info, wording, (suggestions or {}).get(key))
+            editor = editor_for(field, info, wording, suggestions.get(key))
             self.editors[key] = with_tip(editor, sentence(wording.help))
             editor.setAccessibleName(wording.label)
             if isinstance(editor, Tick):
@@ -86,6 +92,7 @@ class Form(QWidget, Generic[_Model]):
             self._show_caption(key)
             editor.changed.connect(lambda field=field: self._check(field))
         for fold in dict.fromkeys(self._folds.values()):
+            yield
             main.addRow(fold)
 
     @property

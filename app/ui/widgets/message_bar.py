@@ -5,7 +5,7 @@ import logging
 from PySide6.QtCore import QEvent, QObject, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QToolButton, QWidget
 
-from unlensed.app.ui.widgets.controls import plain_label
+from unlensed.app.ui.widgets.labels import plain_label
 from unlensed.app.ui.widgets.theme import icon
 
 _NEWS_MS = 12_000
@@ -48,9 +48,13 @@ class MessageBar(QFrame):
     def clear_error(self) -> None:
         """As the user tries again, or goes on to something else."""
         if self._is_error:
-            self._is_error = False
-            self.label.clear()
-            self.hide()
+            self.clear()
+
+    def clear(self) -> None:
+        """News too, as other frames come on show."""
+        self._is_error = False
+        self.label.clear()
+        self.hide()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:

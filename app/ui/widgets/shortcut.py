@@ -2,7 +2,7 @@
 
 import re
 import sys
-import sysconfig
+from importlib import metadata
 from pathlib import Path
 
 from PySide6.QtCore import QFile
@@ -17,13 +17,21 @@ def make_shortcut(folder: Path) -> Path:
         raise FileExistsError(f"{path} already exists; delete it to make a new one")
     folder.mkdir(parents=True, exist_ok=True)
     if sys.platform == "win32":
-        program = QFile(str(Path(sysconfig.get_path("scripts"), "unlensed.exe")))
+        program = QFile(str(installed_command()))
         if not program.link(str(path)):
             raise OSError(f"cannot make {path}: {program.errorString()}")
     else:
         path.write_text(_desktop_entry(sys.executable), "utf-8")
         path.chmod(0o755)
     return path
+
+
+def installed_command() -> Path:
+    """Where pip put it, which for `--user` is not beside Python. Qt would link to any path."""
+    for file in metadata.files("unlensed") or ():
+        if file.name in ("unlensed", "unlensed.exe") and (path := Path(file.locate())).is_file():
+            return path.resolve()
+    raise FileNotFoundError("the command unlensed is missing; install the program with pip")
 
 
 def _desktop_entry(python: str) -> str:

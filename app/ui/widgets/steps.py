@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from unlensed.app.ui.widgets.controls import add_to, scrolling
+from unlensed.app.ui.widgets.layouts import add_to, scrolling
 from unlensed.app.ui.widgets.theme import icon
 
 

@@ -1,11 +1,13 @@
 """Keeping slow work off the event loop."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtWidgets import QWidget
 from shiboken6 import isValid
 
 from unlensed.app.common.errors import explain, is_expected
@@ -13,6 +15,15 @@ from unlensed.app.worker.client import WorkerLost
 from unlensed.drivers.device import Cancelled
 
 _Value = TypeVar("_Value")
+_SLICE_S = 0.004
+
+
+def styled(dialog: QWidget) -> Iterator[None]:
+    """Style and measure its widgets one by one, which showing it would do all at once."""
+    for child in reversed(dialog.findChildren(QWidget) if isValid(dialog) else []):
+        yield
+        if isValid(child):
+            child.sizeHint()
 
 
 class Tasks(QObject):
@@ -71,12 +82,15 @@ class Tasks(QObject):
         """For work that must be on the event loop, such as making many widgets: it yields often."""
 
         def go_on() -> None:
-            for _ in work:
-                QTimer.singleShot(1, self, lambda: self._call(go_on))
-                return
-            done()
+            end = time.monotonic() + _SLICE_S
+            is_done = not any(time.monotonic() > end for _ in work)
+            QTimer.singleShot(1, self, lambda: self._call(done if is_done else go_on))
 
-        go_on()
+        QTimer.singleShot(1, self, lambda: self._call(go_on))
+
+    def show(self, dialog: QWidget) -> None:
+        """A new one, after the event loop has had a turn."""
+        self.in_slices(styled(dialog), lambda: dialog.show() if isValid(dialog) else None)
 
     def post(self, call: Callable[[], object]) -> None:
         """From any thread."""

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication
 
 TEXT, MUTED, DISABLED = "#e4e6ea", "#a0a5ad", "#6c7078"
 BLUE, AMBER, RED, GREEN = "#6cb4ff", "#ffb84d", "#ff8a80", "#8fd19e"
+ACCENT = AMBER
 BACKGROUND, CARD, FIELD, LINE = "#222428", "#2c2f34", "#191b1e", "#41454c"
 ICON_FILE = str(files("unlensed.resources") / "icon.svg")
 _ICON_PX = 72  # sharp in the rail of steps at 300 %
@@ -31,12 +32,18 @@ QToolBar {{ border: none; border-bottom: 1px solid {LINE}; spacing: 2px; padding
 QStatusBar {{ border-top: 1px solid {LINE} }}
 QStatusBar::item {{ border: none }}
 QScrollBar:vertical {{ background: transparent; width: 9px }}
-QScrollBar::handle:vertical {{
-    background: #555a63; border-radius: 3px; margin: 1px; min-height: 24px
-}}
-QScrollBar::handle:vertical:disabled {{ background: transparent }}
-QScrollBar::add-line:vertical, QScrollBar::sub-line:vertical {{ height: 0 }}
-QScrollBar::add-page:vertical, QScrollBar::sub-page:vertical {{ background: transparent }}
+QScrollBar:horizontal {{ background: transparent; height: 9px }}
+QScrollBar::handle {{ background: #555a63; border-radius: 3px; margin: 1px }}
+QScrollBar::handle:vertical {{ min-height: 24px }}
+QScrollBar::handle:horizontal {{ min-width: 24px }}
+QScrollBar::handle:disabled {{ background: transparent }}
+QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0 }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: transparent }}
+QTabWidget::pane {{ border: none; border-top: 1px solid {LINE} }}
+#toggle, #fold {{ border: 1px solid transparent; border-radius: 4px; padding: 2px }}
+#toggle:hover, #fold:hover {{ background: #474c54 }}
+#toggle:focus, #fold:focus {{ border-color: {BLUE} }}
+#toggle:checked:enabled {{ background: #27517f }}
 QToolTip {{ background: {FIELD}; color: {TEXT}; border: 1px solid {LINE}; padding: 4px }}
 #steps {{ background: transparent; border: none; outline: none }}
 #steps::item {{ padding: 6px 8px; border-radius: 4px }}
