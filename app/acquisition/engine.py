@@ -63,10 +63,13 @@ class Acquisition:
             plan = plan.model_copy(update={"colour": False})
         self._bench, self.plan, self.folder = bench, plan, Path(folder)
         self._on_progress, self._setup = on_progress, bench.profile.setup
-        self._total = plan.frame_count * plan.shots_per_height(self._setup)
         self._cancel = threading.Event()
         self._earlier: Manifest | None = None
-        self._done = 0
+        self._black, self._done = self._setup.takes_black_frames(bench), 0
+
+    @property
+    def _total(self) -> int:
+        return self.plan.frame_count * self.plan.shots_per_height(self._setup, self._black)
 
     @classmethod
     def resuming(
@@ -89,7 +92,7 @@ class Acquisition:
                 f"{earlier.bench.name!r}; choose that bench"
             )
         acquisition = cls(bench, earlier.plan, folder, on_progress)
-        acquisition._earlier = earlier
+        acquisition._earlier, acquisition._black = earlier, earlier.black_frames
         return acquisition
 
     def cancel(self) -> None:
@@ -159,6 +162,7 @@ class Acquisition:
             sensor_shape=(bench.camera.info.height, bench.camera.info.width),
             plan=plan,
             heights_um=heights_um,
+            black_frames=self._black,
         )
         return RunWriter.create(folder, manifest, bench.references)
 
@@ -166,7 +170,7 @@ class Acquisition:
         first = max(manifest.by_time_point(), default=-1) + 1
         time_points = range(first, first + manifest.stacks_lacking)
         due, measured_um = time.monotonic(), None
-        for shot in self.plan.shots(self._setup, manifest.heights_um, time_points):
+        for shot in self.plan.shots(self._setup, manifest.heights_um, time_points, self._black):
             if shot.begins(TIME):
                 if due > time.monotonic():
                     self._wait_in_the_dark(due)
@@ -183,7 +187,9 @@ class Acquisition:
         bench = self._bench
         if shot.mask is not None:
             bench.change_mask(shot.mask, self._cancel)
-        with self._setup.posed(bench, shot.index), bench.showing(shot.light, self._cancel):
+        light = shot.light
+        lit = bench.lit(False) if light == "black" else bench.showing(light, self._cancel)
+        with self._setup.posed(bench, shot.index), lit:
             self._enter("exposing")
             self._clock.awaiting()
             return bench.camera.snap(self._cancel, self.plan.average)

@@ -67,6 +67,10 @@ class Setup(Settings):
     def prepare_run(self, bench: Bench, cancel: threading.Event) -> None:
         """Take the references that need no operator, once a new run's plan has been checked."""
 
+    def takes_black_frames(self, bench: Bench) -> bool:
+        """Whether a run also exposes each mask with the light off."""
+        return False
+
     def posed(self, bench: Bench, index: Mapping[str, int]) -> AbstractContextManager[object]:
         """Hold the bench at this point of `axes`, for one exposure."""
         return nullcontext()

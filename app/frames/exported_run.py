@@ -55,7 +55,7 @@ class ExportedRun(FileFrames):
             count = len(self.files.channels)
         # An export keeps each colour of each exposure as a channel.
         samples = 3 if len(layout.shape) == 3 and count > 1 else 1
-        channels = manifest.plan.channels(profile.setup)
+        channels = manifest.channels
         per_height = count // samples
         distances_um = stack.heights_um if profile.setup.has_heights else None
         images = []

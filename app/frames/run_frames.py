@@ -34,7 +34,7 @@ class RunFrames(Frames):
             raise ValueError(f"{folder} holds no frames ({why})")
         self.profile, self._layout, setup = manifest.bench, manifest.layout, manifest.bench.setup
         self._stack_size = manifest.stack_size
-        self._channels = manifest.plan.channels(setup)
+        self._channels = manifest.channels
         by_time_point = manifest.by_time_point()
         self._records = list(by_time_point.values())
         sizes = {TIME: len(self._records), HEIGHT: manifest.plan.stack_size}

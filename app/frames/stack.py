@@ -11,7 +11,7 @@ import numpy as np
 
 from unlensed.app.bench.profile import Profile
 from unlensed.app.bench.references import ReferenceKind
-from unlensed.app.runs.shots import Index
+from unlensed.app.runs.shots import Index, Light
 from unlensed.drivers.camera.protocol import Capture
 from unlensed.drivers.image_files import list_all_images
 from unlensed.drivers.image_files.reading import AS_STATED, Reading
@@ -33,7 +33,7 @@ class Exposure:
     """From the sample to the sensor."""
     time: datetime | None = None
     mask: int | None = None
-    light: Colour | None = None
+    light: Light | None = None
     label: str | None = None
     """What tells it from the other frames at its height, such as `90° red`."""
     still: Callable[[], np.ndarray] | None = None

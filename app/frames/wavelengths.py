@@ -10,7 +10,7 @@ import numpy as np
 
 from unlensed.app.bench.references import ReferenceKind
 from unlensed.app.frames.stack import Exposure, Stack
-from unlensed.app.runs.shots import CHANNEL, HEIGHT
+from unlensed.app.runs.shots import CHANNEL, HEIGHT, Light
 from unlensed.drivers.image_files import Intent, list_all_images
 from unlensed.drivers.image_files.stored_image import StoredImage
 from unlensed.drivers.light.protocol import COLOURS, Colour
@@ -102,12 +102,13 @@ def in_rgb(stack: Stack) -> Stack:
     """With one frame for each height that has all three lights, if they were lit in turn."""
     if not any(image.light for image in stack.images):
         return stack
-    heights: dict[int, dict[Colour | None, int]] = {}
+    heights: dict[int, dict[Light | None, int]] = {}
     for number, image in enumerate(stack.images):
         heights.setdefault(image.index.get(HEIGHT, 0), {})[image.light] = number
     whole = [[each[x] for x in COLOURS] for each in heights.values() if len(each) == len(COLOURS)]
     if not whole:  # one colour was chosen, or the first height is still being recorded
         light = stack.images[-1].light
+        assert light != "black"
         return replace(stack, images=[x for x in stack.images if x.light == light], colour=light)
     if (heights_um := stack.heights_um) and len(heights_um) == len(stack.images):
         heights_um = [heights_um[each[0]] for each in whole]

@@ -9,7 +9,6 @@ from typing import Literal, Self
 from uuid import UUID
 
 import numpy as np
-from filelock import FileLock, Timeout
 from pydantic import (
     AwareDatetime,
     BaseModel,
@@ -25,10 +24,10 @@ from pydantic import (
 from unlensed.app.bench.profile import Profile
 from unlensed.app.bench.references import ReferenceKind
 from unlensed.app.runs.plan import Plan
+from unlensed.app.runs.shots import Light
 from unlensed.app.storage.records import read_json, reading_record
 from unlensed.app.storage.whole_files import ends_with_mark, is_whole_tiff
 from unlensed.drivers.camera.protocol import Capture
-from unlensed.drivers.light.protocol import Colour
 
 FORMAT_VERSION = 1
 MANIFEST, JOURNAL, LOCK = "run.json", "journal.jsonl", ".lock"
@@ -51,7 +50,7 @@ class FrameRecord(BaseModel):
     camera_frame: int
     phase: int | None = Field(None, ge=0)
     """Which of the profile's phases, from 0, if the mask is changed between exposures."""
-    colour: Colour | None = None
+    colour: Light | None = None
     index: dict[str, int] = Field(default_factory=dict)
     """Its place, from 0, on each of the setup's own axes."""
     file_bytes: int | None = None
@@ -110,6 +109,8 @@ class Manifest(BaseModel):
     plan: Plan
     heights_um: tuple[float, ...]
     """The plan's heights as stage z. Empty if the stage was not to move."""
+    black_frames: bool = False
+    """Whether each mask's exposures end with one with the light off."""
     layout: Layout | None = None
     references: dict[ReferenceKind, ReferenceRecord] = Field(default_factory=dict)
     frames: list[FrameRecord] = Field(default_factory=list)
@@ -159,7 +160,11 @@ class Manifest(BaseModel):
 
     @property
     def shots_per_height(self) -> int:
-        return self.plan.shots_per_height(self.bench.setup)
+        return self.plan.shots_per_height(self.bench.setup, self.black_frames)
+
+    @property
+    def channels(self) -> list[tuple[int | None, Light | None]]:
+        return self.plan.channels(self.bench.setup, self.black_frames)
 
     def name_of(self, frame: FrameRecord) -> str | None:
         """What tells it from the other frames at its height, such as `90° red`."""
@@ -264,6 +269,8 @@ def _set_aside_missing(
 def _is_being_recorded(folder: Path) -> bool:
     if not (folder / LOCK).exists():
         return False
+    from filelock import FileLock, Timeout  # slow to import
+
     try:
         with FileLock(folder / LOCK, timeout=0):
             return False

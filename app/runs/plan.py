@@ -8,8 +8,8 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from unlensed.app.bench.setup import Setup
-from unlensed.app.runs.shots import CHANNEL, HEIGHT, TIME, Shot
-from unlensed.drivers.light.protocol import COLOURS, Colour
+from unlensed.app.runs.shots import CHANNEL, HEIGHT, TIME, Light, Shot
+from unlensed.drivers.light.protocol import COLOURS
 from unlensed.resources.settings import Settings
 
 MAX_FRAMES = 1_000_000
@@ -79,20 +79,25 @@ class Plan(Settings):
         even = (round(start_um + away * k * self.step_um, 6) for k in range(self.stack_size))
         return tuple(sorted(self.z_um or even, key=lambda z_um: away * z_um))
 
-    def channels(self, setup: Setup) -> list[tuple[int | None, Colour | None]]:
-        """The mask and the light of each point on the channel axis."""
+    def channels(self, setup: Setup, black: bool = False) -> list[tuple[int | None, Light | None]]:
+        """The mask and the light of each point on the channel axis. Each mask may end in black."""
         masks: Sequence[int | None] = range(len(setup.mask_phases_deg)) or [None]
-        return list(product(masks, COLOURS if self.colour else [None]))
+        lights: list[Light | None] = [*COLOURS] if self.colour else [None]
+        return list(product(masks, [*lights, "black"] if black else lights))
 
-    def shots_per_height(self, setup: Setup) -> int:
-        return len(self.channels(setup)) * math.prod(map(len, setup.axes.values()))
+    def shots_per_height(self, setup: Setup, black: bool = False) -> int:
+        return len(self.channels(setup, black)) * math.prod(map(len, setup.axes.values()))
 
     def shots(
-        self, setup: Setup, heights_um: Sequence[float], time_points: Iterable[int]
+        self,
+        setup: Setup,
+        heights_um: Sequence[float],
+        time_points: Iterable[int],
+        black: bool = False,
     ) -> Iterator[Shot]:
         """Every exposure of these time points, in order. Without heights, the stage stays."""
         z_um: Sequence[float | None] = heights_um or [None]
-        channels = self.channels(setup)
+        channels = self.channels(setup, black)
         axes: dict[str, Sequence[object]] = {HEIGHT: z_um, **setup.axes, CHANNEL: channels}
         for time_point in time_points:
             for numbers in product(*(range(len(points)) for points in axes.values())):

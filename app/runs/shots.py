@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from unlensed.drivers.light.protocol import Colour
 
 TIME, POSITION, HEIGHT, CHANNEL = "time", "position", "height", "channel"
 
+Light = Literal[Colour, "black"]
+"""What an exposure is lit with, if not as usual. Black is the light off."""
 Index = Mapping[str, int]
 """A place on named axes, each from 0."""
 
@@ -21,7 +24,7 @@ class Shot:
     """Where to move the stage, or None to leave it."""
     mask: int | None = None
     """Which of the setup's masks is in place, if they are changed."""
-    light: Colour | None = None
+    light: Light | None = None
     z_measured_um: float | None = None
     """Where the stage was, once it is taken, if that can be trusted."""
 

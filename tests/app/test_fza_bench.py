@@ -18,9 +18,13 @@ from unlensed.app.bench.bench import Bench
 from unlensed.app.bench.display_light import DisplayLight
 from unlensed.app.bench.profile_files import load_profile, own_profile_path, save_profile
 from unlensed.app.common.folders import config_folder
+from unlensed.app.frames.opening import open_frames
+from unlensed.app.modalities.fza.loading import load_shadows
+from unlensed.app.modalities.given import Given
+from unlensed.app.runs.shots import CHANNEL
 from unlensed.app.ui.target_window import TargetWindow
 from unlensed.drivers.device import Cancelled, DeviceError
-from unlensed.drivers.simulated.fza_camera import GAMMA, PLATES, R1_UM
+from unlensed.drivers.simulated.fza_camera import BLACK_LEVEL, GAMMA, PLATES, R1_UM
 from unlensed.drivers.simulated.zone_plates import colour_chart
 
 CHART = colour_chart(150).transpose(2, 0, 1) ** GAMMA
@@ -184,10 +188,28 @@ def test_masks_are_changed_on_request():
         assert api.calibrate(bench).fza.phases_deg == (0, 90)
         run = api.record(bench, api.Plan(colour=True), "run")
     assert requests == [f"Put the plate of phase {phase}° in." for phase in (0, 90, 0, 90)]
-    assert [frame.phase for frame in run.manifest.frames] == [0, 0, 0, 1, 1, 1]
+    assert [frame.phase for frame in run.manifest.frames] == [0, 0, 0, 0, 1, 1, 1, 1]
+    assert [frame.colour for frame in run.manifest.frames] == ["red", "green", "blue", "black"] * 2
     assert psnr(api.reconstruct(run).pixels, CHART) > 21
     with Bench(fza_profile(**tables)) as bench, pytest.raises(ValueError, match="an `ask`"):
         api.record(bench, api.Plan(), "unasked")
+
+
+def test_each_mask_has_its_own_black_frame_taken_off():
+    fza = {"phases": "0, 90", "phases_from": "exposures", "centres_x": "", "centres_y": ""}
+    tables = {"camera": {"mask": "one"}, "capture": {"region": "512x512+512+512"}, "fza": fza}
+    with Bench(fza_profile(**tables), operator([])) as bench:
+        run = api.record(bench, api.Plan(), "run")
+    first, black, second, other = (tifffile.imread(f"run/{x.file}") for x in run.manifest.frames)
+    assert (black.mean(), other.mean()) == pytest.approx((BLACK_LEVEL,) * 2, abs=1)
+    assert run_command("export", "run", "-o", "run.npz") == 0
+    for source in ("run", "run.npz"):
+        shadows = load_shadows(open_frames(source).chosen({}, [CHANNEL]), Given()).frames
+        assert np.array_equal(shadows.frames, [1.0 * first - black, 1.0 * second - other])
+    tifffile.imwrite("a.tif", other), tifffile.imwrite("b.tif", black + 1)
+    given = Given(background=[Path("a.tif"), Path("b.tif")])
+    shadows = load_shadows(open_frames("run").chosen({}, [CHANNEL]), given).frames
+    assert np.array_equal(shadows.frames, [1.0 * first - other, second - 1.0 - black])
 
 
 def test_a_region_off_the_sensor_is_refused_before_recording(capsys):

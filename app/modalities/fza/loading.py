@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -193,8 +193,20 @@ def _cut(stack: Stack, given: Given, fza: FzaBench, pitch_um: float) -> Shadows:
         flat=flat,
         flat_is_whole=not given.flat,
     )
-    shadows = cut_out(stack.images, sensor, fza, stored.get(PSF))
+    shadows = cut_out(_exposures(stack, given, fza), sensor, fza, stored.get(PSF))
     return replace(shadows, psfs=read_psfs(given.psf, stack.reading)) if given.psf else shadows
+
+
+def _exposures(stack: Stack, given: Given, fza: FzaBench) -> Sequence[Exposure]:
+    """Black frames that are given replace a run's own. As many as the masks are one for each."""
+    if not (files := given.background or given.dark):
+        return stack.images
+    lit = [each for each in stack.images if each.light != "black"]
+    pages = list_all_images(files, stack.reading)
+    if len(pages) != len(fza.mask_phases_deg):
+        return lit
+    readers = (partial(stack.mean_of, "dark", [page]) for page in pages)
+    return lit + [replace(lit[0], read=x, mask=k, light="black") for k, x in enumerate(readers)]
 
 
 def stored_images(path: Path) -> list[np.ndarray]:

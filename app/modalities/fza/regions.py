@@ -9,6 +9,7 @@ import numpy as np
 from unlensed.app.frames.stack import Exposure
 from unlensed.app.modalities.fza.setup import FzaBench
 from unlensed.drivers.camera.protocol import Capture
+from unlensed.drivers.image_files.mosaics import shifted
 from unlensed.drivers.light.protocol import COLOURS
 from unlensed.reconstruction.core.binning import binned
 from unlensed.reconstruction.core.pixels import one_channel
@@ -46,8 +47,11 @@ class Sensor:
 def cut_out(
     exposures: Sequence[Exposure], sensor: Sensor, fza: FzaBench, psfs: Sequence[np.ndarray] | None
 ) -> Shadows:
-    """Of the phases that there are exposures of. Colour needs all three lights."""
-    capture, bayer, black = sensor.capture, sensor.bayer, sensor.black
+    """Of the phases that there are exposures of. Colour needs all three lights.
+
+    A mask's own black exposure takes the place of the sensor's.
+    """
+    capture, bayer = sensor.capture, sensor.bayer
     regions, side = fza.regions(capture, exposures[0].shape), fza.side_in(capture)
     if fza.bin % capture.binning or (psfs and capture.binning > 1):
         raise ValueError(
@@ -59,6 +63,8 @@ def cut_out(
         {each.light: pixels for each, pixels in frames if each.mask in (None, index)}
         for index in range(len(regions))
     ]
+    blacks = [own.pop("black", sensor.black) for own in by_phase]
+    has_black = any(black is not None for black in blacks)
     coloured = any(set(COLOURS) <= own.keys() for own in by_phase)
     kept = [k for k, own in enumerate(by_phase) if (len(own) == len(COLOURS) if coloured else own)]
     parts = [np.s_[top : top + side, left : left + side] for top, left, _ in regions]
@@ -70,16 +76,16 @@ def cut_out(
 
     def region(index: int) -> np.ndarray:
         own = planes(index)
-        if black is not None:
-            own = [plane - black[parts[index]].astype(np.float32) for plane in own]
+        if has_black:
+            floor = fza.black_level if (black := blacks[index]) is None else black[parts[index]]
+            own = [np.subtract(plane, floor, dtype=np.float32) for plane in own]
         return np.dstack([one_channel(x, mosaic(index)) for x in own]) if coloured else own[0]
 
     def mosaic(index: int) -> str | None:
-        top, left, _ = regions[index]
-        return bayer and "".join(bayer[(k // 2 + top) % 2 * 2 + (k + left) % 2] for k in range(4))
+        return bayer and shifted(bayer, *regions[index][:2])
 
     def flat_part(flat: np.ndarray, index: int) -> np.ndarray:
-        part = flat[parts[index]] - np.float32(0 if black is None else fza.black_level)
+        part = flat[parts[index]] - np.float32(fza.black_level * has_black)
         return one_channel(part, mosaic(index)) if coloured else part
 
     def saturated(index: int) -> float:
@@ -93,14 +99,14 @@ def cut_out(
         sensor.pitch_um * capture.binning,
         plate if psfs else plate.model_copy(update=at_calibration),
         fza.bin // capture.binning,
-        fza.black_level * (black is None),
+        0.0 if has_black else fza.black_level,
         [regions[index][2] for index in kept],
         _of_phases(psfs, kept, len(regions)) if psfs else None,
         [str(mosaic(index)) for index in kept] if bayer and not coloured else None,
         flats=None if flat is None else [flat_part(flat, index) for index in kept],
         corners_px=[regions[index][:2] for index in kept],
         corrections=_corrections(fza, kept, in_turn=coloured),
-        saturated_shares=None if black is None else [saturated(index) for index in kept],
+        saturated_shares=[saturated(index) for index in kept] if has_black else None,
     ).focused_at(fza.distance_um)
 
 

@@ -98,9 +98,13 @@ class FzaBench(Setup, Corrections, Binning, Plate):
         return "dark"
 
     def prepare_run(self, bench: Bench, cancel: threading.Event) -> None:
-        """Take the screen black. That holds the room's light as one mask shades it."""
+        """Take the screen black."""
         if has_screen(bench) and not self.changes_mask:
             bench.take_reference("dark", cancel)
+
+    def takes_black_frames(self, bench: Bench) -> bool:
+        """Each mask shades the room's light in its own way, and never goes back exactly."""
+        return self.changes_mask and has_screen(bench)
 
     def implied_optics(self) -> dict[str, float]:
         """An FZA bench needs only the pitch; its mask stands in for the sample."""
