@@ -21,7 +21,7 @@ from unlensed.app.storage.files import checked_writable, new_folder
 from unlensed.app.storage.tables import write_csv
 from unlensed.drivers.image_files.names import in_value_order
 from unlensed.reconstruction.fza.shadows import Shadows
-from unlensed.reconstruction.fza.tones import light_of
+from unlensed.reconstruction.fza.tones import after_one_gain, light_of
 from unlensed.reconstruction.methods import reconstruct
 from unlensed.reconstruction.metrics import fidelity
 from unlensed.reconstruction.result import Monitor, unwatched, within
@@ -184,10 +184,7 @@ def _in_tone_of(truth: np.ndarray, shown: list[np.ndarray], *, measured: bool) -
     """Each after one gain. Without a measured tone curve the reference may be sRGB or, as in a
     simulation, linear; whichever is nearer holds for all methods."""
     readings = [shown] if measured else [shown, [light_of(x) for x in shown]]
-    scaled = (
-        [(x * ((x * truth).sum() / ((x**2).sum() or 1))).clip(0, 1) for x in pictures]
-        for pictures in readings
-    )
+    scaled = ([after_one_gain(x, truth).clip(0, 1) for x in pictures] for pictures in readings)
     return min(scaled, key=lambda pictures: np.square(np.array(pictures) - truth).sum())
 
 

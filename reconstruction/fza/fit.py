@@ -11,13 +11,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from unlensed.reconstruction.core import fft
-from unlensed.reconstruction.core.compute import upload
 from unlensed.reconstruction.fza import psf
 from unlensed.reconstruction.fza.consistency import Consistency
-from unlensed.reconstruction.fza.flaws import RELAXATION, MaskFit
+from unlensed.reconstruction.fza.flaws import MaskFit
 from unlensed.reconstruction.fza.frames import binned_frames, white_noise
 from unlensed.reconstruction.fza.linear import LinearInverse
 from unlensed.reconstruction.fza.operator import Operator
+from unlensed.reconstruction.fza.relaxation import Relaxed
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.fza.stray import StrayLight
 from unlensed.reconstruction.fza.verdict import Verdict
@@ -56,7 +56,7 @@ class Fit:
         self._gains, self._stray = np.ones(len(shadows.frames)), StrayLight()
         self._unwanted: Tensor | float = 0.0 if outside is None else outside
         """In counts."""
-        self._edge_shift_px = np.zeros(2)
+        self._edge_shift_px, self._relaxed = np.zeros(2), Relaxed()
         self._given_centres_px = self.operator.centres_px.copy()
         self._offsets = np.zeros((len(shadows.frames), shadows.colours))
         self._inverse = LinearInverse(self.operator)
@@ -99,6 +99,11 @@ class Fit:
         return replace(shadows, centres_px=[(down, right) for down, right in centres_px.tolist()])
 
     @property
+    def foreign_light(self) -> float:
+        """The share of the frames' light that the picture did not send, as of the last `refine`."""
+        return float(self._offsets.mean()) / float(self._means.mean())
+
+    @property
     def r1_error(self) -> float:
         return self._mask.r1_error if self._mask else 0.0
 
@@ -122,13 +127,13 @@ class Fit:
         self._measure_noise(operator.weighted_(misfit), x)
         stray_moved = self._take_out_stray_light(misfit, model + pedestal[..., None, None])
         slopes = operator.weighted_(torch.stack([model, *torch.gradient(model, dim=(2, 3))]))
-        gain, *shifts = _steps(slopes.flatten(2), misfit.flatten(1)) * [[1], [-1], [-1]]
-        gain = np.exp(RELAXATION * (gain - gain.mean()).clip(-0.3, 0.3))
+        steps = _steps(slopes.flatten(2), misfit.flatten(1))
+        steps = self._relaxed(steps - steps.mean(1, keepdims=True))
+        gain, apart_px = np.exp(steps[0].clip(-0.5, 0.5)), -steps[1:].T
         self._gains = self._gains * gain
         self.frames /= self._per_phase(gain)
         if spectrum is None:
             return np.zeros(2), bool(np.abs(gain - 1).max() < _SETTLED[0])
-        apart_px = RELAXATION * np.transpose([shift - shift.mean() for shift in shifts])
         together_px = self._edge_step(x, misfit)
         changes = np.abs(gain - 1).max(), np.abs(apart_px + together_px).max(), stray_moved
         settled = bool(np.less(changes, _SETTLED).all())
@@ -182,7 +187,7 @@ class Fit:
         return np.asarray((self.operator.centres_px - self._given_centres_px) * self.given.bin)
 
     def _per_phase(self, values: np.ndarray) -> Tensor:
-        return upload(values.astype(np.float32), self.operator.device)[:, None, None, None]
+        return torch.from_numpy(values).float().to(self.operator.device)[:, None, None, None]
 
     def _looks_further(self, settled: bool) -> bool:
         """Early on, and again whenever the misfit has fallen enough to show smaller faults."""
@@ -233,7 +238,7 @@ class Fit:
 def _steps(slopes: Tensor, misfit: Tensor) -> np.ndarray:
     """Along each slope by itself, for each phase."""
     pulls, sizes = torch.linalg.vecdot(slopes, misfit), torch.linalg.vector_norm(slopes, dim=-1)
-    return (pulls / (sizes.square() + 1e-30)).cpu().numpy().astype(float)
+    return np.asarray((pulls / (sizes.square() + 1e-30)).cpu().numpy(), float)
 
 
 def _white(picture: Tensor) -> float:

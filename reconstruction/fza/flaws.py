@@ -17,17 +17,20 @@ from unlensed.reconstruction.fza import psf
 from unlensed.reconstruction.fza.corrections import MOST_LEAK, MOST_SCALE_ERROR, MOST_TILT_DEG
 from unlensed.reconstruction.fza.operator import Operator
 from unlensed.reconstruction.fza.rays import slope_of
+from unlensed.reconstruction.fza.relaxation import RELAXATION, Relaxed
 from unlensed.reconstruction.fza.shadows import Shadows
 from unlensed.reconstruction.fza.views import centred_places
 
-RELAXATION = 1.7
-"""The picture absorbs about half of each error, so each step goes further than it seems."""
 _MOST_R1_ERROR, _MOST_MEASURED_R1_ERROR, _MOST_ETCH = 0.02, 0.002, 0.03  # shares of r1
 # Of r1's error, the etch over r1, and the leak's amplitude: the steps that give their slopes, how
 # far the slopes hold, and the changes that count as none.
 _PROBES, _LINEAR, _SETTLED = (2e-4, 1e-3, 0.02), (1.5e-3, 4e-3, 0.08), (1e-4, 3e-4, 6e-3)
+_RELAXATIONS = RELAXATION, 1.2, 0.8  # the picture absorbs less of the etch, and none of the leak
 _SETTLED_PX = 0.03
-_NEEDED_SHARE, _NEEDED_SIGMAS = 0.004, 8  # of the misfit's energy, that a step would explain
+_DETAILS = 0, 0.07, 0.2  # cycles a pixel
+# Of the misfit's energy, that a step would explain.
+_CHROME_SHARE, _TILT_SHARE, _NEEDED_SIGMAS = 0.001, 0.004, 8
+_PLAIN = 0.0015, 0.1  # a smaller etch or leak was also found on flawless simulated plates
 
 
 class MaskFit:
@@ -42,6 +45,7 @@ class MaskFit:
         self._limits = (-most_r1, -_MOST_ETCH, 0), (most_r1, _MOST_ETCH, math.sqrt(MOST_LEAK))
         self._about, self._base, self._slopes = self._values, operator.centred, list[Tensor]()
         self._fits_chrome = self._fits_tilt = False
+        self._relaxed, self._relaxed_tilt = Relaxed(_RELAXATIONS), Relaxed()
 
     @property
     def r1_error(self) -> float:
@@ -66,23 +70,37 @@ class MaskFit:
             for index in range(count)
         ]
         rows = torch.stack(slopes).flatten(1)
-        if count > 1:  # leak mostly lowers the contrast, which a brighter picture would undo
-            model = operator.weighted_(operator.cast(spectrum)).flatten()
-            rows[1:] -= (rows[1:] @ model / (model @ model + 1e-30))[:, None] * model
+        if count > 1:
+            imitable = self._sharpened(spectrum)
+            shares = torch.linalg.solve_ex(imitable @ imitable.T, imitable @ rows[1:].T)[0]
+            rows[1:] -= shares.T @ imitable
         curvature, pull = _normal_equations(rows, misfit.flatten())
         step, alone = _solved(curvature, pull), _solved(curvature[:1, :1], pull[:1])
         if count > 1 and before[2] == 0 and step[2] < 0:  # no leak is less than none
             step = _solved(curvature[:2, :2], pull[:2])
         if count > 1 and not self._fits_chrome:
-            self._fits_chrome = _is_needed(step @ pull[: len(step)] - alone @ pull[:1], misfit)
-        step = RELAXATION * (step if self._fits_chrome else alone)
-        self._values = (before + np.pad(step, (0, len(before) - len(step)))).clip(*self._limits)
+            explained = step @ pull[: len(step)] - alone @ pull[:1]
+            is_plain = any(abs(x) > least for x, least in zip(step[1:], _PLAIN, strict=False))
+            self._fits_chrome = is_plain and _is_needed(explained, misfit, _CHROME_SHARE)
+        step = step if self._fits_chrome else alone
+        step = self._relaxed(np.pad(step, (0, len(before) - len(step))))
+        self._values = (before + step).clip(*self._limits)
         self.shadows = self._with(self._values)
         if np.greater(np.abs(self._values - self._about), _LINEAR).any():
             self._about, self._base, self._slopes = self._values, self._transfer(self._values), []
         offsets = zip((self._values - self._about).tolist(), self._slopes, strict=False)
         operator.centred = sum((offset * slope for offset, slope in offsets), self._base)
         return np.asarray(self._values - before)
+
+    def _sharpened(self, spectrum: Tensor) -> Tensor:
+        """The frames of the picture and of its finer parts, as rows.
+
+        The prior damps fine detail, and with it the harmonics that etch and leak change.
+        """
+        operator = self._operator
+        squared = torch.hypot(*psf.frequencies(operator.grid, operator.device)).square()
+        frames = [operator.cast(spectrum * (1 + f**2 / (squared + 1e-9)) ** -2) for f in _DETAILS]
+        return functional.normalize(operator.weighted_(torch.stack(frames)).flatten(1))
 
     def _slope(self, index: int) -> Tensor:
         if index == len(self._slopes):
@@ -114,13 +132,13 @@ class MaskFit:
         own[:, 0, :count], own[:, 1:, count:] = np.eye(count) - 1 / count, np.eye(2) / gap_px
         pull = np.einsum("kij,ki->j", own, pulls)
         step = _solved((own.mT @ curvatures @ own).sum(0), pull)
-        self._fits_tilt = self._fits_tilt or _is_needed(step @ pull, misfit)
+        self._fits_tilt = self._fits_tilt or _is_needed(step @ pull, misfit, _TILT_SHARE)
         if not self._fits_tilt:
             return 0
         before = np.array(
             [*(given.scales or [1] * count), slope_of(given).real, slope_of(given).imag]
         )
-        scales, slope = np.split(before + RELAXATION * step, [count])
+        scales, slope = np.split(before + self._relaxed_tilt(step), [count])
         scales = scales.clip(1 - MOST_SCALE_ERROR, 1 + MOST_SCALE_ERROR)
         tilt_deg = np.degrees(np.arctan(slope)).clip(-MOST_TILT_DEG, MOST_TILT_DEG)
         tilted = given.changed(scales=tuple(scales.tolist()), tilt_deg=tuple(tilt_deg.tolist()))
@@ -159,6 +177,6 @@ def _solved(curvature: np.ndarray, pull: np.ndarray) -> np.ndarray:
     )
 
 
-def _is_needed(explained: float, misfit: Tensor) -> bool:
+def _is_needed(explained: float, misfit: Tensor, least_share: float) -> bool:
     share = explained / (float(misfit.square().sum()) + 1e-30)
-    return bool(share > max(_NEEDED_SHARE, _NEEDED_SIGMAS**2 / misfit.numel()))
+    return bool(share > max(least_share, _NEEDED_SIGMAS**2 / misfit.numel()))

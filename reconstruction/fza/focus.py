@@ -1,5 +1,7 @@
 """The object's distance, from how much the plate's shadow has grown: by gap / distance."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -45,15 +47,8 @@ def autofocus(
         return refused("the frames match this plate at no distance in the range")
     # What the object covers depends on its distance, so it is left open.
     plate = plate.model_copy(update={"object_size_um": None, "other_distances_um": ()})
-    grey = Shadows(
-        list(frames.cpu().numpy()),
-        shadows.binned_pitch_um,
-        plate,
-        centres_px=[(down, right) for down, right in shadows.binned_centres_px().tolist()],
-        corners_px=shadows.corners_px
-        and [(top // shadows.bin, left // shadows.bin) for top, left in shadows.corners_px],
-        corrections=shadows.corrections.changed(calibrated_at_um=None),
-    )
+    corrections = shadows.corrections.changed(calibrated_at_um=None)
+    grey = replace(shadows.greyed(frames.cpu().numpy()), plate=plate, corrections=corrections)
     growth, step = float(growths[scores.argmax()]), 0.0
     # A picture absorbs part of the error that it starts with, so each fit starts afresh.
     for done in range(_MOST_FITS):

@@ -16,7 +16,7 @@ from unlensed.reconstruction.fza.frames import white_noise
 from unlensed.reconstruction.fza.rings import LEAST_DETAIL, ZoneRings
 from unlensed.reconstruction.fza.shadows import MIN_SIDE_PX, Shadows
 
-_R1_GROWTHS, _R1_NEAR = (-0.5, 1.0), 0.015
+_R1_GROWTHS, _R1_NEAR = (-0.5, 1.0), 0.005
 _CLEARLY = 1.5  # times the score of what was said
 _PSF_ZOOMS = 2, 1 / 2, 3, 1 / 3, 4, 1 / 4, 8, 1 / 8
 _MOST_PSF_PIXELS = 70e6

@@ -152,10 +152,9 @@ def cosines(count: int, length: int, device: torch.device) -> Tensor:
 
 def _passband(power: Tensor) -> float:
     """The typical gain of the frequencies that carry the picture."""
-    sample = power.flatten()[1 :: max(power.numel() // _QUANTILE_VALUES, 1) | 1]
-    gains = np.sort(sample.sqrt().cpu().numpy())
-    shares = gains.cumsum(dtype=float)
-    return float(gains[np.searchsorted(shares, _PASSBAND_QUANTILE * shares[-1])])
+    gains = power.flatten()[1 :: max(power.numel() // _QUANTILE_VALUES, 1) | 1].sqrt().sort().values
+    shares = gains.cumsum(0)
+    return float(gains[torch.searchsorted(shares, _PASSBAND_QUANTILE * shares[-1])])
 
 
 def _pedestal_weights(

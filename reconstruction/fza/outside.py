@@ -1,4 +1,4 @@
-"""Light from outside the object's square, such as a lamp or a wall."""
+"""Light from outside the object's square, such as a lamp or a window."""
 
 import torch
 from torch import Tensor
@@ -12,6 +12,10 @@ from unlensed.reconstruction.fza.shadows import MAX_BINNED_PIXELS, Shadows
 _MARGIN = 0.35  # of the frame, on each side
 _ITERATIONS, _PATIENCE = 52, 6
 _SPARSITY, _FAINT, _CELL_PX = 0.6, 3.0, 4  # the first two are times the noise
+_OUTSIDE_LIGHT = (
+    "Light from outside the object's square was solved for and left out. A frame with the screen "
+    "black, or a larger object size, does better."
+)
 
 
 def without_outside_light(shadows: Shadows, device: torch.device, watch: admm.Watch) -> Fit | None:
@@ -40,4 +44,5 @@ def without_outside_light(shadows: Shadows, device: torch.device, watch: admm.Wa
     x, _ = admm.solve(wide, 1, _ITERATIONS, watch, sparsity=sparsity)
     fit = Fit(shadows, device, outside=wide.counts_of(x * outside))
     fit.findings["outside_light_share"] = round(float((x * outside).sum() / (x.sum() + 1e-30)), 3)
+    fit.advice.append(_OUTSIDE_LIGHT)
     return fit

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.core.binning import binned
-from unlensed.reconstruction.core.compute import upload
 from unlensed.reconstruction.core.pixels import checksums
 from unlensed.reconstruction.fza.frames import binned_phase
 from unlensed.reconstruction.fza.optics import Plate
@@ -144,11 +143,13 @@ def ramp(
     shifts_px: np.ndarray, grid: tuple[int, int], device: torch.device, gain: float = 1
 ) -> Tensor:
     """The spectrum of each shift, whose last axis is down and right."""
-    turns = -2j * math.pi * shifts_px[..., None]
-    down = gain * np.exp(turns[..., 0, :] * np.fft.fftfreq(grid[0]))
-    right = np.exp(turns[..., 1, :] * np.fft.rfftfreq(grid[1]))
-    both = upload(np.concatenate([down, right], -1, dtype=np.complex64), device)
-    return both[..., : grid[0], None] * both[..., None, grid[0] :]
+    down, right = (
+        torch.stack([f * (-2j * math.pi * shift) for shift in shifts]).exp_()
+        for shifts, f in zip(
+            shifts_px.reshape(-1, 2).T.tolist(), frequencies(grid, device), strict=True
+        )
+    )
+    return (down.mul_(gain) * right[:, None]).view(*shifts_px.shape[:-1], grid[0], -1)
 
 
 def _shadow_r1s_um(shadows: Shadows) -> list[float]:

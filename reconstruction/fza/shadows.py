@@ -172,6 +172,18 @@ class Shadows:
         plate = self.plate and self.plate.picked([index])
         return replace(self, plate=plate, corrections=corrections, **own)
 
+    def greyed(self, frames: np.ndarray) -> "Shadows":
+        """The same plates with these binned, grey frames, which need no references."""
+        return Shadows(
+            list(frames),
+            self.binned_pitch_um,
+            self.plate,
+            centres_px=[(down, right) for down, right in self.binned_centres_px().tolist()],
+            corners_px=self.corners_px
+            and [(top // self.bin, left // self.bin) for top, left in self.corners_px],
+            corrections=self.corrections,
+        )
+
     def focused_at(self, distance_um: float) -> "Shadows":
         """Each plate's centre moves with its parallax. A measured PSF holds for one distance."""
         if not (plate := self.plate):

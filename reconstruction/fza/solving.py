@@ -10,12 +10,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from unlensed.reconstruction.fza import admm, mistakes
-from unlensed.reconstruction.fza.depths import in_layers
+from unlensed.reconstruction.fza.centres import recentred
+from unlensed.reconstruction.fza.depths import in_found_layers, in_layers
 from unlensed.reconstruction.fza.fit import Fit
 from unlensed.reconstruction.fza.frames import binned_frames
 from unlensed.reconstruction.fza.linear import kept_inverse
 from unlensed.reconstruction.fza.outside import without_outside_light
 from unlensed.reconstruction.fza.shadows import Shadows
+from unlensed.reconstruction.fza.surround import without_surround
 from unlensed.reconstruction.fza.verdict import Verdict
 from unlensed.reconstruction.result import Image, Monitor, Step
 
@@ -24,10 +26,7 @@ _FITS_ANYTHING = 0.6  # unknowns for each measured value
 _CLEARLY_LESS = 0.55
 _FLIPS = {"none": (1, 2), "horizontal": (1,), "vertical": (2,), "both": ()}
 _FAR_R1 = "r1 seems further off than could be corrected. Check it, the pitch and the distance."
-_OUTSIDE_LIGHT = (
-    "Light from outside the object's square was solved for and left out. A frame with the screen "
-    "black, or a larger object size, does better."
-)
+_MUCH_FOREIGN = 0.1  # of the frames' light
 
 
 class _Attempt(NamedTuple):
@@ -68,7 +67,7 @@ def fitted(
     best = attempt(Fit(shadows, device), 0, 0.8)
     suspect = best.verdict.is_imperfect or best.fit.r1_is_out_of_reach or _fits_anything(shadows)
     frames = binned_frames(shadows, device)[0] if suspect else best.fit.frames
-    remedy = mistakes.remedy_for(shadows, frames) if suspect else None
+    remedy = _remedy_for(shadows, frames) if suspect else None
     if not remedy and best.fit.r1_is_out_of_reach:
         remedy = mistakes.regrown(shadows, 1 + best.fit.r1_error)
     if remedy:
@@ -82,13 +81,17 @@ def fitted(
             advice.append(f"{remedy.sentence}, which was used in place of what was given.")
         elif not other:
             best.fit.doubts.append(f"{remedy.sentence}.")
-    wanted = refit and best.verdict.is_imperfect and not _fits_anything(shadows)
-    if wanted and (fit := without_outside_light(shadows, device, waiting(0.85, 0.95))):
-        other = attempt(fit, 0.95, 1)
-        if other.verdict.excess < _CLEARLY_LESS * best.verdict.excess:
-            best = other
-            advice.append(_OUTSIDE_LIGHT)
-    best.fit.advice += advice
+    refits, foreign = refit and not _fits_anything(shadows), best.fit.foreign_light > _MUCH_FOREIGN
+    scenes = in_found_layers, without_outside_light
+    for number, scene in enumerate(scenes[::-1] if foreign else scenes):
+        at, wanted = 0.85 + 0.05 * number, refits and best.verdict.is_imperfect
+        if wanted and (fit := scene(shadows, device, waiting(at, at + 0.04))):
+            other = attempt(fit, at + 0.04, at + 0.05)
+            best = other if other.verdict.excess < _CLEARLY_LESS * best.verdict.excess else best
+    wanted = refits and foreign and best.verdict.is_poor  # a surround fits anything, so it is last
+    if wanted and (fit := without_surround(shadows, device, waiting(0.95, 0.99))):
+        best = attempt(fit, 0.99, 1)
+    best.fit.advice[:0] = advice
     best.fit.findings |= findings
     best.fit.doubts += _doubts(shadows, frames)
     return best[:3]
@@ -112,7 +115,7 @@ def linear_image(shadows: Shadows, device: torch.device) -> Image:
     if _fits_anything(shadows):  # the twin image is left in, so the misfit says nothing
         verdict = replace(verdict, misfit=0)
     suspect = not verdict.is_poor and (verdict.is_imperfect or _fits_anything(shadows))
-    if suspect and (remedy := mistakes.remedy_for(shadows, frames, reorder=len(frames) == 2)):
+    if suspect and (remedy := _remedy_for(shadows, frames, reorder=len(frames) == 2)):
         doubts.append(f"{remedy.sentence}.")
     doubts += verdict.doubts
     report = findings | {"unexplained": round(verdict.excess, 3)}
@@ -158,6 +161,13 @@ def _with_one_psf_each(
         return shadows, [], {}
     chosen = mistakes.at_best_depth(shadows, binned_frames(shadows, device)[0])
     return chosen.shadows, [chosen.sentence], chosen.findings
+
+
+def _remedy_for(
+    shadows: Shadows, frames: Tensor, *, reorder: bool = True
+) -> mistakes.Remedy | None:
+    """The centres come first, as a wrong one hides the rings that tell r1 and the order."""
+    return recentred(shadows, frames) or mistakes.remedy_for(shadows, frames, reorder=reorder)
 
 
 def _fits_anything(shadows: Shadows) -> bool:

@@ -22,6 +22,11 @@ def light_of(values: np.ndarray, tone_curve: Sequence[float] = ()) -> np.ndarray
     return np.asarray(np.interp(values, *_knots(tone_curve)) ** _GAMMA, np.float32)
 
 
+def after_one_gain(picture: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Scaled to lie as near to the reference as it can."""
+    return np.asarray(picture * ((picture * reference).sum() / ((picture**2).sum() or 1)))
+
+
 def tone_curve_from(levels: Sequence[np.ndarray]) -> tuple[float, ...]:
     """From the light of even steps of grey, the first above black, up to white."""
     curve = np.array([0, *(each.sum() / levels[-1].sum() for each in levels)]).round(5)

@@ -15,8 +15,8 @@ _POOR, _IMPERFECT = (0.08, 1.5), (0.03, 1.25)  # the excess, and the misfit over
 _LINEAR_POOR, _LINEAR_IMPERFECT = (0.3, 1.5), (0.12, 1.25)
 _MOST_NOISE, _VALUES = 0.8, 15_000
 POOR_FIT = (
-    "The frames fit this geometry poorly. Check r1, the gap, the phases and their order, that the "
-    "object's size holds all the light, and that each of the scene's distances is given."
+    "The frames fit this geometry poorly. Check r1, the gap, the aperture, the phases and their "
+    "order, that the object's size holds all the light, and the scene's distances."
 )
 _TOO_NOISY = "The frames are mostly noise. Give the object more light, or expose for longer."
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import signal
+from skimage import data
 
 from tests.fza_reference import BIN, PITCH_UM, PLATE, SIDE_PX, light, psnr, scene, shoot
 from tests.pretend_gpu import PretendGpu
@@ -71,6 +72,18 @@ def lamp():
 
 
 @cache
+def walled():
+    """Both plates share one sensor, and each passes some of the wall's light to the other."""
+    room, side = 0.3 * data.camera()[16:-16, 16:-16] / 255, 768
+    room[168:-168, 168:-168] = GREY
+    plates = [(side / 2 - 0.5 + right, side / 2 - 0.5, x) for right, x in ((-210, 0), (210, 90))]
+    whole = Mask(side, PITCH_UM, plates, 250, 2600, 2000, 2e5).light(room, 0.54)
+    corners = [(256, 46), (256, 466)]
+    parts = [whole[y : y + SIDE_PX, x : x + SIDE_PX] for y, x in corners]
+    return exposed(parts, 1e6, corners_px=corners)
+
+
+@cache
 def psfs(distance_um=2e5):
     masks = (mask(phase, side=2 * SIDE_PX, distance_um=distance_um) for phase in (0, 90))
     return [30 + 1000 * each.light(np.ones((1, 1)), 0.54) for each in masks]
@@ -131,6 +144,13 @@ def test_a_lamp_is_subtracted_or_solved_for():
     )
 
 
+def test_a_wall_all_round_is_solved_for_but_marked():
+    score, result = solved(walled())
+    unmended = solved(walled(), refit=False)[0]
+    assert score > max(clean() - 6, unmended + 6)
+    assert (result.reliable, "all around the object" in result.advice[0]) == (False, True)
+
+
 def test_tilt_and_each_plates_scale_are_fitted():
     score, result = solved(tilted())
     assert score > clean() - 1
@@ -143,6 +163,8 @@ def test_etch_and_leak_are_fitted():
     report = solved(exposed(etched, 1e7))[1].report
     assert report["etch_um"] == pytest.approx(3, abs=1)
     assert report["leak"] == pytest.approx(0.05, abs=0.03)
+    leaky = [mask(phase, etch_um=3, leak=0.01).light(GREY, 0.54) for phase in (0, 90)]
+    assert 0.005 < solved(exposed(leaky, 1e6))[1].report["leak"] < 0.03
 
 
 def test_each_plate_may_have_its_own_r1():
@@ -158,6 +180,15 @@ def test_a_wrong_r1_or_order_is_corrected(mistake):
     score, result = solved(with_plate(exposed(lights()), **mistake))
     assert (score > clean() - 0.5, result.reliable) == (True, True)
     assert "used in place of what was given" in result.advice[0]
+
+
+@pytest.mark.parametrize("shifts_px", [[(0, 0), (8, -24)], [(-22, 0), (0, 0)]])
+def test_a_frame_that_was_cut_far_off_its_plates_centre_is_recentred(shifts_px):
+    frames = [light(phase, at)[..., 1] for phase, at in zip((0, 90), shifts_px, strict=True)]
+    score, result = solved(exposed(frames))
+    assert (score > clean() - 1, result.reliable) == (True, True)
+    assert np.allclose(result.report["centres_down_right_px"], shifts_px, atol=2)
+    assert not solved(exposed(frames), "bp")[1].reliable
 
 
 @pytest.mark.parametrize("mistake", [{"r1_um": 275}, {"phases_deg": (90, 0)}])
@@ -229,14 +260,23 @@ def test_two_depths_refocus_at_each_and_come_all_into_focus():
     assert result.report["depth_shares"] == pytest.approx([0.5, 0.5], abs=0.05)
 
 
+def test_a_scenes_two_distances_are_found():
+    score, result = solved(two_depths())
+    assert (score > clean() - 2, result.reliable) == (True, True)
+    assert 1 / np.array(result.report["distances_um"]) == pytest.approx([2e-5, 5e-6], abs=1e-6)
+    assert "brought into focus" in result.advice[0]
+
+
 @pytest.mark.parametrize("kind", ["bent", "stacked", "shared"])
 def test_the_adjoints_are_the_adjoints(kind):
-    shadows = with_plate(replace(two_depths(), corrections=BENDS), other_distances_um=(5e4,))
+    shadows = replace(two_depths(), corrections=BENDS)
     generator = torch.Generator().manual_seed(0)
     operator = {
         "bent": lambda: Operator(shadows, CPU),
-        "stacked": lambda: Stacked(shadows, CPU),
-        "shared": lambda: Shared(shadows, CPU, torch.rand(2, 72, 72, generator=generator)),
+        "stacked": lambda: Stacked(shadows, CPU, (2e5, 5e4)),
+        "shared": lambda: Shared(
+            shadows, CPU, (2e5, 5e4), torch.rand(2, 72, 72, generator=generator)
+        ),
     }[kind]()
     x, y = (torch.randn(n, generator=generator) for n in ((1, *operator.support), (2, 1, 128, 128)))
     there = (operator.weighted_(operator.forward(x), 2) * y).sum()
@@ -251,6 +291,8 @@ FOR_A_GPU = {
         corrections=BENDS.changed(flip="both"),
     ),
     "lamp": lambda: replace(exposed(lights() + lamp()), bin=4),
+    "wall": lambda: replace(walled(), bin=4),
+    "found depths": lambda: replace(two_depths(), bin=4),
     "depths": lambda: with_plate(two_depths(), other_distances_um=(5e4,)),
     "psfs": lambda: exposed(lights(), psfs=psfs(4e4)[::-1] + psfs()[::-1]),
 }

@@ -31,8 +31,8 @@ from unlensed.app.runs.shots import CHANNEL, HEIGHT
 from unlensed.app.storage.files import appearing_whole, unused
 from unlensed.drivers.camera.protocol import Capture, Frame
 from unlensed.drivers.device import DeviceError
+from unlensed.drivers.image_files import Intent
 from unlensed.drivers.image_files.reading import AS_STATED, Reading
-from unlensed.drivers.image_files.series import Intent
 from unlensed.drivers.light.protocol import COLOURS
 from unlensed.reconstruction.core.pixels import one_channel
 from unlensed.reconstruction.result import Monitor, Step, unwatched

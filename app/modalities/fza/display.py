@@ -18,7 +18,7 @@ from unlensed.app.modalities.fza.setup import FzaBench, FzaOptions
 from unlensed.app.modalities.records import Record
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.fza.shadows import Shadows
-from unlensed.reconstruction.fza.tones import light_of
+from unlensed.reconstruction.fza.tones import after_one_gain, light_of
 from unlensed.reconstruction.result import Image, Monitor
 
 _LIT_SHARE, _FULL_SCALES = 0.99, (1, 255, 65535)
@@ -83,7 +83,7 @@ def _draw_comparison(
         planes = np.repeat(planes.mean(0, keepdims=True), len(picture), 0)
     full_scale = next((each for each in _FULL_SCALES if planes.max() <= each), planes.max())
     readings = planes, light_of(planes / full_scale, shadows.corrections.tone_curve)
-    scaled = (x * ((x * picture).sum() / ((x**2).sum() or 1)) for x in readings)
+    scaled = (after_one_gain(x, picture) for x in readings)
     return Result({channel: min(scaled, key=lambda x: np.square(x - picture).sum())}, like.grid)
 
 
