@@ -8,22 +8,27 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame, checked_region
+from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame
 from unlensed.drivers.device import DeviceError, Surroundings
 from unlensed.drivers.light.protocol import Pattern
+from unlensed.drivers.simulated.sensor import (
+    BLACK_LEVEL,
+    FULL_SCALE,
+    READ_NOISE_ELECTRONS,
+    granted,
+    wait_until,
+)
 from unlensed.drivers.simulated.settings import LIVE_SAMPLES, CameraSettings
 from unlensed.drivers.simulated.world import world_of
 
 if TYPE_CHECKING:
     from unlensed.drivers.simulated.scene import Scene
 
-WIDTH, HEIGHT, FULL_SCALE = 4608, 3456, 4095
+WIDTH, HEIGHT = 4608, 3456
 CONE_SHAPE = 1152, 1536
 """The sensor under a point source, whose hologram does not repeat and so costs more."""
-BLACK_LEVEL = 16
 ELECTRONS_PER_S = 400_000
 ELECTRONS_PER_COUNT = 2.5
-READ_NOISE_ELECTRONS = 3.0
 _READOUT_S = 0.05
 _LIGHT_UNIT = 2**14
 _NOISE_SLACK = 1 << 18
@@ -52,9 +57,9 @@ class SimulatedCamera:
 
     def configure(self, capture: Capture) -> Capture:
         info = self._info(capture.binning)
-        region = checked_region(capture, info)
-        if self._settings.bayer:  # so that the pattern stays RGGB
-            region = region.model_copy(update={"x": region.x & ~1, "y": region.y & ~1})
+        capture = granted(capture, self._capture, info, bayer=self._settings.bayer)
+        region = capture.region
+        assert region
         if (region, capture.binning) != (self._capture.region, self._capture.binning):
             self._patch_at.cache_clear()
             rows, columns = region.slices
@@ -64,17 +69,14 @@ class SimulatedCamera:
             across = np.exp(-0.2 * (x[columns] + 0.15) ** 2)
             self._light = np.empty((len(down), len(across)), np.int16)
             np.multiply.outer(down * _LIGHT_UNIT, across, out=self._light, casting="unsafe")
-        changes = {name: value for name, value in capture if value is not None}
-        self._capture = self._capture.model_copy(update=changes | {"region": region})
-        return self._capture
+        self._capture = capture
+        return capture
 
     def start(self, *, once: bool) -> None:
         self._begin_exposure(time.monotonic())
 
     def read(self, timeout_s: float) -> Frame | None:
-        wait_s = self._due - time.monotonic()
-        time.sleep(min(max(wait_s, 0), timeout_s))
-        if wait_s > timeout_s:
+        if not wait_until(self._due, timeout_s):
             return None
         exposed = self._exposed
         self._begin_exposure(max(self._due, time.monotonic() - self._period_s))

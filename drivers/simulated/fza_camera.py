@@ -10,10 +10,16 @@ import numpy as np
 from pydantic import Field
 
 from unlensed.drivers import device
-from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame, checked_region
+from unlensed.drivers.camera.protocol import CameraInfo, Capture, Frame
 from unlensed.drivers.device import Surroundings
 from unlensed.drivers.light.protocol import COLOURS, Pattern
-from unlensed.drivers.simulated.camera import BLACK_LEVEL, FULL_SCALE, READ_NOISE_ELECTRONS
+from unlensed.drivers.simulated.sensor import (
+    BLACK_LEVEL,
+    FULL_SCALE,
+    READ_NOISE_ELECTRONS,
+    granted,
+    wait_until,
+)
 from unlensed.drivers.simulated.world import world_of
 
 SIDE_PX, PITCH_UM = 1536, 5.7
@@ -58,20 +64,14 @@ class SimulatedFzaCamera:
         )
 
     def configure(self, capture: Capture) -> Capture:
-        region = checked_region(capture, self.info)
-        if self._settings.bayer:  # so that the pattern stays RGGB
-            region = region.model_copy(update={"x": region.x & ~1, "y": region.y & ~1})
-        changes = {name: value for name, value in capture if value is not None}
-        self._capture = self._capture.model_copy(update=changes | {"region": region})
+        self._capture = granted(capture, self._capture, self.info, bayer=self._settings.bayer)
         return self._capture
 
     def start(self, *, once: bool) -> None:
         self._due = time.monotonic() + max(self._capture.exposure_s or 0, _PERIOD_S)
 
     def read(self, timeout_s: float) -> Frame | None:
-        wait_s = self._due - time.monotonic()
-        time.sleep(min(max(wait_s, 0), timeout_s))
-        if wait_s > timeout_s:
+        if not wait_until(self._due, timeout_s):
             return None
         self.start(once=False)
         self._number += 1
