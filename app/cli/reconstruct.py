@@ -8,8 +8,8 @@ import click
 from unlensed.app.cli.command import Command
 from unlensed.app.cli.options import OUT, input_options, method_options, request_of
 from unlensed.app.cli.progress import monitored
+from unlensed.app.common.report_lines import report_lines
 from unlensed.app.common.result import verdict
-from unlensed.app.modalities.recipe import summary
 from unlensed.app.processing.recompute import recompute
 from unlensed.app.processing.request import Request
 from unlensed.app.processing.result_record import modality_of
@@ -36,5 +36,5 @@ def command(inputs: tuple[Path, ...], out: Path, **values: Any) -> None:
             record = request.on(request.open(*inputs)).into(out, monitor)
     where = modality_of(record).records.place(record)
     click.echo(f"{record['method']}{where}: {out}")
-    for line in [*summary(record["report"]), verdict(record["reliable"]), *record["advice"]]:
+    for line in [*report_lines(record["report"]), verdict(record["reliable"]), *record["advice"]]:
         click.echo(line)

@@ -9,11 +9,12 @@ import numpy as np
 from unlensed.app.common.channels import Channel, Grid
 from unlensed.app.common.errors import explain
 from unlensed.app.common.pictures import colours_last, display_levels
+from unlensed.app.common.report_lines import report_lines
 from unlensed.app.common.result import Result
 from unlensed.app.common.viewport import Box, Viewport
 from unlensed.app.modalities.display import View
 from unlensed.app.modalities.modality import modality_named
-from unlensed.app.modalities.recipe import Extras, Recipe, summary
+from unlensed.app.modalities.recipe import Extras, Recipe
 from unlensed.app.worker.kept import KEPT, KeptRecipe, Solved
 from unlensed.reconstruction.following import following
 from unlensed.reconstruction.method_input import MethodInput
@@ -196,7 +197,7 @@ class PreviewJob:
             result.grid,
             self.viewport,
             self.frames.shape,
-            [*result.advice, *summary(result.report)],
+            [*result.advice, *report_lines(result.report)],
             result.reliable,
             views=self.views,
         )
