@@ -23,8 +23,6 @@ from unlensed.drivers.image_files.sensor import Sensor, sensor_of
 from unlensed.drivers.image_files.stored_image import StoredImage
 from unlensed.drivers.light.protocol import COLOURS
 
-__all__ = ["FileSeries", "Intent"]
-
 
 class FileSeries:
     """Files, folders or wildcards as time points, each a stack. Pixels are read on demand."""
