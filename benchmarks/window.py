@@ -1,6 +1,5 @@
 """The real window on the simulated bench: start-up, rates, responsiveness, a long recording."""
 
-import gc
 import os
 import subprocess
 import sys
@@ -244,7 +243,7 @@ if __name__ == "__main__":
             print(f"first frame after {frame_s:.1f} s, reconstruction after {picture_s:.1f} s")
         application, main_window = make_application(), Window()
         main_window.show()
-        gc.freeze()
+        main_window.collector.freeze()
         if in_full:
             live(main_window, Path(scratch))
         for part in (responsiveness, bursts, panels):

@@ -17,6 +17,7 @@ from unlensed.reconstruction.result import Monitor, unwatched
 
 _MOST_CLASSIC_BYTES = 3_500_000_000
 _XML_ROOM = 1024
+_MOST_PADDING_BYTES = 4096
 _NO_UUID = str(UUID(int=0))
 
 
@@ -67,11 +68,21 @@ def write_series(path: Path, series: Series, monitor: Monitor = unwatched) -> No
         )
 
 
+class _UpToPixels(io.BytesIO):
+    """It leaves out the room for the pixels, as filling that with zeros holds up every thread."""
+
+    def write(self, data: Any) -> int:
+        if self.tell() <= self.getbuffer().nbytes + _MOST_PADDING_BYTES:
+            return super().write(data)
+        self.seek(len(data), io.SEEK_CUR)
+        return len(data)
+
+
 @lru_cache(maxsize=4)
 def _header(shape: tuple[int, ...], dtype: np.dtype, room: int) -> bytes:
     """All that comes before the pixels. Kept, as it takes longer than writing a small frame."""
     place = tifffile.imwrite(
-        file := io.BytesIO(),
+        file := _UpToPixels(),
         shape=shape,
         dtype=dtype,
         photometric="rgb" if len(shape) == 3 else "minisblack",
@@ -80,7 +91,7 @@ def _header(shape: tuple[int, ...], dtype: np.dtype, room: int) -> bytes:
         returnoffset=True,
     )
     assert place
-    return bytes(file.getbuffer()[: place[0]])
+    return file.getvalue()[: place[0]].ljust(place[0], b"\0")
 
 
 @lru_cache(maxsize=4)

@@ -1,7 +1,6 @@
 """Starting the window."""
 
 import ctypes
-import gc
 import logging
 import platform
 import signal
@@ -53,7 +52,7 @@ def launch(bench: str | None) -> int:
     for number in signal.valid_signals():
         if signal.getsignal(number) is signal.default_int_handler:
             signal.signal(number, lambda *_: QTimer.singleShot(0, application.closeAllWindows))
-    gc.freeze()  # a full collection of all that is imported would hold the event loop
+    window.collector.freeze()
     try:
         return application.exec()
     finally:
