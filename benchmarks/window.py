@@ -147,7 +147,7 @@ def responsiveness(window: Window, folder: Path) -> None:
 def bursts(window: Window, folder: Path) -> None:
     session = window.session
     spin(lambda: not session.activity)
-    for region, rate_hz, frames in (("512x512", 100, 400), ("128x128", 1000, 3000)):
+    for region, rate_hz, frames in (("512x512", 100, 400), ("128x128", 1000, 10_000)):
         session.connect_bench(simulated(region=region, max_rate_hz=rate_hz))
         spin(lambda: session.live and session.bench.camera.frame_count > 3)
         session.bench.camera.adjust(exposure_s=1 / rate_hz)

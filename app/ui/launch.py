@@ -21,7 +21,7 @@ from unlensed.reconstruction.version import software_version
 def make_application() -> QApplication:
     application = QApplication(sys.argv[:1])
     # A repaint needs the interpreter often, and would wait 5 ms each time behind a busy thread.
-    sys.setswitchinterval(5e-5)
+    sys.setswitchinterval(2e-4)  # any shorter, and a burst's many threads thrash
     # OpenCV's threads spin between calls, on the cores that the reconstruction needs.
     cv2.setNumThreads(1)
     if sys.platform == "win32":  # or the task bar shows it as Python, with Python's icon
