@@ -77,6 +77,7 @@ class Window(QMainWindow):
         self._lay_out()
         self._join()
         self._show_state()
+        self.grab()  # the first painting renders every glyph, so do it before the event loop runs
         self.toggle_connection()
         if not (bench or own_profile_path().exists() or self.recent.entries):
             self.messages.show_news(_WELCOME)
