@@ -120,7 +120,9 @@ class Fit:
         spectrum = None if self._fixed else operator.spectrum(x)
         model = operator.forward(x) if spectrum is None else operator.cast(spectrum)
         misfit = self.frames - model
-        total = x.sum((1, 2)) / (math.prod(operator.grid) * operator.gain)
+        total = x.sum((1, 2)) if spectrum is None else spectrum[..., 0, 0].real
+        total = total.mean(1) if total.ndim > 1 else total  # of each plate's views
+        total = total / (math.prod(operator.grid) * operator.gain)
         pedestal = operator.centred[..., 0, 0].real * total
         means, light = torch.stack([self._means, model.mean((2, 3)) + pedestal]).cpu().numpy()
         self._offsets = means - light * self.scale * self._gains[:, None]

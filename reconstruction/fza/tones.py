@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 _GAMMA = 2.2  # curves are interpolated after this root, where a display's is nearly straight
+# Shares of white, tuned on four photographs on a simulated, calibrated bench: the light below which
+# a colour is calmed, and the contrast that is kept as an edge there.
+_DARK, _EDGE, _CALM_PX = 0.1, 0.01, 1.2
 _SRGB_STEPS = np.linspace(0, 1, 1024)
 _SRGB = np.where(
     _SRGB_STEPS <= 0.04045, _SRGB_STEPS / 12.92, ((_SRGB_STEPS + 0.055) / 1.055) ** 2.4
@@ -20,6 +24,22 @@ def values_of(light: np.ndarray, tone_curve: Sequence[float] = ()) -> np.ndarray
 def light_of(values: np.ndarray, tone_curve: Sequence[float] = ()) -> np.ndarray:
     """The inverse of `values_of`."""
     return np.asarray(np.interp(values, *_knots(tone_curve)) ** _GAMMA, np.float32)
+
+
+def calm_in_the_dark(light: np.ndarray) -> np.ndarray:
+    """Of (colour, y, x) from 0 to 1, with less noise where a tone curve would magnify it.
+
+    A faint colour follows the mean of all three, by a guided filter. Bright ones stay as they are.
+    """
+
+    def near(planes: np.ndarray, px: float = _CALM_PX) -> np.ndarray:
+        return np.stack([cv2.GaussianBlur(each, (0, 0), px) for each in planes])
+
+    grey = light.mean(0, keepdims=True)
+    level, levels = near(grey), near(light)
+    slopes = (near(grey * light) - level * levels) / (near(grey**2) - level**2 + _EDGE**2)
+    calm = near(slopes, 0.7 * _CALM_PX) * grey + near(levels - slopes * level, 0.7 * _CALM_PX)
+    return np.asarray(light + (calm - light) / (1 + (calm.clip(0) / _DARK) ** 2))
 
 
 def after_one_gain(picture: np.ndarray, reference: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from unlensed.reconstruction.fza import linear
 from unlensed.reconstruction.fza.corrections import Corrections
 from unlensed.reconstruction.fza.depths import Shared, Stacked
 from unlensed.reconstruction.fza.operator import Operator
+from unlensed.reconstruction.fza.tones import calm_in_the_dark, values_of
 
 CPU, MIDDLE = torch.device("cpu"), (SIDE_PX - 1) / 2
 GREY = scene()[1]
@@ -281,6 +282,16 @@ def test_the_adjoints_are_the_adjoints(kind):
     x, y = (torch.randn(n, generator=generator) for n in ((1, *operator.support), (2, 1, 128, 128)))
     there = (operator.weighted_(operator.forward(x), 2) * y).sum()
     assert float(there) == pytest.approx(float((x * operator.adjoint(y)).sum()), rel=2e-3)
+
+
+def test_dark_colours_are_calmed_and_a_clean_picture_is_kept():
+    truth = np.float32(scene() ** 2.2)
+    noisy = truth + 0.01 * np.random.default_rng(0).standard_normal(truth.shape, np.float32)
+    before, after, clean_after = (
+        psnr(values_of(x), values_of(truth))
+        for x in (noisy, calm_in_the_dark(noisy), calm_in_the_dark(truth))
+    )
+    assert (after > before + 2, clean_after > 35) == (True, True)
 
 
 FOR_A_GPU = {

@@ -11,7 +11,7 @@ from unlensed.app.modalities.recipe import Extras
 from unlensed.drivers.light.protocol import COLOURS
 from unlensed.reconstruction.fza.optics import Plate
 from unlensed.reconstruction.fza.shadows import Shadows
-from unlensed.reconstruction.fza.tones import values_of
+from unlensed.reconstruction.fza.tones import calm_in_the_dark, values_of
 from unlensed.reconstruction.result import Image, Monitor
 
 _WHITE_QUANTILE = 0.9995
@@ -41,12 +41,12 @@ def grid_of(shadows: Shadows, shape: Sequence[int]) -> Grid:
 def as_shown(shadows: Shadows, pixels: np.ndarray) -> np.ndarray:
     """The object's square of a linear picture, as the values from 0 to 1 of the file on display.
 
-    That is through the display's tone curve if it was measured, and else sRGB. Nearly the brightest
-    value is white.
+    That is through the display's tone curve if it was measured, and else plain sRGB. Nearly the
+    brightest value is white.
     """
-    lit = pixels[:, *shadows.lit]
-    white = max(float(np.quantile(lit, _WHITE_QUANTILE)), float(lit.max()) / 2, 1e-30)
-    return values_of(lit / white, shadows.corrections.tone_curve)
+    lit, curve = pixels[:, *shadows.lit], shadows.corrections.tone_curve
+    light = lit / max(float(np.quantile(lit, _WHITE_QUANTILE)), float(lit.max()) / 2, 1e-30)
+    return values_of(calm_in_the_dark(light) if curve else light, curve)
 
 
 def picture_result(shadows: Shadows, solved: Image, extras: Extras, monitor: Monitor) -> Result:
