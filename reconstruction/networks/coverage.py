@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from unlensed.reconstruction.networks.metadata import WeightsMetadata
-from unlensed.reconstruction.networks.problem import fresnel_px
 from unlensed.reconstruction.optics import Optics
 
 
@@ -11,7 +10,7 @@ def geometry_of(optics: Optics, distance_um: float) -> dict[str, float]:
     """The two numbers that fix how light spreads on a grid of pixels."""
     return {
         "wavelength_px": optics.medium_wavelength_um / optics.pitch_um,
-        "fresnel_px": fresnel_px(optics, distance_um),
+        "fresnel_px": optics.fresnel_px(distance_um),
     }
 
 

@@ -49,17 +49,12 @@ class HologramNetwork(nn.Module):
         return 0.0
 
 
-def fresnel_px(optics: Optics, distance_um: float) -> float:
-    """λz / p²: twice the reach of a point's fringes, in pixels."""
-    return optics.medium_wavelength_um * distance_um / optics.pitch_um**2
-
-
 def geometry_features(optics: Optics, distances_um: Sequence[float]) -> list[float]:
     """Each within about ±1."""
     return [
         optics.medium_wavelength_um / optics.pitch_um - 0.5,
-        math.log(fresnel_px(optics, min(distances_um)) / 300) / 3,
-        math.log1p(fresnel_px(optics, max(distances_um) - min(distances_um))) / 3,
+        math.log(optics.fresnel_px(min(distances_um)) / 300) / 3,
+        math.log1p(optics.fresnel_px(max(distances_um) - min(distances_um))) / 3,
         1 - 1 / len(distances_um),
     ]
 

@@ -8,7 +8,6 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from unlensed.reconstruction.networks.problem import fresnel_px
 from unlensed.reconstruction.optics import Optics
 from unlensed.reconstruction.training.ahead import BatchLoss
 from unlensed.reconstruction.training.batch import Batch, SampleOptics, middle, transfers
@@ -85,7 +84,7 @@ def _sample(side: int, geometry: SampleOptics, rng: Generator) -> np.ndarray:
     """The absorbance and the phase. Phase much wider than a fringe is another network's."""
     if rng.random() > _CULTURE_SHARES[geometry[0].wavelength_um > _FINE_PIXELS]:
         return (section if rng.random() < _SECTION_SHARE else specimen)(side, rng)
-    fringe_px = OVERSAMPLING * fresnel_px(geometry[0], geometry[1][0]) ** 0.5
+    fringe_px = OVERSAMPLING * geometry[0].fresnel_px(geometry[1][0]) ** 0.5
     exponent = culture(side, log_uniform(rng, 4, min(max(1.8 * fringe_px, 8), 44)), rng)
     if rng.random() < 0.25:
         exponent[0] += dust(side, rng)
