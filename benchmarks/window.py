@@ -184,8 +184,8 @@ def panels(window: Window, folder: Path) -> None:
     for tick in (objects.finding, objects.region.wanted, window.ruler_panel.ruler):
         tick.click()
     connect(simulated("simulated-swimmers", region="320x320"))
-    enough = viewer.result_rate.total + 20
-    held_by("following swimmers", tracks.following.click, lambda: viewer.result_rate.total > enough)
+    tracks.following.click()
+    rates(window, "following swimmers")
     tracks.following.click()
     session.record(Plan(burst=12), folder / "swimmers")
     spin(lambda: not session.activity)

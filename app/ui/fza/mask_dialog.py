@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QPointF, QSize, Qt
+from PySide6.QtGui import QImage, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QDialog, QHBoxLayout, QVBoxLayout, QWidget
 
 from unlensed.app.common.fields import to_user
@@ -17,29 +17,56 @@ from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
 from unlensed.app.ui.widgets.form import Form
 from unlensed.app.ui.widgets.labels import plain_label, sentence
 from unlensed.app.ui.widgets.layouts import dialog_buttons, resize_within_screen, scrolling
+from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.ui.workspace import Workspace
 
 _PUBLISHED = MaskDesign(r1_um=400, aperture_um=5000)
 
 
 class _Drawing(QWidget):
-    """Chrome is black, as in the files."""
+    """Drawn off the event loop, as a plate may have hundreds of zones."""
 
-    mask_design: MaskDesign | None = None
+    def __init__(self, tasks: Tasks) -> None:
+        super().__init__()
+        self._tasks, self._image, self._turn = tasks, QImage(), 0
+        self.mask_design: MaskDesign | None = None
+
+    def show_mask(self, mask: MaskDesign | None) -> None:
+        self.mask_design, size = mask, self.size() * self.devicePixelRatioF()
+        self._turn = turn = self._turn + 1
+
+        def draw() -> QImage:
+            return _drawn(mask, size) if mask and turn == self._turn else QImage()
+
+        def take(image: QImage) -> None:
+            if turn == self._turn:
+                self._image = image
+                self.update()
+
+        self._tasks.run(draw, take, owner=self)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.show_mask(self.mask_design)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), Qt.GlobalColor.black)
-            if not (mask := self.mask_design):
-                return
-            width_um, height_um = mask.size_um
-            scale = min(self.width() / width_um, self.height() / height_um)
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(Qt.PenStyle.NoPen)
-            for x, y, radius, clear in mask.discs():
-                painter.setBrush(Qt.GlobalColor.white if clear else Qt.GlobalColor.black)
-                centre = QPointF(self.width() / 2 + scale * x, self.height() / 2 - scale * y)
-                painter.drawEllipse(centre, scale * radius, scale * radius)
+            painter.drawImage(self.rect(), self._image)
+
+
+def _drawn(mask: MaskDesign, size: QSize) -> QImage:
+    """Chrome is black, as in the files."""
+    (image := QImage(size, QImage.Format.Format_RGB32)).fill(Qt.GlobalColor.black)
+    width_um, height_um = mask.size_um
+    scale = min(size.width() / width_um, size.height() / height_um)
+    with QPainter(image) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        for x, y, radius, clear in mask.discs():
+            painter.setBrush(Qt.GlobalColor.white if clear else Qt.GlobalColor.black)
+            centre = QPointF(size.width() / 2 + scale * x, size.height() / 2 - scale * y)
+            painter.drawEllipse(centre, scale * radius, scale * radius)
+    return image
 
 
 class MaskDialog(QDialog):
@@ -49,7 +76,10 @@ class MaskDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._workspace = workspace
         self.form = Form(MaskDesign, _first_design(workspace))
-        self.drawing, self.report = _Drawing(), plain_label(wrap=True, selectable=True)
+        self.drawing, self.report = (
+            _Drawing(workspace.tasks),
+            plain_label(wrap=True, selectable=True),
+        )
         self.drawing.setMinimumSize(440, 300)
         self.save = button(
             "Save…", "As GDSII and SVG for a mask shop, with the report", self._save, primary=True
@@ -66,13 +96,13 @@ class MaskDialog(QDialog):
 
     def _redraw(self) -> None:
         try:
-            mask = self.form.value()
-            self.drawing.mask_design, lines = mask, mask.report()
+            lines = (mask := self.form.value()).report()
+            self.drawing.show_mask(mask)
         except ValueError as error:
-            self.drawing.mask_design, lines = None, [sentence(str(error))]
+            lines = [sentence(str(error))]
+            self.drawing.show_mask(None)
         self.report.setText("\n".join(lines))
         self.save.setEnabled(self.drawing.mask_design is not None)
-        self.drawing.update()
 
     def _save(self) -> None:
         def write(paths: list[Path]) -> None:
