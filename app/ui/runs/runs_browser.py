@@ -18,7 +18,7 @@ from unlensed.app.runs.manifest import read_manifest
 from unlensed.app.ui.model.saved import Listed, about_result, runs_and_results
 from unlensed.app.ui.widgets.controls import button
 from unlensed.app.ui.widgets.file_dialogs import FOLDER, choose
-from unlensed.app.ui.widgets.labels import plain_label
+from unlensed.app.ui.widgets.labels import OneLine
 from unlensed.app.ui.widgets.layouts import row
 from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.ui.widgets.theme import ACCENT
@@ -46,11 +46,10 @@ class RunsBrowser(QWidget):
         self._known: dict[Listed, _Summary] = {}
         self.search = QLineEdit(placeholderText="Search names, samples and notes")
         self.runs = QListWidget()
-        self.where = plain_label(wrap=True)
+        self.where = OneLine()
         self.runs.setIconSize(QSize(_THUMBNAIL_PX, _THUMBNAIL_PX))
         self.runs.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.runs.setSpacing(2)
-        self.where.setMinimumWidth(1)
         other = button(
             "Folder…",
             "Browse another folder",
