@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from unlensed.app.analysis.files import Summary
-from unlensed.app.common.pictures import plain_number
+from unlensed.app.common.numbers import plain_number
 from unlensed.reconstruction.analysis.growth import Doubling, doubling
 from unlensed.reconstruction.analysis.objects import Columns
 

@@ -2,7 +2,7 @@
 
 from unlensed.app.analysis.curves import doubling_text
 from unlensed.app.analysis.files import Summary
-from unlensed.app.common.pictures import plain_number
+from unlensed.app.common.numbers import plain_number
 from unlensed.app.common.quantities import counted
 
 

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from unlensed.app.common.channels import Channel
-from unlensed.app.common.pictures import ColourMap, colour_table, plain_number, reduced
+from unlensed.app.common.numbers import plain_number
+from unlensed.app.common.pictures import ColourMap, colour_table, reduced
 from unlensed.app.common.series import Series
 from unlensed.app.export.settings import ExportSettings
 from unlensed.app.export.views import Panel, scale_bar, views_of

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from unlensed.app.common.errors import explain
-from unlensed.app.common.pictures import plain_number
+from unlensed.app.common.numbers import plain_number
 from unlensed.app.common.quantities import counted
 from unlensed.app.processing.batch import named_sources, with_absolute_paths
 from unlensed.app.processing.request import Request

@@ -8,7 +8,7 @@ import pytest
 from unlensed.app.bench.profile_tables import TABLES
 from unlensed.app.bench.setup import setup_models
 from unlensed.app.common.fields import user_fields
-from unlensed.app.common.pictures import plain_levels, plain_number
+from unlensed.app.common.numbers import plain_levels, plain_number
 from unlensed.app.export.settings import ExportSettings
 from unlensed.app.modalities.modality import modalities
 from unlensed.app.runs.plan import Plan

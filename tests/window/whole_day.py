@@ -16,7 +16,7 @@ from tests import readers
 from tests.helpers import profile, run_command
 from unlensed.app.analysis.files import read_table
 from unlensed.app.common.log import log_path, start_log
-from unlensed.app.common.pictures import plain_number
+from unlensed.app.common.numbers import plain_number
 from unlensed.app.ui.analysis.objects_panel import ObjectsPanel
 from unlensed.app.ui.analysis.tracks_panel import TracksPanel
 from unlensed.app.ui.dialogs.export_dialog import ExportDialog

@@ -7,7 +7,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QGroupBox
 
-from unlensed.app.common.pictures import plain_number
+from unlensed.app.common.numbers import plain_number
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.widgets.labels import plain_label, sentence, with_tip
 from unlensed.app.ui.widgets.layouts import form_layout, row

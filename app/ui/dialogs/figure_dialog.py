@@ -19,7 +19,8 @@ from PySide6.QtWidgets import (
 
 from unlensed.app.common.channels import Channel
 from unlensed.app.common.fields import from_user, plain_key
-from unlensed.app.common.pictures import ColourMap, plain_number
+from unlensed.app.common.numbers import plain_number
+from unlensed.app.common.pictures import ColourMap
 from unlensed.app.export.figure import FigurePreview
 from unlensed.app.export.formats import format_of
 from unlensed.app.export.settings import AUTOMATIC, FIGURE_LAYOUT, FIGURES, ExportSettings

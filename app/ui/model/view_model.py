@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from unlensed.app.common.fields import plain_key
-from unlensed.app.common.pictures import ColourMap, display_levels, look_of, plain_number
+from unlensed.app.common.numbers import plain_number
+from unlensed.app.common.pictures import ColourMap, display_levels, look_of
 from unlensed.app.common.viewport import Box
 from unlensed.app.modalities.display import Comparison, Cropper
 from unlensed.app.modalities.recipe import Recipe

@@ -6,7 +6,8 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from unlensed.app.common.pictures import ColourMap, plain_levels
+from unlensed.app.common.numbers import plain_levels
+from unlensed.app.common.pictures import ColourMap
 from unlensed.app.common.quantities import NUMBER
 from unlensed.app.ui.view.viewer import Viewer
 from unlensed.app.ui.widgets.controls import Choice, Entry, toggle

@@ -15,14 +15,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QGraphicsScene, QHBoxLayout, QVBoxLayout, QWidget
 
-from unlensed.app.common.pictures import (
-    ColourMap,
-    colour_table,
-    plain_levels,
-    plain_number,
-    round_length_um,
-    to_shades,
-)
+from unlensed.app.common.numbers import plain_levels, plain_number
+from unlensed.app.common.pictures import ColourMap, colour_table, round_length_um, to_shades
 from unlensed.app.common.quantities import LENGTH
 from unlensed.app.common.viewport import Box
 from unlensed.app.ui.model.layer import Layer

@@ -4,7 +4,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QSizePolicy
 
-from unlensed.app.common.pictures import plain_number
+from unlensed.app.common.numbers import plain_number
 from unlensed.app.common.quantities import LENGTH
 from unlensed.app.ui.widgets.theme import ACCENT, BLUE, FIELD, MUTED
 from unlensed.reconstruction.result import Focus
