@@ -5,7 +5,7 @@ from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Literal, overload
+from typing import Any, overload
 
 from pydantic import BaseModel
 
@@ -22,7 +22,7 @@ from unlensed.reconstruction.holography.settings import (
     MultiHeightSettings,
 )
 from unlensed.reconstruction.method_input import MethodInput
-from unlensed.reconstruction.networks.metadata import named_weights
+from unlensed.reconstruction.networks.metadata import Shipped, named_weights
 from unlensed.reconstruction.result import Focus, Image, Monitor, Reconstruction, unwatched
 
 
@@ -40,7 +40,7 @@ class Method:
     """From `Holograms` to a `Reconstruction` or, for `fza`, from `Shadows` to an `Image`."""
     bytes_a_pixel: int = 150
     """The memory that it needs for holograms, roughly. Frames that need too much are tiled."""
-    shipped_weights: Literal["istaholo", "broad", "prior"] = "istaholo"
+    shipped_weights: Shipped = "istaholo"
     """The network whose shipped weights it uses by default, if its settings have `weights`."""
 
     def weights(self, settings: BaseModel) -> Path | None:
@@ -61,7 +61,7 @@ def _fza(name: str, summary: str, settings: type[BaseModel], function: str) -> M
         f"{__package__}.fza.methods:{function}",
         uses_stack=name != "lsgm",
         mode=Shadows.mode,
-        shipped_weights="prior",
+        shipped_weights="prior-ii" if name == "mldm-ii" else "prior",
     )
 
 
@@ -95,7 +95,10 @@ _BUILT_IN = (
     _fza("lsgm", "A learned prior, from the first phase alone", SamplerSettings, "lsgm"),
     _fza("mldm-i", "A learned prior, from all phases", SamplerSettings, "mldm_i"),
     _fza(
-        "mldm-ii", "The same, with a copy of the picture for each phase", SamplerSettings, "mldm_ii"
+        "mldm-ii",
+        "The same, with a second prior of six channels",
+        SamplerSettings,
+        "mldm_ii",
     ),
 )
 

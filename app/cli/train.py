@@ -15,8 +15,8 @@ from unlensed.reconstruction.training.settings import TrainSettings
 @click.argument("data", required=False)
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint in --out")
 def command(data: str | None, resume: bool, out: Path, device: str, **values: Any) -> None:
-    """Train on DATA: a data set; `simulated`, for endless varied holograms; or, with
-    --network prior, a folder of pictures. Ctrl-C keeps a checkpoint."""
+    """Train on DATA: a data set; `simulated`, for endless varied holograms; or, for a
+    prior, a folder of pictures. Ctrl-C keeps a checkpoint."""
     if resume and (data or given(values, TrainSettings)):
         raise ValueError(
             "--resume takes the data and the settings from the folder; to train on, use --start"

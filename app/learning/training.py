@@ -94,16 +94,16 @@ class TrainJob:
     def _training_data(self) -> TrainingData:
         from unlensed.reconstruction.training.broad_simulations import BroadSimulations
         from unlensed.reconstruction.training.photographs import Photographs
+        from unlensed.reconstruction.training.prior_data import PriorData
         from unlensed.reconstruction.training.start import architecture_for
         from unlensed.reconstruction.training.stored import StoredSet
         from unlensed.reconstruction.training.varied import VariedSimulations
 
         architecture = architecture_for(self.settings)
         uses_optics = architecture.network == "istaholo"
-        if architecture.network == "prior":
-            return Photographs(
-                _pictures(Path(self.data)), architecture.channels, self.settings.seed
-            )
+        if architecture.network in ("prior", "prior-ii"):
+            photographs = Photographs(_pictures(Path(self.data)), self.settings.seed)
+            return PriorData(photographs, architecture.channels, self.settings.seed)
         if architecture.network == "broad":
             if str(self.data) != SIMULATED or not self.settings.labels:
                 raise ValueError(f"broad learns only from `{SIMULATED}`, with labels")

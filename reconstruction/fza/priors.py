@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from unlensed.reconstruction.networks.denoiser import Denoiser
-from unlensed.reconstruction.networks.metadata import named_weights
+from unlensed.reconstruction.networks.metadata import Shipped, named_weights
+from unlensed.reconstruction.networks.recurrent_denoiser import RecurrentDenoiser
 from unlensed.reconstruction.networks.weights import ready_network
 
 HUB_PRIORS = "google/ncsnpp-church-256", "google/ncsnpp-bedroom-256"
@@ -27,6 +28,8 @@ class Prior:
     identity: dict[str, str]
     stride: int = 8
     upright_only: bool = False
+    recurrent: RecurrentDenoiser | None = None
+    """MLDM-II's second network, which works beside this one."""
 
     def denoised(self, copies: Tensor, sigma: float, turn: int) -> Tensor:
         """Of one or two noisy copies of a picture, (copy, colour, y, x).
@@ -56,13 +59,17 @@ class Prior:
         return x if colours == 3 else x.mean(1, keepdim=True)
 
 
-def load_prior(source: Path | None, device: torch.device) -> Prior:
+def load_prior(source: Path | None, device: torch.device, shipped: Shipped = "prior") -> Prior:
     """Weights of our own, a public NCSN++ checkpoint by name, or a folder of one."""
     if source and (source.as_posix() in HUB_PRIORS or (source / "config.json").is_file()):
         return _ncsn(source.as_posix(), None, device)
     if source and (source / "unet" / "config.json").is_file():
         return _ncsn(source.as_posix(), "unet", device)
-    trained = ready_network(path := named_weights(source, "prior"), device)
+    trained = ready_network(path := named_weights(source, shipped), device)
+    if isinstance(trained.network, RecurrentDenoiser):
+        return replace(
+            load_prior(None, device), identity=trained.identity, recurrent=trained.network
+        )
     if not isinstance(trained.network, Denoiser):
         raise ValueError(f"{path} holds a network for holograms, not a prior for FZA pictures")
     return Prior(trained.network, trained.network.channels, trained.identity)

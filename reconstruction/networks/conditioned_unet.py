@@ -6,9 +6,15 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from unlensed.reconstruction.networks.layers import convolution, soft_threshold, up_and_add, zeroed
+from unlensed.reconstruction.networks.layers import (
+    activated,
+    convolution,
+    convolved,
+    soft_threshold,
+    up_and_add,
+    zeroed,
+)
 
 
 class ConditionedUNet(nn.Module):
@@ -29,31 +35,17 @@ class ConditionedUNet(nn.Module):
 
     def forward(self, image: Tensor, conditions: Tensor) -> Tensor:
         biases = self.biases(conditions).split(self._widths, 1)
-        x, skips = _activated(self.enter, image, biases[0]), []
+        x, skips = activated(self.enter, image, biases[0]), []
         for down, encode, bias in zip(self.down, self.encode, biases[1:], strict=True):
             skips.append(x)
             x = down(x)
-            x = _plus(_activated(cast(nn.Conv2d, encode), x, bias), x)
+            x = _plus(activated(cast(nn.Conv2d, encode), x, bias), x)
         x = soft_threshold(x, self.threshold)
         for up, decode in zip(reversed(self.up), reversed(self.decode), strict=True):
             x = up_and_add(cast(nn.ConvTranspose2d, up), x, skips.pop())
             x = _plus(decode(x).relu_(), x)
-        result: Tensor = self.leave(x).add_(_convolved(cast(nn.Conv2d, self.filter), image))
+        result: Tensor = self.leave(x).add_(convolved(cast(nn.Conv2d, self.filter), image))
         return result
-
-
-def _activated(layer: nn.Conv2d, x: Tensor, bias: Tensor) -> Tensor:
-    """ReLU(layer(x) + each sample's bias). A lone sample's joins the layer's own."""
-    if len(x) > 1:
-        return _convolved(layer, x).add_(bias[..., None, None]).relu_()
-    return _convolved(layer, x, bias[0]).relu_()
-
-
-def _convolved(layer: nn.Conv2d, x: Tensor, more_bias: Tensor | float = 0) -> Tensor:
-    """Channels that x lacks count as zeros, and cost nothing."""
-    assert layer.bias is not None
-    weight = layer.weight[:, : x.shape[1]]
-    return functional.conv2d(x, weight, layer.bias + more_bias, padding=layer.padding)
 
 
 def _plus(fresh: Tensor, x: Tensor) -> Tensor:

@@ -38,6 +38,20 @@ def double_convolution(before: int, after: int) -> nn.Sequential:
     )
 
 
+def activated(layer: nn.Conv2d, x: Tensor, bias: Tensor) -> Tensor:
+    """ReLU(layer(x) + each sample's bias). A lone sample's joins the layer's own."""
+    if len(x) > 1:
+        return convolved(layer, x).add_(bias[..., None, None]).relu_()
+    return convolved(layer, x, bias[0]).relu_()
+
+
+def convolved(layer: nn.Conv2d, x: Tensor, more_bias: Tensor | float = 0) -> Tensor:
+    """Channels that x lacks count as zeros, and cost nothing."""
+    assert layer.bias is not None
+    weight = layer.weight[:, : x.shape[1]]
+    return functional.conv2d(x, weight, layer.bias + more_bias, padding=layer.padding)
+
+
 def up_and_add(layer: nn.ConvTranspose2d, x: Tensor, skip: Tensor) -> Tensor:
     """skip + layer(x), for a 2 × 2 layer of stride 2. It may overwrite `skip`.
 

@@ -14,9 +14,9 @@ WEIGHTS_FILE = "weights.safetensors"
 MAX_STAGES = 16
 
 NetworkName = Literal[
-    "istaholo", "istaholo-published", "hrnet", "y-net", "dh-gan", "broad", "prior"
+    "istaholo", "istaholo-published", "hrnet", "y-net", "dh-gan", "broad", "prior", "prior-ii"
 ]
-Shipped = Literal["istaholo", "broad", "prior"]
+Shipped = Literal["istaholo", "broad", "prior", "prior-ii"]
 
 
 class Architecture(BaseModel):

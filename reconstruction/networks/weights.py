@@ -28,6 +28,7 @@ _CLASSES = {
     "dh-gan": "comparison:DhGan",
     "broad": "broad:BroadNet",
     "prior": "denoiser:Denoiser",
+    "prior-ii": "recurrent_denoiser:RecurrentDenoiser",
 }
 
 

@@ -13,7 +13,7 @@ SimulatedSet = Literal["digits-amplitude", "text-amplitude", "digits-phase", "te
 
 class TrainSettings(Settings):
     network: NetworkName | None = Field(
-        None, description="By default that of the start, or else istaholo; prior is for FZA"
+        None, description="By default that of the start, or else istaholo; the priors are for FZA"
     )
     start: Path | None = Field(
         None, description="Weights to fine-tune; `shipped` for the program's own"

@@ -1,6 +1,7 @@
 """From settings to a network that is ready to be trained."""
 
 from pathlib import Path
+from typing import cast, get_args
 
 import torch
 from torch import nn
@@ -19,8 +20,7 @@ from unlensed.reconstruction.version import software_version
 
 
 def start_file(settings: TrainSettings) -> Path | None:
-    kind: Shipped = "prior" if settings.network == "prior" else "istaholo"
-    kind = "broad" if settings.network == "broad" else kind
+    kind = cast(Shipped, settings.network) if settings.network in get_args(Shipped) else "istaholo"
     return settings.start and named_weights(settings.start, kind)
 
 
@@ -29,6 +29,8 @@ def architecture_for(settings: TrainSettings) -> Architecture:
     if not (start := start_file(settings)):
         return Architecture(**wanted)
     found = read_metadata(start).architecture
+    if found == Architecture(network="prior") and settings.network == "prior-ii":
+        found = Architecture(network="prior-ii")  # which holds a plain prior
     for key, value in wanted.items():
         if getattr(found, key) != value:
             raise ValueError(f"{start} has {key} {getattr(found, key)}, not {value}")
@@ -46,16 +48,15 @@ def prepared(
         "software_version": software_version(),
         "torch_version": str(torch.__version__),
     }
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(settings.seed)
+        network = build(architecture)
     if start := start_file(settings):
         trained = read_network(start, torch.device("cpu"))
-        network = trained.network
+        network.load_state_dict(trained.network.state_dict(), strict=False)
         provenance["fine_tuned_from"] = trained.identity | {
             "provenance": trained.metadata.provenance
         }
-    else:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(settings.seed)
-            network = build(architecture)
     return network, WeightsMetadata(
         architecture=architecture, coverage=training_data.coverage, provenance=provenance
     )

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Trains the shipped weights again, in a new folder: train.sh istaholo|broad|prior FOLDER
+# Trains the shipped weights again, in a new folder: train.sh istaholo|broad|prior|prior-ii FOLDER
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 mkdir "$2"
@@ -21,6 +21,12 @@ prior)
   common=(photographs --batch 12 --device cpu --precision full)
   unlensed train "${common[@]}" --network prior --steps 14000 -o first
   unlensed train "${common[@]}" --start first --steps 8000 --learning-rate 0.0015 --seed 1 -o prior
+  ;;
+prior-ii)
+  "$here/photographs.sh" photographs
+  common=(photographs --network prior-ii --batch 3 --device cpu --precision full)
+  unlensed train "${common[@]}" --start "$here/prior.safetensors" --steps 820 --learning-rate 0.001 -o first
+  unlensed train "${common[@]}" --start first --steps 1274 --learning-rate 0.0007 --seed 1 -o prior-ii
   ;;
 esac
 echo "Copy $2/$1/weights.safetensors to $here/$1.safetensors"

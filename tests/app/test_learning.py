@@ -12,13 +12,14 @@ from safetensors.torch import load_file
 from skimage import data
 
 from tests import readers
-from tests.fza_reference import shoot
+from tests.fza_reference import scene, shoot
 from tests.helpers import OPTICS, run_command
 from tests.optics_reference import field_of, propagate, psnr, record
 from tests.true_phase import path_errors, stack
 from unlensed.app.learning.training import TrainJob
 from unlensed.reconstruction import reconstruct
-from unlensed.reconstruction.networks.metadata import read_metadata
+from unlensed.reconstruction.networks.metadata import read_metadata, shipped
+from unlensed.reconstruction.networks.weights import build, read_network
 from unlensed.reconstruction.training import broad_simulations, simulated_sets
 from unlensed.reconstruction.training.dataset import read_description, read_samples
 from unlensed.reconstruction.training.settings import TrainSettings
@@ -237,13 +238,33 @@ def test_a_prior_learns_from_a_folder_of_pictures(channels):
     Path("pictures/notes.txt").write_text("no picture")
     options = ["--network", "prior", "--channels", channels, "--steps", 40, "--batch", 2]
     assert run_command("train", "pictures", *options, "-o", "prior") == 0
-    losses = np.loadtxt("prior/loss.csv", delimiter=",", skiprows=1)[:, 1]
-    assert losses[-10:].mean() < 0.85 * losses[0]
+    trained = read_network("prior", torch.device("cpu"))
+    unseen = torch.from_numpy(scene()).float().repeat(1, channels // 3, 1, 1)
+    noisy = unseen + 0.1 * torch.randn(unseen.shape, generator=torch.Generator().manual_seed(0))
+    before, after = (
+        (network(noisy, torch.tensor([0.1])) - unseen).square().mean()
+        for network in (build(trained.metadata.architecture), trained.network)
+    )
+    assert after < 0.85 * before
     assert json.dumps(read_metadata("prior").provenance).count("2 pictures") == 1
     assert np.isfinite(reconstruct(shoot(), "mldm-ii", weights="prior", levels=2).pixels).all()
     if channels == 6:
         with pytest.raises(ValueError, match="mldm-ii only"):
             reconstruct(shoot(), "mldm-i", weights="prior")
+
+
+def test_the_second_prior_grows_from_a_plain_one():
+    Path("pictures").mkdir()
+    Image.fromarray(data.coffee()).save("pictures/a.png")
+    options = "--network", "prior-ii", "--start", shipped("prior"), "--steps", 2, "--batch", 2
+    assert run_command("train", "pictures", *options, "-o", "second") == 0
+    plain, grown = load_file(shipped("prior")), load_file("second/weights.safetensors")
+    assert all(abs(grown[name] - plain[name]).max() < 0.01 for name in plain)
+    assert grown["recall.weight"].any()
+    result = reconstruct(shoot(), "mldm-ii", weights="second", levels=2)
+    assert result.report["network_calls"] == 2 * 2 + 6
+    with pytest.raises(ValueError, match="mldm-ii only"):
+        reconstruct(shoot(), "mldm-i", weights="second")
 
 
 @pytest.mark.parametrize(

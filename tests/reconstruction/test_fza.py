@@ -115,8 +115,8 @@ def test_gains_offsets_centres_r1_and_noise_are_found(classical):
 
 
 def test_the_sampler_is_seeded_and_counts_its_calls(monkeypatch):
-    calls, forward = [], Denoiser.forward
-    monkeypatch.setattr(Denoiser, "forward", lambda *given: calls.append(1) or forward(*given))
+    calls, call = [], Denoiser.with_features
+    monkeypatch.setattr(Denoiser, "with_features", lambda *given: calls.append(1) or call(*given))
     first = reconstruct(shoot(), "mldm-ii")
     assert len(calls) == first.report["network_calls"] <= 60
     same, again, other = (

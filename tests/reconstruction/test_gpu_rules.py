@@ -14,7 +14,7 @@ from unlensed.app.modalities.recipe import Recipe
 from unlensed.app.worker.preview import PreviewJob
 from unlensed.reconstruction import Refocuser, autofocus, reconstruct
 from unlensed.reconstruction.core.total_variation import TotalVariation
-from unlensed.reconstruction.fza import linear
+from unlensed.reconstruction.fza import linear, unrolled
 from unlensed.reconstruction.fza.consistency import Consistency
 from unlensed.reconstruction.fza.priors import Prior
 from unlensed.reconstruction.holography import asm, poses
@@ -34,6 +34,7 @@ WITHIN_AN_ITERATION = {
         TotalVariation.apply_,
         TrueOpticsNet.forward,
         poses._step,
+        unrolled.steps,
     )
 }
 

@@ -129,7 +129,7 @@ def test_tiles_leave_no_seam(network, tmp_path, monkeypatch):
 
 def test_the_prior_is_tiled_without_a_seam(monkeypatch):
     network = read_network(shipped("prior"), CPU).network
-    x = torch.rand(1, 3, 43, 901, generator=torch.Generator().manual_seed(0))
+    x = torch.rand(1, 3, 44, 902, generator=torch.Generator().manual_seed(0))
     with torch.no_grad():
         whole = network(x, torch.tensor([0.2]))
         monkeypatch.setitem(layers._TILE_VALUES, "cpu", 1)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import Field
 from PySide6.QtCore import Qt, Signal
@@ -42,10 +42,11 @@ from unlensed.app.ui.widgets.tasks import Tasks
 from unlensed.app.ui.widgets.theme import ACCENT, MUTED
 from unlensed.app.worker.client import Ticket, Worker
 from unlensed.app.worker.process import Job, Update
-from unlensed.reconstruction.networks.metadata import read_metadata
+from unlensed.reconstruction.networks.metadata import Shipped, read_metadata
 from unlensed.reconstruction.training.settings import PatchSettings, TrainSettings
 from unlensed.resources.settings import Settings
 
+_METHODS = {"prior": "mldm-i", "prior-ii": "mldm-ii"}
 _RUNS, _USUAL = "patches from these runs", ("network", "start", "steps", "labels")
 
 
@@ -284,22 +285,17 @@ class TrainingDialog(QDialog):
         self._show_state()
 
     def _drop_unfit_start(self) -> None:
-        """Only istaholo and the prior have shipped weights to start from."""
+        """Only some networks have shipped weights to start from."""
         typed = self.usual.typed()
-        if typed.get("start") == "shipped" and typed.get("network") not in (
-            None,
-            "istaholo",
-            "prior",
-        ):
+        network = typed.get("network") or "istaholo"
+        if typed.get("start") == "shipped" and network not in get_args(Shipped):
             self.usual.fill("start", "")
 
     def _use(self) -> None:
         if self._weights:
             architecture = read_metadata(self._weights).architecture
-            fza_method = "mldm-ii" if architecture.channels == 6 else "mldm-i"
-            self.weights_chosen.emit(
-                fza_method if architecture.network == "prior" else "istaholo", self._weights
-            )
+            method = "mldm-ii" if architecture.channels == 6 else _METHODS.get(architecture.network)
+            self.weights_chosen.emit(method or "istaholo", self._weights)
 
     def _say(self, text: str) -> None:
         self.log.appendPlainText(text)

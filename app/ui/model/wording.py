@@ -227,7 +227,7 @@ _FIELDS = {
     "PatchSettings.labels": W("Labels from", "Automatic is multi-height for stacks, and else none"),
     "patches": W("Most patches", " "),
     "side": W("Patch size", " ", "px"),
-    "network": W("Network", "By default that of the starting weights. The prior is for FZA"),
+    "network": W("Network", "By default that of the starting weights. The priors are for FZA"),
     "TrainSettings.start": W("Start from", "A file of weights, or shipped for the program's own"),
     "steps": W("Steps", "How many batches to learn from"),
     "batch": W("Batch size", " "),
