@@ -54,5 +54,6 @@ def run_command(*arguments):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as ended:
         patch.setattr(sys, "argv", ["unlensed", *map(str, arguments)])
         patch.setattr("signal.signal", lambda *_: None)
+        patch.setattr("gc.set_threshold", lambda *_: None)
         main()
     return ended.value.code or 0

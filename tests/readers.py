@@ -8,6 +8,12 @@ import ome_types
 from PIL import Image, ImageSequence
 
 
+def npz(path):
+    """All its arrays, so that the file is closed."""
+    with np.load(path, allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
 def ome_tiff(path):
     """(t, z, c, y, x) by Pillow, and the pixels' description by ome-types."""
     with Image.open(path) as file:

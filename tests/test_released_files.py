@@ -104,7 +104,7 @@ def test_the_runs_holograms(old):
 @each("result")
 def test_the_result_is_exported_and_computed_again(old):
     assert run_command("export", old, "-o", "a.npz") == 0
-    exported = np.load("a.npz")
+    exported = readers.npz("a.npz")
     for path in old.glob("*.ome.tif"):
         name = path.name.removesuffix(".ome.tif").removesuffix("_nm")
         assert np.array_equal(exported[name], tifffile.imread(path))
@@ -124,7 +124,7 @@ def test_the_result_is_exported_and_computed_again(old):
 def test_the_fza_result_is_exported_and_computed_again(old):
     then = tifffile.imread(old / "image.ome.tif")
     assert run_command("export", old, "-o", "a.npz") == 0
-    assert np.array_equal(np.load("a.npz")["intensity"], then)
+    assert np.array_equal(readers.npz("a.npz")["intensity"], then)
     record = recomputed(old)
     assert tifffile.imread("again/image.ome.tif").shape == then.shape
     # Its regions are narrower than the object, which ruined it then too. Today that is said.

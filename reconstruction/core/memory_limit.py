@@ -1,11 +1,10 @@
 """How much memory this process may take before something kills it."""
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import psutil
@@ -19,8 +18,8 @@ _stated_bytes: ContextVar[int | None] = ContextVar("stated_bytes", default=None)
 
 def memory_limit_bytes() -> int:
     """The least of the machine's memory, a container's or a job's limit, and any stated one."""
-    system_bytes = _system_limit(_MEMBERSHIP, _GROUPS, int(time.monotonic()))
-    return min(system_bytes, _stated_bytes.get() or system_bytes)
+    limits = psutil.virtual_memory().total, *_group_limits(), _stated_bytes.get()
+    return min(limit for limit in limits if limit)
 
 
 @contextmanager
@@ -33,16 +32,13 @@ def limited_to(limit_bytes: int | None) -> Iterator[None]:
         _stated_bytes.reset(token)
 
 
-@lru_cache(maxsize=1)
-def _system_limit(membership: Path, groups: Path, second: int) -> int:
-    """Read once a second, as that takes a tenth as long as refocusing a small frame."""
-    limits = [psutil.virtual_memory().total]
-    for file in _limit_files(membership, groups):
+def _group_limits() -> Iterator[int]:
+    for file in _limit_files(_MEMBERSHIP, _GROUPS):
         with suppress(OSError, ValueError):  # gone, or "max"
-            limits.append(int(file.read_bytes()))
-    return min(filter(None, limits))
+            yield int(file.read_bytes())
 
 
+@cache
 def _limit_files(membership: Path, groups: Path) -> list[Path]:
     """Of this process's Linux control group and each above it. A container's is often the root."""
     files: list[Path] = []

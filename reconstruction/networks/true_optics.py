@@ -103,7 +103,7 @@ def _on_pairs(network: Callable[[Tensor], Tensor], channels: list[Tensor]) -> Te
     """Its output as (batch, y, x, pair of channels)."""
     cells = torch.view_as_real(torch.stack(channels, 3)).flatten(3).permute(0, 3, 1, 2)
     cells = on_whole_strides(network, cells, _STRIDE_CELLS).permute(0, 2, 3, 1).float()
-    return torch.view_as_complex(cells.unflatten(3, (-1, 2)))
+    return torch.view_as_complex(cells.contiguous().unflatten(3, (-1, 2)))
 
 
 def _pixels(cells: Tensor) -> Tensor:

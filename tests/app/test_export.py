@@ -68,7 +68,7 @@ def test_a_result_keeps_its_values_and_scale_in_every_array_format(result):
     assert (np.array_equal(data[0, :, 0], planes), scale[3:]) == (True, [1.34, 1.34])
     for variables in (
         readers.mat(export(folder, "A.MAT")),
-        np.load(export(folder, "a.npz"), allow_pickle=False),
+        readers.npz(export(folder, "a.npz")),
     ):
         assert variables["field"].dtype == np.complex64
         assert variables["field"] == pytest.approx(field, abs=1e-6)
@@ -166,7 +166,7 @@ def test_an_fza_picture_is_exported_in_colour_at_the_objects_scale():
         )
         == 0
     )
-    variables = np.load(export("out", "a.npz"))
+    variables = readers.npz(export("out", "a.npz"))
     assert np.array_equal(variables["blue"], tifffile.imread("out/image.ome.tif")[2])
     assert variables["object_pitch_um"] == 1400
     assert "<!-- 20 mm -->" in export("out", "a.svg").read_text("utf-8")

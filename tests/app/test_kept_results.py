@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 
+from tests import readers
 from tests.helpers import wait_until
 from tests.optics_reference import record
 from unlensed.app import api
@@ -76,7 +77,7 @@ def test_the_part_in_view_is_solved_first_then_the_whole_and_then_nothing(model,
     source.run(unwatched)
     worker_jobs.ExportJob(source, tmp_path / "a.npz", ExportSettings()).run(unwatched)
     worker_jobs.FigureJob(source, ExportSettings(), (300, 200)).run(unwatched)
-    assert np.load(tmp_path / "a.npz")["phase"] == pytest.approx(whole.values, abs=1e-5)
+    assert readers.npz(tmp_path / "a.npz")["phase"] == pytest.approx(whole.values, abs=1e-5)
     assert solved[1:] == [("multi-height", (192, 192)), ("asm", (192, 192))]
 
 

@@ -75,7 +75,7 @@ def test_an_unknown_position_is_exported_as_unknown(bench):
     edit("run/run.json", lambda run: run["frames"][1].update(z_measured_um=None))
     for name in ("a.npz", "a.mat", "a.ome.tif", "a.ome.zarr"):
         api.export("run", name)
-    assert np.load("a.npz")["z_um"].size == readers.mat(Path("a.mat"))["z_um"].size == 0
+    assert readers.npz("a.npz")["z_um"].size == readers.mat(Path("a.mat"))["z_um"].size == 0
     data, pixels = readers.ome_tiff("a.ome.tif")
     assert (data.shape[:2], {plane.position_z for plane in pixels.planes}) == ((2, 1), {None})
     assert units("a.ome.zarr") == "tyx"
@@ -88,7 +88,7 @@ def test_each_time_point_is_exported_with_its_own_z_and_uneven_axes_get_no_step(
         api.export("run", name)
     heights = [800, 810, 850, 800.5, 810, 850]
     assert [plane.position_z for plane in readers.ome_tiff("a.ome.tif")[1].planes] == heights
-    assert np.load("a.npz")["z_by_time_um"].ravel().tolist() == heights
+    assert readers.npz("a.npz")["z_by_time_um"].ravel().tolist() == heights
     assert units("a.ome.zarr") == "tyx"
 
 
@@ -104,7 +104,7 @@ def test_a_step_of_the_clock_stays_out_of_the_time_axis(bench, plan, step_s, mon
     monkeypatch.setattr(Acquisition, "_keep", stepped)
     recorded(bench, **plan)
     api.export("run", "a.npz")
-    times_s = np.load("a.npz")["time_s"]
+    times_s = readers.npz("a.npz")["time_s"]
     assert times_s == pytest.approx(np.subtract(stamps, stamps[0]), abs=60)
     assert (np.diff(times_s) > 0).all()
 

@@ -25,6 +25,7 @@ class Collector(QObject):
 
     def freeze(self) -> None:
         """Leave what is imported, now or later, out of collections, which it would make long."""
+        gc.collect(_OLDEST - 1)  # young garbage would be kept for good
         gc.freeze()
         self._frozen_modules = len(sys.modules)
 
