@@ -210,12 +210,15 @@ def long_run(window: Window, folder: Path, frames: int = 10_000) -> None:
     window.session.connect_bench(simulated(region="512x512", max_rate_hz=100))
     spin(lambda: window.session.live)
     processes = [psutil.Process(pid) for pid in (os.getpid(), window.worker.pid)]
-    memory = {}
+    early_mb = []
     solved = window.viewer.result_rate.total
 
+    def held_mb() -> float:
+        return sum(process.memory_info().rss for process in processes) / 1e6
+
     def note(progress: object) -> None:
-        if progress.done in (1000, frames):
-            memory[progress.done] = sum(process.memory_info().rss for process in processes) / 1e6
+        if progress.done >= 1000 and not early_mb:
+            early_mb.append(held_mb())
 
     window.session.progressed.connect(note)
     window.session.record(Plan(burst=frames), folder / "burst")
@@ -230,7 +233,7 @@ def long_run(window: Window, folder: Path, frames: int = 10_000) -> None:
         f"  written at {1000 / (written[1100] - written[100]):.1f} fps early",
         f"and {1000 / (written[-1] - written[-1001]):.1f} fps late",
     )
-    print(f"  memory {memory[1000]:.0f} MB at frame 1000 and {memory[frames]:.0f} MB at the end")
+    print(f"  memory {early_mb[0]:.0f} MB at frame 1000 and {held_mb():.0f} MB at the end")
     print(f"  event loop held {held_s * 1e3:.0f} ms at most")
 
 

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from unlensed.reconstruction.following import now_and_then
 from unlensed.reconstruction.fza import admm, mistakes
 from unlensed.reconstruction.fza.centres import recentred
 from unlensed.reconstruction.fza.depths import in_found_layers, in_layers
@@ -115,7 +117,8 @@ def linear_image(shadows: Shadows, device: torch.device) -> Image:
     if _fits_anything(shadows):  # the twin image is left in, so the misfit says nothing
         verdict = replace(verdict, misfit=0)
     suspect = not verdict.is_poor and (verdict.is_imperfect or _fits_anything(shadows))
-    if suspect and (remedy := _remedy_for(shadows, frames, reorder=len(frames) == 2)):
+    search = partial(_remedy_for, shadows, frames, reorder=len(frames) == 2)
+    if suspect and (remedy := now_and_then(f"remedy {hash(shadows.bench_key)}", search)):
         doubts.append(f"{remedy.sentence}.")
     doubts += verdict.doubts
     report = findings | {"unexplained": round(verdict.excess, 3)}

@@ -8,7 +8,6 @@ import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import combinations
-from typing import cast
 
 import numpy as np
 import torch
@@ -17,7 +16,7 @@ from torch.nn import functional
 
 from unlensed.reconstruction.core import fft
 from unlensed.reconstruction.core.peaks import summits
-from unlensed.reconstruction.following import carried
+from unlensed.reconstruction.following import now_and_then
 from unlensed.reconstruction.geometry import LEVEL, FrameGeometry, Tilt
 from unlensed.reconstruction.holograms import Holograms
 from unlensed.reconstruction.holography.fit_focus import Patch, compact
@@ -45,7 +44,6 @@ _LEAST_AREA, _OR_SHARE = 3, 0.7  # in patches however they overlap; or of a smal
 _STRAY, _MOST_SCATTER = 0.25, 0.12  # of the plane's span of depths
 _STEEPEST, _FIT_STEP = 0.6, 0.12
 _UNSURE_WIDTHS = 0.1  # of a peak: how well the plane's distance is known
-_LIVE_FRAMES_A_LOOK = 16  # only a hand on the mount changes a tilt
 
 
 @dataclass(frozen=True)
@@ -105,13 +103,12 @@ def with_tilt(holograms: Holograms, intensity: Tensor) -> Holograms:
 
 def found_tilt(image: Tensor, optics: Optics, distance_um: float, *, squared: bool = False) -> Tilt:
     """For a sample stated to be this far. The image is an intensity, or is to be squared."""
-    store = {} if (live := carried()) is None else live
-    tilt, age = store.get("tilt", (LEVEL, 0))
-    if not age % _LIVE_FRAMES_A_LOOK:
+
+    def find() -> Tilt:
         slant = found_slant(image, optics, distance_um, squared=squared)
-        tilt = _placed(slant, optics, (len(image), image.shape[1]), distance_um) if slant else LEVEL
-    store["tilt"] = tilt, age + 1
-    return cast(Tilt, tilt)
+        return _placed(slant, optics, (len(image), image.shape[1]), distance_um) if slant else LEVEL
+
+    return now_and_then("tilt", find)
 
 
 def _placed(slant: Slant, optics: Optics, shape: tuple[int, int], distance_um: float) -> Tilt:

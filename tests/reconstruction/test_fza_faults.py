@@ -14,7 +14,8 @@ from tests.pretend_gpu import PretendGpu
 from unlensed.drivers.simulated.fza_flaws import Flaws
 from unlensed.drivers.simulated.zone_plates import Mask
 from unlensed.reconstruction import Shadows, autofocus, reconstruct
-from unlensed.reconstruction.fza import linear
+from unlensed.reconstruction.following import following
+from unlensed.reconstruction.fza import linear, solving
 from unlensed.reconstruction.fza.corrections import Corrections
 from unlensed.reconstruction.fza.depths import Shared, Stacked
 from unlensed.reconstruction.fza.operator import Operator
@@ -197,6 +198,18 @@ def test_what_is_not_corrected_is_marked(mistake):
     shadows = with_plate(exposed(lights()), **mistake)
     assert not solved(shadows, "bp")[1].reliable
     assert not solved(shadows, refit=False)[1].reliable
+
+
+def test_live_frames_share_one_search_for_a_mistake(monkeypatch):
+    searches, search = [], solving._remedy_for
+    monkeypatch.setattr(
+        solving, "_remedy_for", lambda *x, **y: searches.append(1) or search(*x, **y)
+    )
+    right = with_plate(exposed(lights()).only(0), object_size_um=None)
+    wrong = with_plate(right, r1_um=280)
+    with following({}):
+        verdicts = [reconstruct(each, "bp").reliable for each in (wrong, wrong, right, right)]
+    assert (verdicts, len(searches)) == ([False, False, True, True], 2)
 
 
 def test_one_phase_with_no_object_size_fits_anything_but_shows_its_r1():

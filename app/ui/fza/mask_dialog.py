@@ -1,5 +1,6 @@
 """Designing a mask of zone plates, with a drawing and a report that follow the fields."""
 
+import time
 from pathlib import Path
 
 from PySide6.QtCore import QPointF, QSize, Qt
@@ -66,6 +67,7 @@ def _drawn(mask: MaskDesign, size: QSize) -> QImage:
             painter.setBrush(Qt.GlobalColor.white if clear else Qt.GlobalColor.black)
             centre = QPointF(size.width() / 2 + scale * x, size.height() / 2 - scale * y)
             painter.drawEllipse(centre, scale * radius, scale * radius)
+            time.sleep(0)  # painting keeps the interpreter, which the event loop may be waiting for
     return image
 
 
